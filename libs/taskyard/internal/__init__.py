@@ -1,0 +1,1 @@
+"""What only the scheduler and the task-store use."""

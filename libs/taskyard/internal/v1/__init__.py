@@ -1,0 +1,1 @@
+"""The internal API and stored records, generated from `protos/`."""
