@@ -1,0 +1,65 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/.installed
+PYTEST := $(BIN)/pytest
+
+.DEFAULT_GOAL := help
+.PHONY: help run demo test test-tools test-web test-deploy test-clients chaos bench lint format proto pins
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+run: $(READY) ## Start Taskyard on SQLite
+	$(BIN)/taskyard up
+
+demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI account
+	$(BIN)/python docs/examples/demo/demo.py
+
+test: $(READY) ## Run the tests that need only Python and git
+	$(PYTEST) -n 3 --dist loadfile tests/unit tests/store tests/system
+
+test-tools: $(READY) ## Install the real coding tools, and run them against a model stand-in
+	tests/tools/run
+
+test-web: $(READY) ## Test the console in Chromium
+	$(PYTEST) tests/web
+
+test-deploy: $(READY) ## Apply the manifests to a real API server, and run what they describe
+	tests/deploy/run
+
+test-clients: $(READY) ## Call the API from grpcurl and Node
+	tests/clients/run
+
+chaos: $(READY) ## Check the promises under seeded faults; options go in ARGS
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(READY) ## Measure throughput and latency; ARGS names other benchmarks
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+lint: $(READY) ## Check style, types, imports, protos and generated files
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+	$(BIN)/python protos/generate.py --check
+
+format: $(READY) ## Fix what can be fixed by machine
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/buf format --write
+
+proto: $(READY) ## Generate the code and the API reference from protos/
+	$(BIN)/python protos/generate.py
+
+pins: ## Pin the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear .cache/pins
+	.cache/pins/bin/pip install --quiet --editable '.[dev]'
+	{ head -n 1 constraints.txt; .cache/pins/bin/pip freeze --exclude-editable; } > .cache/constraints.txt
+	mv .cache/constraints.txt constraints.txt

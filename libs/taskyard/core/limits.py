@@ -1,0 +1,26 @@
+"""Sizes and counts that more than one service must agree on. `docs/limits.md` states them."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+PROMPT_BYTES = MIB
+COMMENT_BYTES = 512 * KIB
+OUTPUT_BYTES = COMMENT_BYTES  # an answer becomes a comment
+FAILURE_MESSAGE_BYTES = 4 * KIB
+CHECK_OUTPUT_BYTES = 16 * KIB
+LOG_ENTRY_BYTES = 128 * KIB
+LOG_BYTES_PER_ATTEMPT = 64 * MIB
+DIFF_BYTES = 8 * MIB
+DIFF_SUMMARY_FILES = 200
+CHUNK_BYTES = MIB
+WEBHOOK_PAYLOAD_BYTES = 256 * KIB
+WORKFLOW_NODES = 1000
+APPLY_DOCUMENTS = 1000
+REPOSITORIES_PER_TASK = 20
+
+DEFAULT_RUNTIME_SLOTS = 20
+DEFAULT_AGENT_CONCURRENCY = 6
+
+# Stock gRPC clients refuse messages over 4 MiB, so pages stay well below that.
+PAGE_BYTES = 3 * MIB
+MESSAGE_BYTES = 16 * MIB

@@ -1,0 +1,1 @@
+"""What all services share: serving, channels, errors, settings and logging."""

@@ -1,0 +1,104 @@
+"""Dialling: addresses, TLS and keepalive. The server's half of the keepalive terms is here too."""
+
+import ipaddress
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+
+from taskyard.core import limits
+from taskyard.core.errors import InvalidArgument
+
+DEFAULT_GRPC_PORT = 7600
+DEFAULT_HTTP_PORT = 7680
+
+Options = list[tuple[str, int | str]]
+
+_BOTH_SIDES: Options = [
+    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+    # A fixed window bounds what a fast uploader can pile up in a slower reader's memory.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2 * limits.MIB),
+]
+SERVER_OPTIONS: Options = [
+    *_BOTH_SIDES,
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    ("grpc.so_reuseport", 0),  # or a taken port would be shared in silence
+]
+_CLIENT_OPTIONS: Options = [
+    *_BOTH_SIDES,
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.dns_min_time_between_resolutions_ms", 2_000),
+    ("grpc.use_local_subchannel_pool", 1),
+]
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.strip().rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        raise InvalidArgument(f"{address!r} is not an address; write it as HOST:PORT.")
+    return host, int(port)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def read_pem(path: Path | None) -> bytes | None:
+    try:
+        return path.read_bytes() if path else None
+    except OSError as error:
+        raise InvalidArgument(f"Cannot read {path}: {error.strerror}.") from error
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where to dial, and how.
+
+    `address` is HOST:PORT, or several IPv4 ones with commas between. Calls take turns among all
+    that it resolves to. TLS is used unless the address is loopback or plain text is allowed, and
+    always when `tls_ca` is given.
+    """
+
+    address: str
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    allow_plaintext: bool = False
+
+    def channel(self) -> grpc.Channel:
+        if credentials := self._credentials():
+            return grpc.secure_channel(self._target(), credentials, self._options())
+        return grpc.insecure_channel(self._target(), self._options())
+
+    def aio_channel(self) -> "grpc.aio.Channel":
+        if credentials := self._credentials():
+            return grpc.aio.secure_channel(self._target(), credentials, self._options())
+        return grpc.aio.insecure_channel(self._target(), self._options())
+
+    def _is_local(self) -> bool:
+        return all([is_loopback(split_address(part)[0]) for part in self.address.split(",")])  # noqa: C419
+
+    def _target(self) -> str:
+        address = self.address.replace(" ", "")
+        return f"ipv4:{address}" if "," in address else f"dns:///{address}"
+
+    def _options(self) -> Options:
+        return [*_CLIENT_OPTIONS, ("grpc.enable_http_proxy", int(not self._is_local()))]
+
+    def _credentials(self) -> grpc.ChannelCredentials | None:
+        if (self._is_local() or self.allow_plaintext) and not self.tls_ca:
+            return None
+        return grpc.ssl_channel_credentials(
+            read_pem(self.tls_ca), read_pem(self.tls_key), read_pem(self.tls_cert)
+        )

@@ -1,0 +1,38 @@
+"""Errors on the wire: a status code, a sentence, and an `ErrorInfo` with the reason."""
+
+from typing import Any, NoReturn
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+
+from taskyard.core.errors import TaskyardError, Unavailable, error_for
+from taskyard.core.text import shorten
+
+DOMAIN = "taskyard"
+_DETAILS_KEY = "grpc-status-details-bin"
+# The sentence travels twice in the trailers, once percent-encoded, and clients refuse more than 8 KiB.
+_MESSAGE_BYTES = 1500
+
+
+async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardError) -> NoReturn:
+    code = grpc.StatusCode[error.code]
+    status = status_pb2.Status(code=code.value[0], message=shorten(error.message, _MESSAGE_BYTES))
+    status.details.add().Pack(error_details_pb2.ErrorInfo(domain=DOMAIN, reason=error.reason))
+    await context.abort(code, status.message, ((_DETAILS_KEY, status.SerializeToString()),))
+
+
+def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
+    """Translate a failed call, blocking or not. `peer` names the callee: "the scheduler at ADDRESS"."""
+    code, details = error.code().name, error.details() or ""
+    trailers: Any = error.trailing_metadata() or ()
+    for key, value in trailers:
+        if key == _DETAILS_KEY:
+            info = error_details_pb2.ErrorInfo()
+            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details):
+                return error_for(code, details, info.reason)
+    if code == "UNAVAILABLE":
+        cause = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
+        return Unavailable(f"Cannot reach {peer} ({cause}); check that it is running.", "UNREACHABLE")
+    if code == "DEADLINE_EXCEEDED":
+        return error_for(code, f"No answer came from {peer} in time; try again.")
+    return error_for(code, details)

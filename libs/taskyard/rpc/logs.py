@@ -1,0 +1,37 @@
+"""Services' own logs, on standard error."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+
+def configure_logging(service: str, log_format: str, level: str) -> None:
+    renderers: list[Processor] = (
+        [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+        if log_format == "json"
+        else [
+            structlog.dev.ConsoleRenderer(
+                colors=sys.stderr.isatty(),
+                repr_native_str=True,  # escapes control characters in users' text
+                exception_formatter=structlog.dev.plain_traceback,  # never prints variables
+            )
+        ]
+    )
+    stamp: list[Processor] = [
+        lambda _logger, _method, event: {**event, "service": service},
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+    ]
+    structlog.configure(
+        processors=[structlog.contextvars.merge_contextvars, *stamp, *renderers],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    # Libraries' warnings take the same form.
+    handler = logging.StreamHandler(sys.stderr)
+    strip = structlog.stdlib.ProcessorFormatter.remove_processors_meta
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=[strip, *stamp, *renderers]))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

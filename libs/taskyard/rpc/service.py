@@ -1,0 +1,91 @@
+"""The life of a service's process: settings, logs, metrics, probes, signals and exit codes."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import grpc
+import prometheus_client
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from taskyard.core.errors import FailedPrecondition, InvalidArgument, TaskyardError
+from taskyard.rpc.channels import SERVER_OPTIONS, split_address
+from taskyard.rpc.logs import configure_logging
+from taskyard.rpc.settings import ServiceSettings, load_settings
+
+S = TypeVar("S", bound=ServiceSettings)
+
+LIVENESS = "liveness"  # the health service that passes as long as the process answers
+
+
+@dataclass
+class Lifecycle:
+    """What a running service is told, and what it tells its supervisor."""
+
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    health: "health.aio.HealthServicer" = field(default_factory=lambda: health.aio.HealthServicer())
+
+    async def set_ready(self, ready: bool) -> None:
+        status = health_pb2.HealthCheckResponse
+        await self.health.set("", status.SERVING if ready else status.NOT_SERVING)
+
+    def announce(self, line: str) -> None:
+        """Print the one line that a service writes to standard output, once it is of use."""
+        gc.freeze()  # what start-up made lives for good, so collections need not visit it
+        print(line, flush=True)
+
+
+def cannot_listen(address: str) -> FailedPrecondition:
+    return FailedPrecondition(
+        f"Cannot listen on {address}: the port is taken, or the host is not this one; choose another.",
+        "PORT_TAKEN",
+    )
+
+
+async def _start_probes(address: str, lifecycle: Lifecycle) -> "grpc.aio.Server":
+    server = grpc.aio.server(options=SERVER_OPTIONS)
+    health_pb2_grpc.add_HealthServicer_to_server(lifecycle.health, server)
+    try:
+        server.add_insecure_port(address)
+    except RuntimeError as error:
+        raise cannot_listen(address) from error
+    await server.start()
+    return server
+
+
+async def _run(settings: S, serve: Callable[[S, Lifecycle], Awaitable[None]]) -> None:
+    lifecycle = Lifecycle()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, lifecycle.stopping.set)
+    await lifecycle.set_ready(False)
+    await lifecycle.health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
+    if settings.metrics_listen:
+        host, port = split_address(settings.metrics_listen)
+        try:
+            prometheus_client.start_http_server(port, host.strip("[]"))
+        except OSError as error:
+            raise cannot_listen(settings.metrics_listen) from error
+    probes = await _start_probes(settings.health_listen, lifecycle) if settings.health_listen else None
+    try:
+        await serve(settings, lifecycle)
+    finally:
+        if probes:
+            await probes.stop(None)
+
+
+def run_service(
+    name: str, kind: type[S], serve: Callable[[S, Lifecycle], Awaitable[None]], argv: Sequence[str]
+) -> int:
+    """Run `serve` until it returns, and give the exit code: 2 for bad settings, 1 for another refusal."""
+    try:
+        settings = load_settings(kind, name, argv)
+        configure_logging(name, settings.log_format, settings.log_level)
+        asyncio.run(_run(settings, serve))
+    except TaskyardError as error:
+        print(f"{name}: {error.message}", file=sys.stderr)
+        return 2 if isinstance(error, InvalidArgument) else 1
+    return 0

@@ -1,0 +1,96 @@
+"""A gRPC server with health, reflection, TLS, metrics and our errors."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+import structlog
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import Counter, Histogram
+
+from taskyard.core.errors import TaskyardError
+from taskyard.rpc.channels import SERVER_OPTIONS, read_pem, split_address
+from taskyard.rpc.errors import abort
+from taskyard.rpc.methods import Method
+from taskyard.rpc.service import Lifecycle, cannot_listen
+from taskyard.rpc.settings import ServerSettings
+
+log = structlog.get_logger()
+
+Context = grpc.aio.ServicerContext[Any, Any]
+# Takes the request's bytes, or an iterator of them. Returns the answer's, or writes a stream to the context.
+Handler = Callable[[Any, Context], Awaitable[bytes | None]]
+
+STOP_GRACE_SECONDS = 2
+
+_CALLS = Counter("taskyard_rpcs", "Finished RPCs.", ["method", "code"])
+_SECONDS = Histogram("taskyard_rpc_seconds", "Time taken by unary RPCs.", ["method"])
+
+
+@dataclass(frozen=True)
+class Route:
+    method: Method
+    handle: Handler
+
+    async def __call__(self, request: Any, context: Context) -> bytes | None:
+        began, code = time.perf_counter(), "OK"
+        try:
+            return await self.handle(request, context)
+        except TaskyardError as error:
+            code = error.code
+            await abort(context, error)
+        except (asyncio.CancelledError, grpc.aio.BaseError):  # the caller left
+            code = "CANCELLED"
+            raise
+        except Exception:
+            code = "INTERNAL"
+            log.exception("call failed", method=self.method.name)
+            await abort(context, TaskyardError("Taskyard met an error of its own; its log has the details."))
+        finally:
+            _CALLS.labels(self.method.name, code).inc()
+            if self.method.shape == "unary_unary":
+                _SECONDS.labels(self.method.name).observe(time.perf_counter() - began)
+
+
+def _bind(server: "grpc.aio.Server", settings: ServerSettings) -> int:
+    key, certificate = read_pem(settings.tls_key), read_pem(settings.tls_cert)
+    try:
+        if not (key and certificate):
+            return server.add_insecure_port(settings.listen)
+        callers = read_pem(settings.tls_client_ca)
+        credentials = grpc.ssl_server_credentials(
+            [(key, certificate)], callers, require_client_auth=bool(callers)
+        )
+        return server.add_secure_port(settings.listen, credentials)
+    except RuntimeError as error:
+        raise cannot_listen(settings.listen) from error
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    routes: Iterable[Route], settings: ServerSettings, lifecycle: Lifecycle
+) -> AsyncIterator[str]:
+    """Serve while inside, and give the address, with the port that was really bound."""
+    services: dict[str, dict[str, Any]] = defaultdict(dict)
+    for route in routes:
+        make_handler = getattr(grpc, f"{route.method.shape}_rpc_method_handler")
+        services[route.method.service][route.method.name] = make_handler(route.__call__)
+    server = grpc.aio.server(options=SERVER_OPTIONS)
+    server.add_generic_rpc_handlers(
+        [grpc.method_handlers_generic_handler(*item) for item in services.items()]
+    )
+    health_pb2_grpc.add_HealthServicer_to_server(lifecycle.health, server)
+    reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    port = _bind(server, settings)
+    await server.start()
+    try:
+        yield f"{split_address(settings.listen)[0]}:{port}"
+    finally:
+        await lifecycle.set_ready(False)
+        await server.stop(STOP_GRACE_SECONDS)

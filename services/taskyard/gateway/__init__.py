@@ -1,0 +1,1 @@
+"""The gateway: HTTP/JSON, webhooks and the web console."""

@@ -1,0 +1,1 @@
+"""The runtime-agent: runs coding tools on one machine."""

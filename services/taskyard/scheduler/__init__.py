@@ -1,0 +1,1 @@
+"""The scheduler: the public gRPC address, the runtimes' streams and every clock."""
