@@ -1,0 +1,101 @@
+"""What passes between the runtime and a provider. `docs/adding-a-tool.md` walks through it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.log_pb2 import LogEntry
+from taskyard.v1.task_pb2 import FailureCause
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt, as its tool sees it."""
+
+    agent: Agent
+    cwd: Path
+    home: Path  # the tool's HOME
+    env: Mapping[str, str]  # all that `Host.spawn` gives the tool unasked
+    scratch: Path  # an empty folder outside `cwd`, owned by the tool's user and removed afterwards
+    prompt: str
+    session_id: str = ""  # the session to resume, if any
+    resume_prompt: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: FailureCause.ValueType
+    message: str
+    quota_reset_time: datetime | None = None
+
+
+Result = Answer | Failure
+
+
+class Process(Protocol):
+    """A guarded program with all three streams piped."""
+
+    @property
+    def stdin(self) -> asyncio.StreamWriter: ...
+
+    @property
+    def stdout(self) -> asyncio.StreamReader: ...
+
+    @property
+    def stderr(self) -> asyncio.StreamReader: ...
+
+    async def wait(self) -> int:
+        """The exit code, or minus the signal, as soon as the program ends, though children hold its pipes."""
+
+    async def stop(self) -> None:
+        """End the program and all that it started, and so close its output. Harmless to repeat."""
+
+
+class Host(Protocol):
+    """What the runtime does for a provider during one attempt."""
+
+    async def spawn(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        """Start a program in the job's folder, with `env` on top of the job's. OSError if it cannot start."""
+
+    async def log(self, entry: LogEntry) -> None:
+        """Add to the task's log. The host stamps the time, masks secrets and shortens long text."""
+
+    async def pin_session(self, session_id: str, resumed: bool) -> None:
+        """Store the session's ID, and log it. It changes when a refused session is replaced."""
+
+    async def report_usage(self, usage: Usage) -> None:
+        """Store what this attempt has spent so far, in all. The host fills in `run_time`."""
+
+    def note_activity(self) -> None:
+        """The tool shows signs of life, so it has not stalled."""
+
+
+class Provider(ABC):
+    """One kind of coding tool. It holds no state, so all attempts share one instance."""
+
+    name: ClassVar[str]
+    # Patterns, as for `fnmatch`, of the runtime's variables that the tool needs for its login and set-up.
+    login_variables: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    async def converse(self, job: Job, host: Host) -> Result:
+        """Run the tool once."""
+
+    async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Copy one session into an empty folder, as plain files. False if there is none that can move."""
+        return False
+
+    async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Make an exported session resumable in this job's HOME and folder. False if it cannot be."""
+        return False
