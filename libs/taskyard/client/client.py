@@ -1,0 +1,204 @@
+"""The client: the generated stubs, and the few things that take more than one call."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import IO, Self, TypeVar, cast
+
+import grpc
+import tenacity
+
+from taskyard.client.calls import BACKOFF, Calls
+from taskyard.client.connection import PathLike, resolve
+from taskyard.client.paging import pages
+from taskyard.core.errors import Cancelled, DataLoss, DeadlineExceeded, NotFound, Unavailable
+from taskyard.rpc.auth import call_metadata
+from taskyard.v1 import task_pb2
+from taskyard.v1.agent_pb2_grpc import AgentServiceStub
+from taskyard.v1.autopilot_pb2_grpc import AutopilotServiceStub
+from taskyard.v1.chat_pb2_grpc import ChatServiceStub
+from taskyard.v1.comment_pb2_grpc import CommentServiceStub
+from taskyard.v1.config_pb2_grpc import ConfigServiceStub
+from taskyard.v1.event_pb2 import Event, EventFilter, WatchEventsRequest
+from taskyard.v1.event_pb2_grpc import EventServiceStub
+from taskyard.v1.inbox_pb2_grpc import InboxServiceStub
+from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
+from taskyard.v1.issue_pb2_grpc import IssueServiceStub
+from taskyard.v1.log_pb2 import LogEntry, WatchTaskLogRequest, WatchTaskLogResponse
+from taskyard.v1.log_pb2_grpc import LogServiceStub
+from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
+from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
+from taskyard.v1.step_pb2_grpc import StepServiceStub
+from taskyard.v1.task_pb2 import GetTaskRequest, Task
+from taskyard.v1.task_pb2_grpc import TaskServiceStub
+from taskyard.v1.token_pb2_grpc import TokenServiceStub
+from taskyard.v1.usage_pb2_grpc import UsageServiceStub
+from taskyard.v1.work_pb2 import DownloadCheckpointRequest, GetCheckpointRequest, GetDiffRequest, Work
+from taskyard.v1.work_pb2_grpc import WorkServiceStub
+from taskyard.v1.workflow_pb2_grpc import WorkflowServiceStub
+from taskyard.v1.workspace_pb2_grpc import WorkspaceServiceStub
+
+T = TypeVar("T")
+
+FINISHED = (task_pb2.TASK_STATUS_COMPLETED, task_pb2.TASK_STATUS_FAILED, task_pb2.TASK_STATUS_CANCELLED)
+WAIT_TIMEOUT = "WAIT_TIMEOUT"  # the reason of a DeadlineExceeded that the caller's own timeout caused
+
+
+class Client:
+    """A blocking client, safe to share among threads.
+
+    What is not given comes from `TASKYARD_*` variables, else from what `up` or `login` saved. A call has
+    `timeout` seconds, is repeated for `retry_for` seconds while the server is unavailable, and raises the
+    errors of `taskyard.core.errors`.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        token: str | None = None,
+        *,
+        workspace: str | None = None,
+        tls_ca: PathLike | None = None,
+        tls_cert: PathLike | None = None,
+        tls_key: PathLike | None = None,
+        allow_plaintext: bool = False,
+        timeout: float = 60,
+        retry_for: float = 15,
+    ) -> None:
+        self.connection = resolve(server, token, workspace, tls_ca, tls_cert, tls_key, allow_plaintext)
+        self._closed = False
+        self._calls = Calls(
+            metadata=call_metadata(self.connection.token, self.connection.workspace),
+            channel=self.connection.endpoint.channel(),
+            peer=f"Taskyard at {self.connection.endpoint.address}",
+            timeout=timeout,
+            retry_for=retry_for,
+        )
+        channel = cast(grpc.Channel, self._calls)
+        self.agents = AgentServiceStub(channel)
+        self.autopilots = AutopilotServiceStub(channel)
+        self.chats = ChatServiceStub(channel)
+        self.comments = CommentServiceStub(channel)
+        self.config = ConfigServiceStub(channel)
+        self.events = EventServiceStub(channel)
+        self.inbox = InboxServiceStub(channel)
+        self.issues = IssueServiceStub(channel)
+        self.logs = LogServiceStub(channel)
+        self.repositories = RepositoryServiceStub(channel)
+        self.runtimes = RuntimeServiceStub(channel)
+        self.steps = StepServiceStub(channel)
+        self.tasks = TaskServiceStub(channel)
+        self.tokens = TokenServiceStub(channel)
+        self.usage = UsageServiceStub(channel)
+        self.work = WorkServiceStub(channel)
+        self.workflows = WorkflowServiceStub(channel)
+        self.workspaces = WorkspaceServiceStub(channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Hang up. Watches in other threads end with `Cancelled`."""
+        self._closed = True
+        self._calls.channel.close()
+
+    def watch_log(self, task: str, *, cursor: str = "", timeout: float | None = None) -> Iterator[LogEntry]:
+        """A task's log after `cursor`, until the task has finished."""
+        for batch in self.watch_task(task, cursor=cursor, timeout=timeout):
+            yield from batch.entries
+
+    def watch_task(
+        self, task: str, *, cursor: str = "", timeout: float | None = None
+    ) -> Iterator[WatchTaskLogResponse]:
+        """The same in batches, each with the task's status."""
+        request = WatchTaskLogRequest(task=task, cursor=cursor)
+        for batch in self._resuming(lambda left: self.logs.WatchTaskLog(request, timeout=left), timeout):
+            if batch.entries:
+                request.cursor = batch.entries[-1].cursor
+            yield batch
+
+    def watch_events(
+        self, filter: EventFilter | None = None, *, cursor: str = "", timeout: float | None = None
+    ) -> Iterator[Event]:
+        """Events after `cursor`, or from the first `next()` on, without end."""
+        request = WatchEventsRequest(filter=filter, cursor=cursor)
+        for batch in self._resuming(lambda left: self.events.WatchEvents(request, timeout=left), timeout):
+            request.cursor = batch.cursor
+            yield from batch.events
+
+    def watch(self, read: Callable[[], T], filter: EventFilter, timeout: float | None = None) -> Iterator[T]:
+        """What `read` returns: at once, and again after events that pass the filter."""
+
+        def readings(left: float | None) -> Iterator[T]:
+            return (read() for _ in self.events.WatchEvents(WatchEventsRequest(filter=filter), timeout=left))
+
+        return self._resuming(readings, timeout)
+
+    def wait_for_task(self, task: str, timeout: float | None = None) -> Task:
+        """The task, once it has completed, failed for good or been cancelled."""
+        found = self.tasks.GetTask(request := GetTaskRequest(task=task)).task
+        if found.status in FINISHED:
+            return found
+        request.task = found.id
+        states = self.watch(
+            lambda: self.tasks.GetTask(request).task, EventFilter(record_id=found.id), timeout
+        )
+        return next(state for state in states if state.status in FINISHED)
+
+    def wait_for_issue(self, issue: str | int, timeout: float | None = None) -> Issue:
+        """The issue, once nothing more will happen to it without a person."""
+        found = self.issues.GetIssue(request := GetIssueRequest(issue=str(issue))).issue
+        if found.settled:
+            return found
+        states = self.watch(lambda: self.issues.GetIssue(request).issue, EventFilter(issue=found.id), timeout)
+        return next(state for state in states if state.settled)
+
+    def diff(self, *, task: str | None = None, issue: str | int | None = None) -> tuple[Work, bytes]:
+        """The whole patch of one task or of an issue, and the work that it describes."""
+        request = GetDiffRequest(task=task) if issue is None else GetDiffRequest(issue=str(issue))
+        pieces = list(pages(self.work.GetDiff, request))
+        return pieces[0].work, b"".join(piece.patch for piece in pieces)
+
+    def download(self, checkpoint_id: str, part: str, file: IO[bytes]) -> None:
+        """Write one part of a checkpoint to `file`. If this raises, what was written is of no use."""
+        checkpoint = self.work.GetCheckpoint(GetCheckpointRequest(checkpoint_id=checkpoint_id)).checkpoint
+        digests = {each.name: each.sha256 for each in checkpoint.parts}
+        if part not in digests:
+            raise NotFound(f"Checkpoint {checkpoint_id} has no part {part!r}, only {', '.join(digests)}.")
+        digest = hashlib.sha256()
+        request = DownloadCheckpointRequest(checkpoint_id=checkpoint_id, part=part)
+        for piece in self.work.DownloadCheckpoint(request):
+            digest.update(piece.data)
+            file.write(piece.data)
+        if digest.hexdigest() != digests[part]:
+            raise DataLoss(f"Part {part!r} of checkpoint {checkpoint_id} arrived damaged; try again.")
+
+    def _resuming(self, dial: Callable[[float | None], Iterator[T]], timeout: float | None) -> Iterator[T]:
+        """Open a stream again whenever it breaks. Once it has worked, only `timeout` ends the trying."""
+        began = time.monotonic()
+        patience = self._calls.retry_for
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._is_outage),
+            stop=lambda _: time.monotonic() - began >= patience,
+            wait=BACKOFF,
+            reraise=True,
+        )
+        for attempt in retrying:
+            left = None if timeout is None else began + timeout - time.monotonic()
+            if left is not None and left <= 0:
+                raise DeadlineExceeded(f"Gave up waiting after {timeout:g} s.", WAIT_TIMEOUT)
+            with attempt:
+                try:
+                    for item in dial(left):
+                        patience = math.inf
+                        yield item
+                except DeadlineExceeded:
+                    patience = math.inf  # the next round tells whose deadline it was
+                    raise
+
+    def _is_outage(self, error: BaseException) -> bool:
+        return isinstance(error, Unavailable | DeadlineExceeded | Cancelled) and not self._closed
