@@ -1,0 +1,89 @@
+"""Fixtures for every suite. `docs/testing.md` describes them."""
+
+import os
+from contextlib import ExitStack
+
+import hypothesis
+import pytest
+
+from tests.support.cluster import PATIENT_TIMINGS, SHORT_TIMINGS, Cluster
+from tests.support.postgres import NO_POSTGRES, any_postgres, scratch_database
+from tests.support.sandbox import Sandbox, open_sandboxes
+
+_UNTIMED = {"deadline": None, "suppress_health_check": [hypothesis.HealthCheck.too_slow]}
+hypothesis.settings.register_profile("quick", max_examples=50, derandomize=True, **_UNTIMED)
+hypothesis.settings.register_profile("thorough", max_examples=2000, derandomize=False, **_UNTIMED)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_profile_of_the_developer(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("TASKYARD_") and not name.startswith("TASKYARD_TEST_"):
+                patch.delenv(name)
+        patch.setenv("TASKYARD_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def sandbox(tmp_path_factory):
+    """A small environment with no service in it."""
+    with Sandbox(tmp_path_factory.mktemp("sandbox")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """This worker's shared cluster. Do not kill or freeze its services."""
+    with Cluster(tmp_path_factory.mktemp("shared"), **PATIENT_TIMINGS) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def workspace(cluster):
+    """A fresh workspace on the shared cluster."""
+    workspace = cluster.workspace()
+    yield workspace
+    workspace.close()
+
+
+@pytest.fixture
+def make_cluster(tmp_path_factory):
+    """Starts private clusters with short timings. It takes what `Cluster` takes."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(
+            Cluster(tmp_path_factory.mktemp("cluster"), **SHORT_TIMINGS | options)
+        )
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of a server on which databases may be created."""
+    with any_postgres() as url:
+        if url is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_POSTGRES)
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """The URL of a fresh database."""
+    with scratch_database(postgres_server) as url:
+        yield url
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        for sandbox in open_sandboxes:
+            report.sections += [(f"Log of {name}", log) for name, log in sandbox.logs().items() if log]
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    count = sum(NO_POSTGRES in str(report.longrepr) for report in terminalreporter.stats.get("skipped", []))
+    if count:
+        terminalreporter.write_sep("!", f"{count} tests were skipped", red=True, bold=True)
+        terminalreporter.write_line(NO_POSTGRES, red=True, bold=True)

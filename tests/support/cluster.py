@@ -1,0 +1,98 @@
+"""Stores, schedulers and a gateway, as real processes."""
+
+import itertools
+import secrets
+from functools import cached_property
+
+import sqlalchemy
+
+from taskyard.client import Client
+from taskyard.v1 import token_pb2, workspace_pb2
+from tests.support.environment import variables
+from tests.support.ports import reserve_address
+from tests.support.sandbox import Sandbox
+from tests.support.workspace import Workspace
+
+# For tests that wait for a runtime to be called offline. A loaded machine can stall a process for seconds.
+SHORT_TIMINGS = {
+    "heartbeat_interval": "400ms",
+    "offline_after": "4s",
+    "sweep_interval": "1s",
+    "drain_timeout": "1s",
+    "checkpoint_interval": "1s",
+    "retry_backoff": "100ms",
+}
+PATIENT_TIMINGS = SHORT_TIMINGS | {"heartbeat_interval": "1s", "offline_after": "45s"}
+
+
+class Cluster(Sandbox):
+    """`settings` go to its stores, schedulers and gateway, and `env` to its workspaces' processes too."""
+
+    def __init__(self, folder, *, stores=1, schedulers=1, database_url=None, env=None, **settings):
+        super().__init__(folder)
+        self.database_url = database_url or f"sqlite:///{folder / 'taskyard.db'}"
+        self.operator_token = secrets.token_hex(16)
+        self.service_token = secrets.token_hex(16)
+        self.store_addresses = [reserve_address() for _ in range(stores)]
+        self.addresses = [reserve_address() for _ in range(schedulers)]
+        self.address = ",".join(self.addresses)
+        self.common_env = env or {}
+        self.env |= self.common_env
+        self._settings = settings
+        self._workspace_numbers = itertools.count(1)
+
+    def _open(self):
+        store = {
+            "database_url": self.database_url,
+            "service_token": self.service_token,
+            "operator_token": self.operator_token,
+        }
+        scheduler = {"store": ",".join(self.store_addresses), "service_token": self.service_token}
+        self.stores = self._start("task_store", self.store_addresses, store)
+        self.schedulers = self._start("scheduler", self.addresses, scheduler)
+        self.store, self.scheduler = self.stores[0], self.schedulers[0]
+        for process in self.processes:
+            process.wait_ready()
+        self.operator = self.client(self.operator_token)
+
+    def _start(self, package, addresses, settings):
+        processes = []
+        for number, address in enumerate(addresses, 1):
+            env = variables(settings | self._settings | {"listen": address})
+            processes.append(self.serve(f"{package}-{number}", package, env=env, wait=False))
+            processes[-1].address = address
+        return processes
+
+    @cached_property
+    def gateway(self):
+        """Started when it is first asked for. Its `url` has no final slash."""
+        [gateway] = self._start("gateway", [reserve_address()], {"server": self.address})
+        gateway.url = f"http://{gateway.address}"
+        gateway.wait_ready()
+        return gateway
+
+    @cached_property
+    def database(self):
+        """An SQLAlchemy engine, for what no call can do, such as backdating a record."""
+        engine = sqlalchemy.create_engine(
+            self.database_url.replace("postgresql://", "postgresql+psycopg://"), poolclass=sqlalchemy.NullPool
+        )
+        self._cleanup.callback(engine.dispose)
+        return engine
+
+    def client(self, token, **options):
+        return self._cleanup.enter_context(Client(self.address, token, **options))
+
+    def create_token(self, workspace, kind):
+        """The secret of a new `member`, `viewer` or `runtime` token."""
+        request = token_pb2.CreateTokenRequest(token={"kind": f"TOKEN_KIND_{kind.upper()}"})
+        with Client(self.address, self.operator_token, workspace=workspace) as operator:
+            return operator.tokens.CreateToken(request).token.secret
+
+    def workspace(self):
+        """A new, empty workspace. It closes with the cluster at the latest."""
+        name = f"workspace-{next(self._workspace_numbers)}"
+        self.operator.workspaces.CreateWorkspace(
+            workspace_pb2.CreateWorkspaceRequest(workspace={"name": name})
+        )
+        return self._cleanup.enter_context(Workspace(self, name))

@@ -1,0 +1,104 @@
+"""A folder and a small environment, and whatever was started there."""
+
+import subprocess
+import sys
+from contextlib import ExitStack
+
+from tests.support.environment import VENV_BIN, link_programs, small_environment
+from tests.support.link import Link
+from tests.support.processes import Process
+from tests.support.repository import SAMPLE_FILES, Repository
+from tests.support.script import Script
+from tests.support.waiting import PATIENCE, eventually
+
+TASKYARD = VENV_BIN / "taskyard"
+_LOG_LINES = 40
+
+open_sandboxes = []  # whose logs a failed test shows
+
+
+class Sandbox:
+    """Use it in a `with`. Leaving kills its processes, and fails if any of their descendants outlive them."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.programs = link_programs(folder / "bin")
+        self.env = small_environment(self.programs, folder / "home")
+        self.processes = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self):
+        open_sandboxes.append(self)
+        self._cleanup.callback(open_sandboxes.remove, self)
+        self._cleanup.callback(self._end_processes)
+        try:
+            self._open()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self._cleanup.close()
+
+    def _open(self):
+        """Where a subclass starts what it is made of."""
+
+    def spawn(self, name, argv, *, env=None, ready="", wait=True, **popen_options):
+        """Start a process. With `ready`, wait for a line of its output that contains that text."""
+        folder = self.folder / "processes" / name
+        assert not folder.exists(), f"there is already a process called {name}"
+        process = Process(name, argv, env=self.env | (env or {}), folder=folder, ready=ready, **popen_options)
+        self.processes.append(process)
+        return process.start(wait=wait)
+
+    def serve(self, name, package, *args, env=None, wait=True):
+        """Start one of the four services."""
+        ready = "connected as" if package == "runtime_agent" else "listening on"
+        argv = [sys.executable, "-m", f"taskyard.{package}", *args]
+        return self.spawn(name, argv, env=env, ready=ready, wait=wait)
+
+    def cli(self, *args, input="", env=None, cwd=None, check=True):
+        """Run `taskyard` to its end."""
+        done = subprocess.run(
+            [TASKYARD, *map(str, args)],
+            input=input,
+            env=self.env | (env or {}),
+            cwd=cwd or self.folder,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        assert not (check and done.returncode), f"exit code {done.returncode}:\n{done.stdout}{done.stderr}"
+        return done
+
+    def link(self, target):
+        link = Link(target)
+        self._cleanup.callback(link.close)
+        return link
+
+    def script(self, name, source):
+        return Script(self.folder / "scripts" / name, source)
+
+    def repository(self, name="project", files=SAMPLE_FILES):
+        return Repository(self.folder / name, files)
+
+    def logs(self):
+        """The end of each process's log, by name."""
+        return {process.name: "\n".join(process.log.splitlines()[-_LOG_LINES:]) for process in self.processes}
+
+    def _end_processes(self):
+        for process in reversed(self.processes):
+            if process.running:
+                process.kill()
+        try:
+            eventually(self._strays, lambda strays: not strays, timeout=20)
+        finally:
+            for process in self.processes:
+                process.kill_descendants()
+
+    def _strays(self):
+        return [stray for process in self.processes for stray in process.descendants()]
