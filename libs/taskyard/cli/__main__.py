@@ -1,0 +1,5 @@
+import sys
+
+from taskyard.cli.main import main
+
+sys.exit(main())

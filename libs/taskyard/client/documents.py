@@ -1,0 +1,108 @@
+"""The files of `taskyard apply` and `taskyard export`."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+from google.protobuf.duration_pb2 import Duration
+
+from taskyard.client import syntax
+from taskyard.client.fields import COMMAND_LINES, choose, fill, is_map, within, write_duration
+from taskyard.core import enums, limits
+from taskyard.core.errors import InvalidArgument
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.autopilot_pb2 import Autopilot
+from taskyard.v1.config_pb2 import Document
+from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.workflow_pb2 import Workflow
+
+Record = Agent | Repository | Workflow | Autopilot
+
+KINDS = ("Agent", "Repository", "Workflow", "Autopilot")
+_OUTPUT_ONLY = (
+    *("id", "workspace_id", "create_time"),
+    *("has_webhook", "next_times", "latest_run", "skips_in_a_row"),
+)
+_OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # which only double quotes keep as they are
+
+
+def read_documents(data: bytes, source: str) -> list[Document]:
+    """Read a YAML or JSON file. An InvalidArgument names `source`, the document and the field."""
+    try:
+        trees = [
+            tree
+            for document in syntax.parse(data)
+            for tree in (document if isinstance(document, list) else [document])
+            if tree is not None
+        ]
+        if len(trees) > limits.APPLY_DOCUMENTS:
+            raise ValueError(f"it has more than {limits.APPLY_DOCUMENTS:,} documents; split it")
+        return [_read(tree, position) for position, tree in enumerate(trees, 1)]
+    except ValueError as error:
+        raise InvalidArgument(f"{source}: {error}{'' if str(error).endswith('?') else '.'}") from error
+
+
+def _read(tree: syntax.Tree, position: int) -> Document:
+    place = f"document {position}"
+    try:
+        if not isinstance(tree, dict):
+            raise ValueError("it must be a mapping with `kind` and `name`")
+        kinds = [value for key, value in tree.items() if key.lower() == "kind"]
+        if len(kinds) != 1 or not isinstance(kinds[0], str):
+            raise ValueError(f"it needs one `kind`, of {', '.join(KINDS)}")
+        kind = choose(kinds[0], KINDS, "a kind")
+        place += f" ({kind} {name!r})" if isinstance(name := tree.get("name"), str) else f" ({kind})"
+        document = Document()
+        record = getattr(document, kind.lower())
+        fill(record, {key: value for key, value in tree.items() if key.lower() != "kind"}, _OUTPUT_ONLY)
+        if not record.name:
+            raise ValueError("it needs a `name`")
+    except ValueError as error:
+        raise within(error, place) from error
+    return document
+
+
+def write_documents(records: Iterable[Record]) -> str:
+    """YAML that `read_documents` reads back as the same records, less what only the server sets."""
+    trees = (
+        {"kind": record.DESCRIPTOR.name}
+        | {name: value for name, value in _tree(record).items() if name not in _OUTPUT_ONLY}
+        for record in records
+    )
+    return yaml.dump_all(trees, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def _tree(message: Any) -> dict[str, Any]:
+    return {field.name: _field(field, value) for field, value in message.ListFields()}
+
+
+def _field(field: Any, value: Any) -> Any:
+    if is_map(field):
+        return dict(sorted(value.items()))
+    if field.name in COMMAND_LINES and shlex.join(value) == " ".join(value):
+        return " ".join(value)
+    return [_value(field, item) for item in value] if field.is_repeated else _value(field, value)
+
+
+def _value(field: Any, value: Any) -> Any:
+    if isinstance(value, Duration):
+        return write_duration(value.ToTimedelta())
+    if field.enum_type:
+        return enums.word(field.enum_type, value)
+    return _tree(value) if field.message_type else value
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.Node:
+        style = '"' if _OTHER_LINE_BREAKS.search(text) else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+    def represent_items(self, items: list[Any]) -> yaml.Node:
+        words = all(isinstance(item, str) and item.isascii() and "\n" not in item for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=words)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(list, _Dumper.represent_items)
