@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.cluster import PATIENT_TIMINGS, SHORT_TIMINGS, Cluster
 from tests.support.postgres import NO_POSTGRES, any_postgres, scratch_database
-from tests.support.sandbox import Sandbox, open_sandboxes
+from tests.support.sandbox import Sandbox, forget_own_settings, open_sandboxes
 
 _UNTIMED = {"deadline": None, "suppress_health_check": [hypothesis.HealthCheck.too_slow]}
 hypothesis.settings.register_profile("quick", max_examples=50, derandomize=True, **_UNTIMED)
@@ -16,14 +16,8 @@ hypothesis.settings.register_profile("thorough", max_examples=2000, derandomize=
 hypothesis.settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _no_profile_of_the_developer(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith("TASKYARD_") and not name.startswith("TASKYARD_TEST_"):
-                patch.delenv(name)
-        patch.setenv("TASKYARD_HOME", str(tmp_path_factory.mktemp("home")))
-        yield
+def pytest_configure():
+    forget_own_settings()
 
 
 @pytest.fixture

@@ -1,8 +1,13 @@
 """A folder and a small environment, and whatever was started there."""
 
+import os
+import signal
 import subprocess
 import sys
+import tempfile
+import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 from tests.support.environment import VENV_BIN, link_programs, small_environment
 from tests.support.link import Link
@@ -15,6 +20,20 @@ TASKYARD = VENV_BIN / "taskyard"
 _LOG_LINES = 40
 
 open_sandboxes = []  # whose logs a failed test shows
+
+
+def forget_own_settings():
+    """Keep the developer's variables and saved profile from the clients in this process."""
+    for name in list(os.environ):
+        if name.startswith("TASKYARD_") and not name.startswith("TASKYARD_TEST_"):
+            del os.environ[name]
+    os.environ["TASKYARD_HOME"] = str(Path(tempfile.gettempdir(), f"taskyard-absent-{uuid.uuid4().hex}"))
+
+
+def prepare_to_run_alone():
+    """Do for a program what pytest and its fixtures do for a test, and clean up on SIGTERM too."""
+    forget_own_settings()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 class Sandbox:

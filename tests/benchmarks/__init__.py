@@ -1,0 +1,1 @@
+"""Benchmarks: `make bench ARGS=--help`. `docs/performance.md` has the figures."""
