@@ -1,12 +1,11 @@
 """What passes between the runtime and a provider. `docs/adding-a-tool.md` walks through it."""
 
 import asyncio
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.common_pb2 import Usage
@@ -79,23 +78,3 @@ class Host(Protocol):
 
     def note_activity(self) -> None:
         """The tool shows signs of life, so it has not stalled."""
-
-
-class Provider(ABC):
-    """One kind of coding tool. It holds no state, so all attempts share one instance."""
-
-    name: ClassVar[str]
-    # Patterns, as for `fnmatch`, of the runtime's variables that the tool needs for its login and set-up.
-    login_variables: ClassVar[tuple[str, ...]] = ()
-
-    @abstractmethod
-    async def converse(self, job: Job, host: Host) -> Result:
-        """Run the tool once."""
-
-    async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
-        """Copy one session into an empty folder, as plain files. False if there is none that can move."""
-        return False
-
-    async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
-        """Make an exported session resumable in this job's HOME and folder. False if it cannot be."""
-        return False

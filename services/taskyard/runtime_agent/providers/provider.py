@@ -1,0 +1,39 @@
+"""What every provider declares, whichever way it talks to its tool."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from taskyard.runtime_agent.providers.base import Host, Job, Result
+from taskyard.runtime_agent.providers.transcript import Transcript
+
+
+class Provider(ABC):
+    """One kind of coding tool. It holds no state, so all attempts share one instance."""
+
+    name: ClassVar[str]
+    # Empty where the agent names the program.
+    executable: ClassVar[str] = ""
+    # How to get the tool: the end of a sentence that begins "To install it,".
+    install: ClassVar[str] = ""
+    # Patterns, as for `fnmatch`, of the runtime's variables that the tool needs for its login and set-up.
+    login_variables: ClassVar[tuple[str, ...]] = ()
+    takes_mcp_servers: ClassVar[bool] = False
+    # Whether it has a place for the agent's instructions. If not, they head the prompt.
+    takes_instructions: ClassVar[bool] = False
+    runs_as_root: ClassVar[bool] = True
+
+    def program(self, job: Job) -> list[str]:
+        return list(job.agent.command) or [self.executable]
+
+    @abstractmethod
+    async def converse(self, job: Job, out: Transcript) -> Result:
+        """Run the tool once on `job.prompt`, in the session `job.session_id` if there is one."""
+
+    async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Copy one session into an empty folder, as plain files. False if there is none that can move."""
+        return False
+
+    async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Make an exported session resumable in this job's HOME and folder. False if it cannot be."""
+        return False

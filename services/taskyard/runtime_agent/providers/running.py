@@ -1,0 +1,81 @@
+"""Runs one attempt's tool, and falls back to a fresh session where the old one cannot go on."""
+
+from dataclasses import replace
+
+from taskyard.core.limits import OUTPUT_BYTES
+from taskyard.core.text import headline, shorten
+from taskyard.runtime_agent.providers.base import Answer, Failure, Host, Job, Result
+from taskyard.runtime_agent.providers.child import CannotStart
+from taskyard.runtime_agent.providers.provider import Provider
+from taskyard.runtime_agent.providers.tools import PROVIDERS
+from taskyard.runtime_agent.providers.transcript import SessionRefused, Transcript
+from taskyard.runtime_agent.providers.user_files import is_plain_name
+from taskyard.v1 import log_pb2 as log
+from taskyard.v1 import task_pb2 as task
+
+# With any other cause, a fresh session would fail in the same way and the old one would be lost for nothing.
+_MAY_BE_REFUSAL = (
+    task.FAILURE_CAUSE_UNSPECIFIED,
+    task.FAILURE_CAUSE_CRASH,
+    task.FAILURE_CAUSE_NO_RESULT,
+)
+
+
+async def run(job: Job, host: Host) -> Result:
+    """Run the job's tool to its end. Cancel the call to stop it."""
+    provider = PROVIDERS[job.agent.provider]
+    if job.agent.mcp_servers and not provider.takes_mcp_servers:
+        await _notice(
+            host, f"{provider.name} takes no MCP servers from Taskyard, so the agent's are left out."
+        )
+    try:
+        result = await _resume_or_start(provider, job, host)
+    except CannotStart as error:
+        remedy = "" if job.agent.command else f" To install it, {provider.install}."
+        result = Failure(task.FAILURE_CAUSE_MISSING_TOOL, f"{error}{remedy}")
+    if isinstance(result, Answer):
+        result = Answer(shorten(result.text, OUTPUT_BYTES))
+        await host.log(log.LogEntry(kind=log.LOG_KIND_RESULT, text=result.text))
+    else:
+        await host.log(log.LogEntry(kind=log.LOG_KIND_RESULT, text=result.message, is_error=True))
+    return result
+
+
+async def _resume_or_start(provider: Provider, job: Job, host: Host) -> Result:
+    out = Transcript(host, job.session_id)
+    if job.session_id:
+        try:
+            return await _resume(provider, job, out)
+        except SessionRefused as refusal:
+            await _notice(
+                host,
+                f"Session {job.session_id} could not be resumed ({refusal}). "
+                "Starting a fresh session with the whole prompt, in the same files.",
+            )
+    fresh = Transcript(host, "")
+    fresh.spend(out.usage)
+    return await _converse(provider, replace(job, session_id=""), fresh)
+
+
+async def _resume(provider: Provider, job: Job, out: Transcript) -> Result:
+    if provider.executable and not is_plain_name(job.session_id):
+        raise SessionRefused("its ID is not one of this tool's")
+    result = await _converse(provider, replace(job, prompt=job.resume_prompt or job.prompt), out)
+    # Tools word a refusal in many ways, but all give it before they name the session.
+    if isinstance(result, Failure) and not out.session_id and result.cause in _MAY_BE_REFUSAL:
+        raise SessionRefused(headline(result.message, 200).rstrip("."))
+    return result
+
+
+async def _converse(provider: Provider, job: Job, out: Transcript) -> Result:
+    if job.agent.instructions and not provider.takes_instructions:
+        job = replace(job, prompt=f"{job.agent.instructions}\n\n{job.prompt}")
+    try:
+        return await provider.converse(job, out)
+    finally:
+        out.end_message()
+        await out.flush()
+
+
+async def _notice(host: Host, text: str) -> None:
+    await host.log(log.LogEntry(kind=log.LOG_KIND_NOTICE, text=text))

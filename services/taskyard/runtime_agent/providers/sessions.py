@@ -1,0 +1,98 @@
+"""Moves the sessions of tools that keep each one in files of its own."""
+
+import asyncio
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import BinaryIO, ClassVar
+
+import structlog
+
+from taskyard.runtime_agent.providers.base import Host, Job
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.provider import Provider
+from taskyard.runtime_agent.providers.user_files import create_owned, is_plain_name, open_owned
+
+log = structlog.get_logger()
+
+
+class SessionFiles(Provider):
+    """A provider says where a session's files lie and where they belong elsewhere. Nothing else is copied."""
+
+    # The files that `relocate` must see.
+    relocated_files: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """A folder, and the paths under it that belong to the session."""
+
+    @abstractmethod
+    def session_folder(self, job: Job, session_id: str) -> Path:
+        """Where the tool, started in this job's folder, looks for those paths."""
+
+    def relocate(self, job: Job, session_id: str, line: bytes) -> bytes:
+        """Adapt a line that names the folder that the session worked in."""
+        return line
+
+    def register(self, job: Job, session_id: str) -> None:
+        """Tell the tool of an imported session, if it keeps an index."""
+
+    async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        return await _move(self._export, job, session_id, folder)
+
+    async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        return await _move(self._import, job, session_id, folder)
+
+    def _export(self, job: Job, session_id: str, folder: Path) -> bool:
+        top, paths = self.session_files(job, session_id)
+        files = _plain_files(paths)
+        for path in files:
+            copy = folder / path.relative_to(top)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with open_owned(job, path) as source, copy.open("wb") as target:
+                target.writelines(_whole_lines(source) if path.suffix == ".jsonl" else source)
+        return bool(files)
+
+    def _import(self, job: Job, session_id: str, folder: Path) -> bool:
+        top = self.session_folder(job, session_id)
+        files = _plain_files(folder.rglob("*"))
+        for path in files:
+            relocated = any(path.match(pattern) for pattern in self.relocated_files)
+            with path.open("rb") as source, create_owned(job, top / path.relative_to(folder)) as target:
+                target.writelines(
+                    self.relocate(job, session_id, line) if relocated else line for line in source
+                )
+        if files:
+            self.register(job, session_id)
+        return bool(files)
+
+
+def newest(paths: Iterable[Path]) -> Path | None:
+    """The copy in use, of a session that has lived in several folders."""
+    return max(paths, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def with_fields(line: bytes, **fields: str) -> bytes:
+    """Replace those of the fields that a line of JSON has."""
+    record = Data.parse(line).value
+    if not isinstance(record, dict) or not record.keys() & fields:
+        return line
+    return json.dumps({key: fields.get(key, value) for key, value in record.items()}).encode() + b"\n"
+
+
+async def _move(step: Callable[[Job, str, Path], bool], job: Job, session_id: str, folder: Path) -> bool:
+    try:
+        return is_plain_name(session_id) and await asyncio.to_thread(step, job, session_id, folder)
+    except OSError as error:
+        log.warning("a session cannot move", session_id=session_id, error=str(error))
+        return False
+
+
+def _plain_files(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.is_file() and not path.is_symlink()]
+
+
+def _whole_lines(file: BinaryIO) -> Iterable[bytes]:
+    """Leave out a last record that the running tool has only begun to write."""
+    return (line for line in file if line.endswith(b"\n") or Data.parse(line))

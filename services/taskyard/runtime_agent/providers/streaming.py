@@ -1,0 +1,74 @@
+"""The driver for tools that take a prompt, print one JSON event a line, and exit."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from taskyard.runtime_agent.providers import failures
+from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
+from taskyard.runtime_agent.providers.child import launch
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.provider import Provider
+from taskyard.runtime_agent.providers.transcript import Transcript
+
+
+@dataclass(frozen=True)
+class Invocation:
+    arguments: list[str]
+    stdin: str
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+class Reader(ABC):
+    """Turns one run's output into a transcript. It sets `out.result` when the tool says how things went."""
+
+    # Set by a reader that has seen the last event of a tool that may not exit by itself.
+    done = False
+
+    def __init__(self, job: Job, out: Transcript) -> None:
+        self.job = job
+        self.out = out
+
+    def line(self, line: str) -> None:
+        if event := Data.parse(line):
+            self.event(event)
+        else:
+            self.out.stderr(line)
+
+    @abstractmethod
+    def event(self, event: Data) -> None:
+        """Take in one event, and ignore it if it is of an unknown kind."""
+
+    def conclude(self, program: str, exit_code: int) -> Result:
+        """Success needs both a result that says so and a clean exit."""
+        result = self.out.result
+        if isinstance(result, Failure) or (isinstance(result, Answer) and (self.done or not exit_code)):
+            return result
+        ending = failures.ending(program, exit_code, self.out.last_words)
+        return failures.failure(ending.message, ending.cause) if exit_code > 0 else ending
+
+
+class StreamingProvider(Provider):
+    reader: ClassVar[type[Reader]]
+
+    @abstractmethod
+    def invocation(self, job: Job) -> Invocation:
+        """How to start the tool. The arguments include the agent's `extra_args`."""
+
+    async def converse(self, job: Job, out: Transcript) -> Result:
+        invocation = self.invocation(job)
+        reader = self.reader(job, out)
+        async with launch([*self.program(job), *invocation.arguments], invocation.env, out) as child:
+            child.alongside(child.write(invocation.stdin, last=True))
+            async for line in child.lines():
+                reader.line(line)
+                await out.flush()
+                if reader.done:
+                    break
+            return reader.conclude(child.name, await (child.dismiss() if reader.done else child.wait()))
+
+
+def option(flag: str, value: str) -> list[str]:
+    """A flag with its value, or nothing if there is no value."""
+    return [flag, value] if value else []

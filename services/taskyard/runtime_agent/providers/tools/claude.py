@@ -1,0 +1,146 @@
+"""Claude Code."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from taskyard.runtime_agent.providers import failures, mcp
+from taskyard.runtime_agent.providers.base import Answer, Failure, Job
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.sessions import SessionFiles, newest
+from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
+from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
+from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.task_pb2 import FAILURE_CAUSE_QUOTA
+
+
+class ClaudeReader(Reader):
+    streamed_message = ""
+    streamed_usage = Data()
+    reset_time: datetime | None = None
+
+    def event(self, event: Data) -> None:
+        match event["type"].text, event["subtype"].text:
+            case "system", "init":
+                self.out.session(event["session_id"].text)
+            case "system", "api_retry":
+                reason = failures.with_status(event["error"].shown, event["error_status"].count)
+                self.out.stderr(f"The model request failed and will be retried: {reason}")
+            case "stream_event", _ if not event["parent_tool_use_id"]:
+                self._stream(event["event"])
+            case "assistant" | "user", _:
+                self._message(event["message"])
+            case "rate_limit_event", _ if event["rate_limit_info"]["status"].text == "rejected":
+                self.reset_time = _moment(event["rate_limit_info"]["resetsAt"].count)
+            case "result", _:
+                self._result(event)
+
+    def _stream(self, event: Data) -> None:
+        match event["type"].text:
+            case "message_start":
+                self.streamed_message = event["message"]["id"].text
+                self.streamed_usage = event["message"]["usage"]
+                self.out.spend(_usage(self.streamed_usage), self.streamed_message)
+            case "content_block_delta":
+                self.out.delta(event["delta"]["text"].text)
+            case "content_block_stop":
+                self.out.end_message()
+            case "message_delta":
+                self.out.spend(_usage(event["usage"], self.streamed_usage), self.streamed_message)
+
+    def _message(self, message: Data) -> None:
+        # A subagent's messages come only whole.
+        unseen = message["role"].text == "assistant" and message["id"].text != self.streamed_message
+        if unseen:
+            self.out.spend(_usage(message["usage"]), message["id"].text)
+        for block in message["content"]:
+            match block["type"].text:
+                case "text" if unseen:
+                    self.out.text(block["text"].text)
+                case "thinking":
+                    self.out.thinking(block["thinking"].text)
+                case "tool_use":
+                    self.out.tool_call(block["id"].text, block["name"].text, block["input"].shown)
+                case "tool_result":
+                    self.out.tool_result(
+                        block["tool_use_id"].text, block["content"].shown, bool(block["is_error"])
+                    )
+
+    def _result(self, event: Data) -> None:
+        # After a resume, `total_cost_usd` covers the whole session. Older releases lack the other figure.
+        models = event["model_usage_since_last_result"].fields().values()
+        if models:
+            self.out.spend(Usage(cost_usd=sum(model["costUSD"].amount for model in models)))
+        elif not self.job.session_id:
+            self.out.settle(Usage(cost_usd=event["total_cost_usd"].amount))
+        self.out.settle(_usage(event["usage"]))
+        failed = event["is_error"] or event["subtype"].text.startswith("error")
+        self.out.result = self._failure(event) if failed else Answer(event["result"].text)
+
+    def _failure(self, event: Data) -> Failure:
+        message = event["result"].text or " ".join(error.text for error in event["errors"])
+        failure = failures.failure(
+            failures.with_status(message or event["subtype"].text, event["api_error_status"].count)
+        )
+        if failure.cause == FAILURE_CAUSE_QUOTA and self.reset_time:
+            return replace(failure, quota_reset_time=self.reset_time)
+        return failure
+
+
+def _usage(usage: Data, earlier: Data | None = None) -> Usage:
+    def count(name: str) -> int:
+        return usage[name].count or (earlier[name].count if earlier else 0)
+
+    return Usage(
+        input_tokens=count("input_tokens"),
+        output_tokens=count("output_tokens"),
+        cache_read_tokens=count("cache_read_input_tokens"),
+        cache_write_tokens=count("cache_creation_input_tokens"),
+    )
+
+
+def _moment(seconds: int) -> datetime | None:
+    latest = datetime.now(UTC) + failures.LONGEST_WAIT
+    return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < latest.timestamp() else None
+
+
+class Claude(StreamingProvider, SessionFiles):
+    name = "claude"
+    executable = "claude"
+    install = "run `npm install -g @anthropic-ai/claude-code`"
+    login_variables = ("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CONFIG_DIR")
+    takes_mcp_servers = True
+    takes_instructions = True
+    runs_as_root = False
+    reader = ClaudeReader
+
+    def invocation(self, job: Job) -> Invocation:
+        agent = job.agent
+        instructions = agent.instructions and hand_over(job, "instructions.md", agent.instructions)
+        # It states a cost only when it ends, so it must watch a cap on money itself.
+        cap = str(agent.task_budget.cost_usd) if agent.task_budget.cost_usd and not job.session_id else ""
+        arguments = [
+            *option("--mcp-config", mcp.config_file(job)),
+            *("--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
+            *("--permission-mode", "bypassPermissions"),
+            *option("--model", agent.model),
+            *option("--append-system-prompt-file", instructions),
+            *option("--max-budget-usd", cap),
+            *option("--resume", job.session_id),
+            *agent.extra_args,
+        ]
+        return Invocation(arguments, job.prompt)
+
+    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        file = newest(_projects(job).glob(f"*/{session_id}.jsonl"))
+        # The folder of the same name holds subagents' conversations and long tool results.
+        return (file.parent, [file, *(file.parent / session_id).rglob("*")]) if file else (job.home, [])
+
+    def session_folder(self, job: Job, session_id: str) -> Path:
+        return _projects(job) / re.sub(r"[^A-Za-z0-9]", "-", str(job.cwd.resolve()))[:200]
+
+
+def _projects(job: Job) -> Path:
+    return tool_home(job, "CLAUDE_CONFIG_DIR", ".claude") / "projects"

@@ -1,0 +1,73 @@
+"""Any program. Its exit code decides, and a few kinds of JSON line tell more."""
+
+from datetime import UTC, datetime, timedelta
+
+from taskyard.core import enums
+from taskyard.core.text import headline
+from taskyard.runtime_agent.providers import failures
+from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider
+from taskyard.runtime_agent.providers.transcript import SessionRefused
+from taskyard.v1 import task_pb2 as task
+from taskyard.v1.common_pb2 import Usage
+
+_EVENTS = ("session", "usage", "result", "error", "session_refused")
+_CAUSES = {enums.word(task.FailureCause.DESCRIPTOR, cause): cause for cause in task.FailureCause.values()}
+
+
+class CommandReader(Reader):
+    error: Failure | None = None
+
+    def line(self, line: str) -> None:
+        event = Data.parse(line) if line.lstrip().startswith("{") else Data()
+        if event["type"].text in _EVENTS:
+            self.event(event)
+        else:
+            self.out.text(line)
+
+    def event(self, event: Data) -> None:
+        match event["type"].text:
+            case "session":
+                self.out.pin(event["session_id"].text)
+            case "session_refused" if self.job.session_id:
+                raise SessionRefused(headline(event["text"].text) or "the program refused it")
+            case "usage":
+                self.out.spend(
+                    Usage(
+                        input_tokens=event["input_tokens"].count,
+                        output_tokens=event["output_tokens"].count,
+                        cache_read_tokens=event["cache_read_tokens"].count,
+                        cache_write_tokens=event["cache_write_tokens"].count,
+                        cost_usd=event["cost_usd"].amount,
+                    )
+                )
+            case "result":
+                self.out.result = Answer(event["text"].shown)
+            case "error":
+                self.error = _stated_failure(event)
+                self.out.stderr(self.error.message)
+
+    def conclude(self, program: str, exit_code: int) -> Result:
+        # A program that ignores sessions has not refused one, so a failure must not run it twice.
+        self.out.pin(self.out.session_id or self.job.session_id)
+        if exit_code:
+            return self.error or failures.ending(program, exit_code, self.out.last_words)
+        return self.out.result or Answer(self.out.last_message)
+
+
+def _stated_failure(event: Data) -> Failure:
+    guess = failures.failure(event["text"].text)
+    wait = timedelta(seconds=min(event["reset_seconds"].amount, failures.LONGEST_WAIT.total_seconds()))
+    reset = datetime.now(UTC) + wait if wait else guess.quota_reset_time
+    return Failure(_CAUSES.get(event["cause"].text) or guess.cause, guess.message, reset)
+
+
+class Command(StreamingProvider):
+    name = "command"
+    reader = CommandReader
+
+    def invocation(self, job: Job) -> Invocation:
+        offered = {"TASKYARD_SESSION_ID": job.session_id, "TASKYARD_MODEL": job.agent.model}
+        env = {name: value for name, value in offered.items() if value}
+        return Invocation(list(job.agent.extra_args), job.prompt, env)

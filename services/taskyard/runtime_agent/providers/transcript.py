@@ -1,0 +1,144 @@
+"""The one form that every tool's output is brought into."""
+
+import re
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
+from copy import copy
+from functools import partial
+
+from taskyard.core.limits import KIB, OUTPUT_BYTES
+from taskyard.core.text import shorten
+from taskyard.runtime_agent.providers.base import Host, Result
+from taskyard.v1 import log_pb2 as log
+from taskyard.v1.common_pb2 import Usage
+
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
+
+
+class SessionRefused(Exception):
+    """The tool will not continue the session that it was given. The argument says why."""
+
+
+class Transcript:
+    """What one run of a tool has said and spent. Readers write to it, and `flush` tells the host."""
+
+    def __init__(self, host: Host, resuming: str) -> None:
+        self.host = host
+        self.resuming = resuming
+        self.session_id = ""
+        self.result: Result | None = None
+        self.usage = Usage()
+        self._reported = Usage()
+        self._spent: dict[Hashable, Usage] = {}
+        self._news: deque[Callable[[], Awaitable[None]]] = deque()
+        self._said = ""
+        self._stderr: deque[str] = deque(maxlen=4)
+        self._open_line = False
+        self._thought = ""
+
+    @property
+    def last_message(self) -> str:
+        """What the agent has said since it last used a tool: the answer, where a tool marks none."""
+        return self._said.strip()
+
+    @property
+    def last_words(self) -> str:
+        """The end of standard error."""
+        return "\n".join(self._stderr)
+
+    def session(self, session_id: str) -> None:
+        """The tool names its session. One that it starts in place of ours would lack the task's context."""
+        if session_id and self.resuming and not self.session_id and session_id != self.resuming:
+            raise SessionRefused("the tool started another in its place")
+        self.pin(session_id)
+
+    def pin(self, session_id: str) -> None:
+        session_id = session_id[:KIB]
+        if session_id and session_id != self.session_id:
+            self.session_id = session_id
+            self._news.append(partial(self.host.pin_session, session_id, session_id == self.resuming))
+
+    def text(self, text: str) -> None:
+        """A whole message or line."""
+        self._remember(text + "\n")
+        self._log(log.LogEntry(kind=log.LOG_KIND_TEXT, text=text))
+
+    def delta(self, text: str) -> None:
+        """A piece of a message that is still being written."""
+        if not self._open_line:
+            text = text.lstrip("\n")
+        if text:
+            self._remember(text)
+            self._log(log.LogEntry(kind=log.LOG_KIND_TEXT, text=text, partial=True))
+
+    def end_message(self) -> None:
+        """Close a line of deltas, and write out a thought."""
+        if self._open_line:
+            self.text("")
+        self._end_thought()
+
+    def thinking(self, text: str) -> None:
+        """Reasoning, whole or in pieces. Pieces are joined, so that they neither flood nor split a secret."""
+        self._thought += text
+        if len(self._thought) > 64 * KIB:
+            self._end_thought()
+
+    def tool_call(self, call_id: str, name: str, arguments: str) -> None:
+        self._log_tool(
+            log.LogEntry(kind=log.LOG_KIND_TOOL_CALL, tool_name=name[:KIB], text=arguments), call_id
+        )
+
+    def tool_result(self, call_id: str, output: str, is_error: bool) -> None:
+        self._log_tool(log.LogEntry(kind=log.LOG_KIND_TOOL_RESULT, text=output, is_error=is_error), call_id)
+
+    def stderr(self, line: str) -> None:
+        """A line of standard error, a warning, or output that is no event."""
+        if (line := _COLOURS.sub("", line)).strip():
+            self._stderr.append(shorten(line.strip(), 900))
+            self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_STDERR, text=line)))
+
+    def notice(self, text: str) -> None:
+        self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_NOTICE, text=text)))
+
+    def spend(self, usage: Usage, request: Hashable = None) -> None:
+        """Add to the total. A later figure for the same `request` replaces the earlier one."""
+        earlier = self._spent.get(request, Usage())
+        for name in _COUNTERS:
+            setattr(
+                self.usage, name, getattr(self.usage, name) + getattr(usage, name) - getattr(earlier, name)
+            )
+        if request is not None:
+            self._spent[request] = usage
+
+    def settle(self, total: Usage) -> None:
+        """Take the tool's own total for this run, where it is above what was counted on the way."""
+        for name in _COUNTERS:
+            setattr(self.usage, name, max(getattr(self.usage, name), getattr(total, name)))
+
+    async def flush(self) -> None:
+        while self._news:
+            await self._news.popleft()()
+        if self.usage != self._reported:
+            self._reported = copy(self.usage)
+            await self.host.report_usage(copy(self.usage))
+
+    def _remember(self, text: str) -> None:
+        if len(self._said) <= OUTPUT_BYTES:
+            self._said += text[: OUTPUT_BYTES + 1]
+
+    def _end_thought(self) -> None:
+        thought, self._thought = self._thought.strip(), ""
+        if thought:
+            self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_THINKING, text=thought)))
+
+    def _log_tool(self, entry: log.LogEntry, call_id: str) -> None:
+        self.end_message()
+        self._said = ""
+        entry.tool_call_id = call_id[:KIB]
+        self._log(entry)
+
+    def _log(self, entry: log.LogEntry) -> None:
+        self._end_thought()
+        self._open_line = entry.partial
+        self._news.append(partial(self.host.log, entry))
