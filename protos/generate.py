@@ -5,6 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import reference
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
 PROTOS = Path(__file__).resolve().parent
 ROOT = PROTOS.parent
 BIN = Path(sys.executable).parent
@@ -12,17 +15,21 @@ BIN = Path(sys.executable).parent
 
 def generated() -> dict[Path, str]:
     with tempfile.TemporaryDirectory() as out:
+        descriptors = Path(out, "descriptors")
         subprocess.run(
             [
                 *(sys.executable, "-m", "grpc_tools.protoc", f"--proto_path={PROTOS}"),
                 *(f"--plugin={BIN / name}" for name in ("protoc-gen-mypy", "protoc-gen-mypy_grpc")),
                 *(f"--python_out={out}", f"--grpc_python_out={out}"),
                 *(f"--mypy_out=quiet:{out}", f"--mypy_grpc_out=quiet:{out}"),
+                *(f"--descriptor_set_out={descriptors}", "--include_source_info"),
                 *sorted(PROTOS.rglob("*.proto")),
             ],
             check=True,
         )
         files = {ROOT / "libs" / path.relative_to(out): path.read_text() for path in Path(out).rglob("*.py*")}
+        compiled = FileDescriptorSet.FromString(descriptors.read_bytes())
+    files[ROOT / "docs" / "api-reference.md"] = reference.render(compiled)
     # A proto without services yields an empty stub module.
     return {path: text for path, text in files.items() if "_grpc" not in path.name or "Stub" in text}
 
