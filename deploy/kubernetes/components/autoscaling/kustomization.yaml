@@ -1,0 +1,9 @@
+# Scales the pool of runtimes on the queue. Without a metrics adapter it stays at `minReplicas`.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - autoscaler.yaml
+patches:
+  - target: {kind: Deployment, name: runtime}
+    patch: |
+      - {op: remove, path: /spec/replicas}  # or each apply would undo the autoscaler's work

@@ -1,0 +1,12 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: task-store-to-database
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: task-store}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - ipBlock: {cidr: 192.0.2.0/24}  # an example: put your database's network here
+      ports: [{port: 5432}]

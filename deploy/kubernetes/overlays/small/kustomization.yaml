@@ -1,0 +1,9 @@
+# Taskyard with a PostgreSQL of its own: one pod on one volume.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: taskyard
+resources:
+  - ../../base
+  - postgres.yaml
+patches:
+  - path: task-store.yaml
