@@ -112,6 +112,10 @@ class Process:
         self._descendants = set(filter(is_alive, self._descendants))
         return list(self._descendants)
 
+    def wait_for_descendants(self):
+        """Wait until they are all gone."""
+        eventually(self.descendants, lambda strays: not strays, timeout=20)
+
     def kill_descendants(self):
         for descendant in self.descendants():
             with suppress(psutil.NoSuchProcess):

@@ -14,7 +14,7 @@ from tests.support.link import Link
 from tests.support.processes import Process
 from tests.support.repository import SAMPLE_FILES, Repository
 from tests.support.script import Script
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import PATIENCE
 
 TASKYARD = VENV_BIN / "taskyard"
 _LOG_LINES = 40
@@ -114,10 +114,8 @@ class Sandbox:
             if process.running:
                 process.kill()
         try:
-            eventually(self._strays, lambda strays: not strays, timeout=20)
+            for process in self.processes:
+                process.wait_for_descendants()
         finally:
             for process in self.processes:
                 process.kill_descendants()
-
-    def _strays(self):
-        return [stray for process in self.processes for stray in process.descendants()]
