@@ -1,0 +1,75 @@
+"""An attempt that the runtime holds, from its assignment until its last report is acknowledged."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import structlog
+
+from taskyard.core.enums import word
+from taskyard.runtime_agent import endings
+from taskyard.runtime_agent.files import NotSaved
+from taskyard.runtime_agent.journal import Journal
+from taskyard.runtime_agent.lease import Lease
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.processes import Processes
+from taskyard.runtime_agent.spool import Spool
+from taskyard.v1.common_pb2 import AttemptRef
+from taskyard.v1.runtime_stream_pb2 import Finished, Outcome, Report, Unsaved
+
+log = structlog.get_logger()
+
+
+class Attempt:
+    def __init__(self, ref: AttemptRef, machine: Machine, lease: Lease, on_news: Callable[[], None]) -> None:
+        self.ref = ref
+        self.lease = lease
+        self.journal = Journal(machine.data.attempts, ref)
+        self.spool = Spool(self.journal.reports, ref, on_news)
+        self.processes = Processes(machine.guard, machine.account, lease)
+        # How it is to end, once something other than its own work has decided that.
+        self.verdict: asyncio.Future[Finished] = asyncio.get_running_loop().create_future()
+        self.concluded = False  # its processes are gone, and its outcome would survive a restart
+        self._workshop = machine.workshop
+
+    def renew(self, deadline: float) -> None:
+        self.lease.renew(deadline)
+        self.processes.pass_on_lease()
+
+    def stop(self, verdict: Finished) -> None:
+        if not self.verdict.done():
+            self.verdict.set_result(verdict)
+
+    def recover(self) -> Finished | None:
+        """How an earlier process's attempt ended; None if its last report is spooled already."""
+        latest = self.spool.recover()
+        if self.spool.finished:
+            self.concluded = True
+            return None
+        if finished := self.journal.outcome():
+            return finished
+        finished = endings.lost("Its runtime restarted while it ran.")
+        if "session" in latest:
+            finished.session.CopyFrom(latest["session"].session)
+        if "usage" in latest:
+            finished.usage.CopyFrom(latest["usage"].usage)
+        return finished
+
+    def report_unsaved(self, reason: str) -> None:
+        log.warning("the files could not be saved", reason=reason)
+        self.spool.add(Report(unsaved=Unsaved(message=reason)))
+
+    async def conclude(self, finished: Finished) -> None:
+        """Keep the outcome, store the final checkpoint whenever that is possible, and only then report."""
+        log.info("attempt ended", outcome=word(Outcome.DESCRIPTOR, finished.outcome), reason=finished.message)
+        await self.spool.sync()
+        with contextlib.suppress(OSError):  # a full disk must not keep it from being sent
+            await self.journal.keep_outcome(finished)
+        self.concluded = True
+        if finished.work.checkpoint_id:
+            try:
+                await self._workshop.upload(finished.work.checkpoint_id)
+            except NotSaved as error:
+                self.report_unsaved(str(error))
+                finished.work.checkpoint_id = ""
+        self.spool.add(Report(finished=finished))

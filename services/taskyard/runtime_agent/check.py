@@ -1,0 +1,51 @@
+"""`--check`: what a runtime with these settings would find, and what would stand in its way."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from google.protobuf.json_format import MessageToDict
+
+from taskyard.core.errors import TaskyardError
+from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.data_folder import DataFolder
+from taskyard.runtime_agent.environment import Environment
+from taskyard.runtime_agent.settings import Settings
+
+
+def shortcomings(settings: Settings, account: Account, environment: Environment) -> list[str]:
+    """What does not keep a runtime from starting, but will let some tasks down."""
+    found = [
+        f"{name} is allowed as a secret, but not set; set it in the runtime's environment."
+        for name in settings.allow_secret
+        if name not in environment.secrets
+    ]
+    if not shutil.which("git"):
+        found.append("git is not on the PATH; install it.")
+    if account.other and not account.can_run(Path(sys.executable)):
+        found.append(
+            f"{account.other.pw_name} may not run {sys.executable}, so tools cannot call `taskyard`; "
+            "install Taskyard where every user can read it."
+        )
+    return found
+
+
+async def print_check(settings: Settings) -> None:
+    account, home, problems = Account(), Path.home(), []
+    try:
+        account = Account.named(settings.run_as)
+        data = DataFolder(settings.data_dir, account)
+        data.prepare()
+        home = account.home(data.spare_home)
+        problems += filter(None, [data.disk_fault(settings.min_free_disk)])
+    except TaskyardError as error:
+        account = Account()
+        problems.append(error.message)
+    environment = Environment(account, home, settings.allow_secret)
+    providers = [
+        MessageToDict(info, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
+        for info in await environment.detect_tools()
+    ]
+    problems += shortcomings(settings, account, environment)
+    print(json.dumps({"providers": providers, "problems": problems}, indent=2))

@@ -1,0 +1,108 @@
+"""When an attempt's files and session are packed, and how the session gets in and out."""
+
+import asyncio
+import contextlib
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+
+from taskyard.runtime_agent.attempt import Attempt
+from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, NotSaved, SessionFiles
+from taskyard.runtime_agent.lease import FOREVER, Lease
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.processes import Processes
+from taskyard.runtime_agent.providers import PROVIDERS, Job
+from taskyard.runtime_agent.tool_host import ToolHost
+from taskyard.v1.work_pb2 import Checkpoint, Work
+
+log = structlog.get_logger()
+
+_SESSION_SECONDS = 60  # for a tool to export or import one
+
+
+@contextlib.asynccontextmanager
+async def scratch_folder(attempt: Attempt, machine: Machine) -> AsyncIterator[Path]:
+    path = Path(tempfile.mkdtemp(dir=attempt.journal.path))
+    try:
+        machine.account.give(path)
+        yield path
+    finally:
+        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+
+
+class Checkpoints:
+    def __init__(self, attempt: Attempt, machine: Machine, folder: Folder, job: Job, host: ToolHost) -> None:
+        self._attempt = attempt
+        self._machine = machine
+        self._folder = folder
+        self._job = job
+        self._host = host
+        self._provider = PROVIDERS[job.agent.provider]
+
+    async def import_session(self) -> None:
+        """If this fails the tool refuses the session, and a fresh one starts."""
+        if session := self._restored(self._job.session_id):
+            async with self._errand() as (job, host):
+                await self._provider.import_session(job, host, session.session_id, session.path)
+
+    async def take_regularly(self) -> None:
+        complaint = ""
+        while True:
+            await asyncio.sleep(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
+            try:
+                if not self._attempt.lease.lapsed and (checkpoint := await self._pack(final=False)):
+                    await self._machine.workshop.upload(checkpoint.id)
+                    complaint = ""
+            except NotSaved as error:
+                if not complaint:
+                    self._attempt.report_unsaved(complaint := str(error))
+            except (FilesError, DiskFault, OSError) as error:
+                log.warning("no checkpoint was taken; the next is tried in its turn", reason=str(error))
+
+    async def pack_final(self) -> Work | None:
+        """The state of the files, which names the checkpoint to upload if one could be packed."""
+        try:
+            if checkpoint := await self._pack(final=True):
+                checkpoint.work.checkpoint_id = checkpoint.id
+                return checkpoint.work
+        except (NotSaved, FilesError, DiskFault, OSError) as error:
+            self._attempt.report_unsaved(str(error))
+        with contextlib.suppress(FilesError, DiskFault, OSError):
+            return await self._folder.describe()
+        return None
+
+    async def _pack(self, final: bool) -> Checkpoint | None:
+        session_id = self._host.session.session_id if self._host.session else self._job.session_id
+        session = self._restored(session_id)
+        async with scratch_folder(self._attempt, self._machine) as path:
+            if session_id:
+                async with self._errand() as (job, host):
+                    if await self._provider.export_session(job, host, session_id, path):
+                        session = SessionFiles(self._provider.name, session_id, path)
+            limit = self._machine.terms.max_checkpoint_bytes
+            return await self._folder.pack(session, final=final, max_bytes=limit)
+
+    def _restored(self, session_id: str) -> SessionFiles | None:
+        session = self._folder.session
+        wanted = session and (session.provider, session.session_id) == (self._provider.name, session_id)
+        return session if wanted else None
+
+    @contextlib.asynccontextmanager
+    async def _errand(self) -> AsyncIterator[tuple[Job, ToolHost]]:
+        """Moving a session changes no work, so it needs no lease and may follow the attempt's stop."""
+        processes = Processes(self._machine.guard, self._machine.account, Lease(FOREVER))
+        try:
+            async with (
+                scratch_folder(self._attempt, self._machine) as path,
+                asyncio.timeout(_SESSION_SECONDS),
+            ):
+                job = replace(self._job, scratch=path)
+                yield job, self._host.for_errand(processes)
+        except OSError as error:
+            log.warning("the session could not be moved", reason=repr(error))
+        finally:
+            await processes.close()

@@ -1,0 +1,83 @@
+"""What a tool gets in its environment: nothing that is not named here, or by its provider or agent."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from taskyard.rpc.channels import Endpoint
+from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.providers import PROVIDERS, detect
+from taskyard.v1.runtime_pb2 import ProviderInfo
+from taskyard.v1.runtime_stream_pb2 import Assignment
+
+_OF_THE_MACHINE = (
+    *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ"),
+    *(
+        "HTTP_PROXY",
+        "HTTPS_PROXY",
+        "ALL_PROXY",
+        "NO_PROXY",
+        "http_proxy",
+        "https_proxy",
+        "all_proxy",
+        "no_proxy",
+    ),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
+_OF_THE_USER = ("USER", "LOGNAME", "SHELL", "TMPDIR", "XDG_*_HOME")
+_NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_SHORTEST_LOGIN_SECRET = 8  # so that a setting such as MAX_TOKENS=4096 is not taken for one
+
+
+def _matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
+    return {name: variables[name] for pattern in patterns for name in variables if fnmatchcase(name, pattern)}
+
+
+class Environment:
+    def __init__(self, account: Account, home: Path, allowed_secrets: Iterable[str]) -> None:
+        self.home = home
+        self._user = account.other.pw_name if account.other else None
+        self.secrets = {name: os.environ[name] for name in allowed_secrets if name in os.environ}
+        user = (
+            {"USER": account.other.pw_name, "LOGNAME": account.other.pw_name}
+            if account.other
+            else _matching(os.environ, _OF_THE_USER)
+        )
+        self._base = {"PATH": os.defpath, **_matching(os.environ, _OF_THE_MACHINE), **user, "HOME": str(home)}
+
+    async def detect_tools(self) -> list[ProviderInfo]:
+        return await detect(self._base, self._user)
+
+    def of(self, assignment: Assignment, scheduler: Endpoint, programs: Path) -> dict[str, str]:
+        agent = assignment.agent
+        granted = {name: self.secrets[name] for name in agent.secrets if name in self.secrets}
+        chosen = {**self._base, **self._login(agent.provider), **agent.env, **granted}
+        ours = {
+            "PATH": f"{programs}{os.pathsep}{chosen['PATH']}",
+            "TASKYARD_SERVER": scheduler.address,
+            "TASKYARD_TOKEN": assignment.token,
+            "TASKYARD_TASK_ID": assignment.attempt.task_id,
+            "TASKYARD_ATTEMPT": assignment.attempt.number,
+            "TASKYARD_ISSUE": assignment.issue_id,
+            "TASKYARD_CHAT": assignment.chat_id,
+            "TASKYARD_TLS_CA": scheduler.tls_ca,
+            "TASKYARD_TLS_CERT": scheduler.tls_cert,
+            "TASKYARD_TLS_KEY": scheduler.tls_key,
+            "TASKYARD_ALLOW_PLAINTEXT": scheduler.allow_plaintext and "true",
+        }
+        return chosen | {name: str(value) for name, value in ours.items() if value}
+
+    def to_mask(self, assignment: Assignment) -> list[str]:
+        """Also the secrets that were not granted, which a tool might find in a file."""
+        logins = [
+            value
+            for name, value in self._login(assignment.agent.provider).items()
+            if _NAMES_A_SECRET.search(name) and len(value) >= _SHORTEST_LOGIN_SECRET
+        ]
+        return [assignment.token, *self.secrets.values(), *logins]
+
+    @staticmethod
+    def _login(provider: str) -> dict[str, str]:
+        return _matching(os.environ, PROVIDERS[provider].login_variables)

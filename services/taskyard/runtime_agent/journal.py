@@ -1,0 +1,42 @@
+"""What the disk remembers of an attempt: that it was accepted, its reports, and how it ended."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from taskyard.runtime_agent.data_folder import sync_folder, write_durably
+from taskyard.v1.common_pb2 import AttemptRef
+from taskyard.v1.runtime_stream_pb2 import Finished
+
+
+class Journal:
+    """A folder named after the attempt. Neither its prompt nor its token is written down."""
+
+    def __init__(self, root: Path, attempt: AttemptRef) -> None:
+        self.attempt = attempt
+        self.path = root / f"{quote(attempt.task_id, safe='')}.{attempt.number}"
+        self.reports = self.path / "reports"
+        self._outcome = self.path / "outcome"
+
+    @classmethod
+    def all_in(cls, root: Path) -> Iterator["Journal"]:
+        for path in sorted(root.iterdir()):
+            task_id, _, number = path.name.rpartition(".")
+            if task_id and number.isdecimal() and path.is_dir():
+                yield cls(root, AttemptRef(task_id=unquote(task_id), number=int(number)))
+
+    async def begin(self) -> None:
+        self.path.mkdir(exist_ok=True)
+        self.path.chmod(0o711)  # the tool's scratch folders lie within
+        await asyncio.to_thread(sync_folder, self.path.parent)
+
+    async def keep_outcome(self, finished: Finished) -> None:
+        await asyncio.to_thread(write_durably, self._outcome, finished.SerializeToString())
+
+    def outcome(self) -> Finished | None:
+        return Finished.FromString(self._outcome.read_bytes()) if self._outcome.exists() else None
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)

@@ -1,0 +1,48 @@
+"""An attempt's right to run, and its own time, which stands still while it is frozen."""
+
+import math
+import sys
+import time
+
+if sys.platform == "linux":
+    _CLOCK = time.CLOCK_BOOTTIME
+else:
+    _CLOCK = time.CLOCK_MONOTONIC  # on macOS this one counts sleep
+
+FOREVER = math.inf
+
+
+def now() -> float:
+    """Seconds on a clock that all processes share, and that runs on while the machine sleeps."""
+    return time.clock_gettime(_CLOCK)
+
+
+def lease_seconds(offline_after: float) -> float:
+    """How long a heartbeat lets tools run. It ends early, to leave time for freezing them."""
+    return offline_after - min(offline_after / 10, 2)
+
+
+class Lease:
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self._began = self._renewed = now()
+        self._began_awake = time.monotonic()
+        self._frozen_before = 0.0
+
+    @property
+    def lapsed(self) -> bool:
+        return now() >= self.deadline
+
+    def renew(self, deadline: float) -> None:
+        self._frozen_before, self._renewed = self.frozen(), now()
+        self.deadline = max(self.deadline, deadline)
+
+    def frozen(self) -> float:
+        """Seconds spent without a lease. An attempt that needs none stands still only in sleep."""
+        if self.deadline == FOREVER:
+            return max(0.0, round((now() - self._began) - (time.monotonic() - self._began_awake), 1))
+        return self._frozen_before + max(0.0, now() - max(self.deadline, self._renewed))
+
+    def active(self) -> float:
+        """Seconds in which the attempt could run."""
+        return now() - self._began - self.frozen()

@@ -1,0 +1,194 @@
+"""The stream to the scheduler: dialling, heartbeats, and reports within their window."""
+
+import asyncio
+import contextlib
+import itertools
+from typing import NoReturn
+
+import grpc
+import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
+
+from taskyard.core import errors
+from taskyard.core.limits import KIB, MIB
+from taskyard.rpc.auth import call_metadata
+from taskyard.rpc.errors import from_rpc_error
+from taskyard.runtime_agent.lease import lease_seconds, now
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.roster import Roster
+from taskyard.v1 import runtime_stream_pb2 as stream
+from taskyard.v1.runtime_stream_pb2_grpc import RuntimeStreamServiceStub
+
+log = structlog.get_logger()
+
+Call = grpc.aio.StreamStreamCall[stream.AttachRequest, stream.AttachResponse]
+
+_MESSAGE_BYTES = 512 * KIB
+_WINDOW_BYTES = MIB  # of unacknowledged reports: all that a heartbeat can ever wait behind
+_FIRST_PATIENCE_SECONDS = 10
+_LONGEST_BACKOFF_SECONDS = 2
+# No retry can mend these.
+_REFUSALS = (
+    errors.Unauthenticated,
+    errors.PermissionDenied,
+    errors.InvalidArgument,
+    errors.AlreadyExists,
+    errors.FailedPrecondition,
+)
+
+
+class _Broken(Exception):
+    """The stream ended or fell silent, which means nothing but that it must be dialled again."""
+
+
+class Link:
+    def __init__(self, machine: Machine, roster: Roster, hello: stream.Hello) -> None:
+        self.hello = hello
+        self.connected = asyncio.Event()  # this stream has had a heartbeat acknowledged
+        self.last_acknowledged = stream.Heartbeat()
+        self._machine = machine
+        self._roster = roster
+        self._metadata = call_metadata(machine.token)
+        self._sequences = itertools.count(1)
+        self._unanswered: dict[int, tuple[stream.Heartbeat, float]] = {}
+        self._hello_is_stale = False
+        self._failures = 0
+
+    def introduce_again(self) -> None:
+        """Only a new stream can carry a changed hello."""
+        self._hello_is_stale = True
+        self._roster.news.set()
+
+    async def keep_up(self) -> None:
+        """Stay connected, until the scheduler refuses this runtime."""
+        await AsyncRetrying(retry=retry_if_exception_type(_Broken), wait=self._backoff)(self._dial)
+
+    @property
+    def _interval(self) -> float:
+        return self._machine.terms.heartbeat_interval.ToTimedelta().total_seconds()
+
+    @property
+    def _offline_after(self) -> float:
+        return self._machine.terms.offline_after.ToTimedelta().total_seconds()
+
+    @property
+    def _patience(self) -> float:
+        """Long enough for the next heartbeat's answer, and short enough to save the lease elsewhere."""
+        return (self._interval + self._offline_after) / 2 if self._offline_after else _FIRST_PATIENCE_SECONDS
+
+    def _backoff(self, state: RetryCallState) -> float:
+        self._failures += 1
+        state.attempt_number = self._failures  # a stream that worked starts the count again
+        if self._failures.bit_count() == 1 and self._failures not in (2, 4, 8) and state.outcome:
+            log.warning("not connected; dialling again", reason=str(state.outcome.exception()))
+        longest = min(self._interval / 2, _LONGEST_BACKOFF_SECONDS)
+        return wait_random_exponential(multiplier=0.05, max=longest)(state)
+
+    async def _dial(self) -> None:
+        address = self._machine.scheduler.address
+        try:
+            # A fresh channel resolves the name again, and passes over a replica that does not answer.
+            async with self._machine.scheduler.aio_channel() as channel:
+                await self._converse(RuntimeStreamServiceStub(channel).Attach(metadata=self._metadata))
+        except TimeoutError:
+            raise _Broken(f"The scheduler at {address} does not answer.") from None
+        except grpc.RpcError as rpc_error:
+            error = from_rpc_error(rpc_error, f"the scheduler at {address}")
+            if isinstance(error, _REFUSALS):
+                raise errors.FailedPrecondition(
+                    f"The scheduler at {address} refused this runtime: {error.message}", error.reason
+                ) from None
+            raise _Broken(error.message) from None
+        finally:
+            self.connected.clear()
+
+    async def _converse(self, call: Call) -> NoReturn:
+        self._hello_is_stale = False
+        async with asyncio.timeout(self._patience):
+            await _send(call, stream.AttachRequest(hello=self.hello))
+            while not (message := await _receive(call)).HasField("welcome"):
+                pass
+        self._machine.terms.CopyFrom(message.welcome)
+        self._unanswered.clear()
+        for attempt in self._roster.attempts:
+            attempt.spool.rewind()
+        halves = [asyncio.create_task(self._speak(call)), asyncio.create_task(self._listen(call))]
+        try:
+            ended, _ = await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
+            for half in ended:
+                if not half.cancelled():  # as gRPC does to a write when a read times out
+                    half.result()
+            raise _Broken(f"The scheduler at {self._machine.scheduler.address} does not answer.")
+        finally:
+            for half in halves:
+                half.cancel()
+            await asyncio.gather(*halves, return_exceptions=True)
+
+    async def _speak(self, call: Call) -> NoReturn:
+        next_beat = 0.0
+        while not self._hello_is_stale:
+            self._roster.news.clear()
+            if self._roster.beat_due or now() >= next_beat:
+                heartbeat = self._roster.heartbeat()
+                heartbeat.sequence = next(self._sequences)
+                self._unanswered[heartbeat.sequence] = heartbeat, now()
+                next_beat = now() + self._interval
+                await _send(call, stream.AttachRequest(heartbeat=heartbeat))
+            elif reports := self._next_reports():
+                await _send(call, stream.AttachRequest(reports=stream.Reports(reports=reports)))
+            else:
+                timer = asyncio.get_running_loop().call_later(next_beat - now(), self._roster.news.set)
+                await self._roster.news.wait()
+                timer.cancel()
+        raise _Broken("The tools on this machine have changed.")
+
+    def _next_reports(self) -> list[stream.Report]:
+        """The shortest backlogs go first, so that a chatty tool holds up no other's result."""
+        spools = [attempt.spool for attempt in self._roster.attempts]
+        room = min(_WINDOW_BYTES - sum(spool.unanswered_bytes for spool in spools), _MESSAGE_BYTES)
+        reports = []
+        for spool in sorted(spools, key=lambda spool: spool.unsent_bytes):
+            while spool.unsent_bytes and room > 0:
+                reports.append(spool.take())
+                room -= reports[-1].ByteSize()
+        return reports
+
+    async def _listen(self, call: Call) -> NoReturn:
+        while True:
+            async with asyncio.timeout(self._patience):
+                message = await _receive(call)
+            match message.WhichOneof("message"):
+                case "heartbeat_ack":
+                    self._renew(message.heartbeat_ack)
+                case "assignment":
+                    self._roster.assign(message.assignment)
+                case "cancel":
+                    self._roster.cancel(message.cancel)
+                case "report_acks":
+                    for ack in message.report_acks.acks:
+                        self._roster.acknowledge(ack)
+
+    def _renew(self, ack: stream.HeartbeatAck) -> None:
+        if ack.sequence not in self._unanswered:
+            return
+        self.last_acknowledged, sent = self._unanswered[ack.sequence]
+        self._unanswered = {
+            number: beat for number, beat in self._unanswered.items() if number > ack.sequence
+        }
+        self._roster.reconcile(self.last_acknowledged, ack.owned, sent + lease_seconds(self._offline_after))
+        if not self.connected.is_set():
+            log.info("connected", server=self._machine.scheduler.address, epoch=self._machine.terms.epoch)
+            self._failures = 0
+            self.connected.set()
+
+
+async def _send(call: Call, message: stream.AttachRequest) -> None:
+    with contextlib.suppress(asyncio.InvalidStateError, grpc.RpcError):  # reading tells why it ended
+        await call.write(message)
+
+
+async def _receive(call: Call) -> stream.AttachResponse:
+    message = await call.read()
+    if not isinstance(message, stream.AttachResponse):
+        raise _Broken("The scheduler ended the stream.")
+    return message

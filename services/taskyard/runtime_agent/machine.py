@@ -1,0 +1,30 @@
+"""What all the attempts of one runtime share."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from taskyard.rpc.channels import Endpoint
+from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.data_folder import DataFolder
+from taskyard.runtime_agent.environment import Environment
+from taskyard.runtime_agent.files import Workshop
+from taskyard.runtime_agent.processes import Guard
+from taskyard.v1.runtime_stream_pb2 import Welcome
+
+
+@dataclass(frozen=True)
+class Machine:
+    scheduler: Endpoint
+    token: str = field(repr=False)
+    account: Account
+    data: DataFolder
+    environment: Environment
+    guard: Guard
+    workshop: Workshop
+    # The scheduler's timings and limits, as of the latest stream.
+    terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval={"seconds": 1}))
+
+    async def fault(self, min_free_bytes: int) -> str:
+        """Why it cannot work; empty if it can."""
+        fault = await asyncio.to_thread(lambda: self.data.disk_fault(min_free_bytes) or self.data.mend())
+        return fault or await self.workshop.fault(min_free_bytes)

@@ -1,0 +1,48 @@
+"""Starts the runtime-agent."""
+
+import contextlib
+from collections.abc import Sequence
+
+import structlog
+
+from taskyard.core.errors import InvalidArgument
+from taskyard.rpc.home import Profile
+from taskyard.rpc.service import Lifecycle, run_service
+from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.check import print_check, shortcomings
+from taskyard.runtime_agent.data_folder import DataFolder
+from taskyard.runtime_agent.environment import Environment
+from taskyard.runtime_agent.files import Workshop
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.processes import Guard
+from taskyard.runtime_agent.runtime import Runtime
+from taskyard.runtime_agent.settings import Settings
+
+log = structlog.get_logger()
+
+
+async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
+    if settings.check:
+        return await print_check(settings)
+    profile = Profile.load()
+    scheduler = settings.scheduler(profile)
+    if not (token := settings.token.strip() or profile.runtime_token):
+        raise InvalidArgument(
+            "A runtime needs a token; make one with `taskyard token create --kind runtime`, and pass --token."
+        )
+    account = Account.named(settings.run_as)
+    data = DataFolder(settings.data_dir, account)
+    data.prepare()
+    data.claim()
+    environment = Environment(account, account.home(data.spare_home), settings.allow_secret)
+    for shortcoming in shortcomings(settings, account, environment):
+        log.warning("some tasks will fail", reason=shortcoming)
+    with contextlib.closing(Guard(await data.outlast_old_tools())) as guard:
+        async with scheduler.aio_channel() as channel:
+            workshop = Workshop(data.files, data.runtime_id, channel, token, account.other)
+            machine = Machine(scheduler, token, account, data, environment, guard, workshop)
+            return await Runtime(settings, machine, lifecycle).run()
+
+
+def main(argv: Sequence[str]) -> int:
+    return run_service("runtime-agent", Settings, serve, argv)

@@ -1,0 +1,48 @@
+"""Keeping secrets out of all that leaves the runtime as text."""
+
+import json
+import re
+from collections.abc import Iterable
+
+MASK = "***"
+_TELLING_LINE = 8  # shorter lines of a secret, such as a lone brace, are left alone
+_TELLING_START = 4
+_SHORTENED = " [shortened from "
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, inside JSON, and line by line, which is how a key file reaches the log."""
+    lines = {line.strip() for line in secret.splitlines() if len(line.strip()) >= _TELLING_LINE}
+    return {secret.strip(), json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], *lines}
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        spellings = {spelling for secret in secrets if secret.strip() for spelling in _spellings(secret)}
+        self._secrets = sorted(spellings, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, self._secrets)) or "(?!)")
+
+    def mask(self, text: str) -> str:
+        if _SHORTENED in text:  # the cut may have gone through a secret
+            *pieces, last = text.split(_SHORTENED)
+            ends = (
+                safe + (MASK if len(rest) >= _TELLING_START else rest)
+                for safe, rest in map(self.split, pieces)
+            )
+            text = _SHORTENED.join([*ends, last])
+        return self._pattern.sub(MASK, text)
+
+    def split(self, text: str) -> tuple[str, str]:
+        """Part text that will go on into what can be masked now, and an end that may begin a secret."""
+        cut = min((self._unfinished_at(text, secret) for secret in self._secrets), default=len(text))
+        for match in self._pattern.finditer(text):
+            if match.start() < cut < match.end():
+                cut = match.start()
+        return text[:cut], text[cut:]
+
+    @staticmethod
+    def _unfinished_at(text: str, secret: str) -> int:
+        start = text.find(secret[0], max(len(text) - len(secret) + 1, 0))
+        while start >= 0 and not secret.startswith(text[start:]):
+            start = text.find(secret[0], start + 1)
+        return start if start >= 0 else len(text)

@@ -1,0 +1,139 @@
+"""The attempts that the runtime holds, and what the scheduler's messages do to them."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import timedelta
+
+import structlog
+
+from taskyard.runtime_agent import endings
+from taskyard.runtime_agent.attempt import Attempt
+from taskyard.runtime_agent.journal import Journal
+from taskyard.runtime_agent.lease import FOREVER, Lease
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.run import Run
+from taskyard.v1 import runtime_stream_pb2 as stream
+from taskyard.v1.agent_pb2 import ON_OFFLINE_WAIT
+from taskyard.v1.common_pb2 import AttemptRef
+
+log = structlog.get_logger()
+
+Key = tuple[str, int]
+
+SHUTTING_DOWN = "Its runtime is shutting down."
+
+
+def _key(ref: AttemptRef) -> Key:
+    return ref.task_id, ref.number
+
+
+class Roster:
+    def __init__(self, machine: Machine, spawn: Callable[[Awaitable[None]], object]) -> None:
+        """`spawn` runs something in the background."""
+        self.news = asyncio.Event()  # there is something to send
+        self.beat_due = False
+        self.draining = False
+        self.fault = ""
+        self._machine = machine
+        self._spawn = spawn
+        self._held: dict[Key, Attempt] = {}
+        self._let_go: deque[Key] = deque(maxlen=1000)  # so that a late copy of an assignment runs nothing
+        self._lease_deadline = 0.0
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return list(self._held.values())
+
+    def recover(self) -> None:
+        """Take up what an earlier process held. Its tools must be gone."""
+        for journal in Journal.all_in(self._machine.data.attempts):
+            attempt = self._hold(journal.attempt, Lease(FOREVER))
+            if finished := attempt.recover():
+                self._spawn(self._conclude(attempt, finished))
+
+    def heartbeat(self) -> stream.Heartbeat:
+        self.beat_due = False
+        heartbeat = stream.Heartbeat(draining=self.draining, fault=self.fault)
+        for attempt in self._held.values():
+            held = heartbeat.held.add(attempt=attempt.ref)
+            held.frozen.FromTimedelta(timedelta(seconds=attempt.lease.frozen()))
+        return heartbeat
+
+    def beat_now(self) -> None:
+        self.beat_due = True
+        self.news.set()
+
+    def set_fault(self, fault: str) -> None:
+        if bool(fault) != bool(self.fault):
+            if fault:
+                log.error("taking no tasks until this is mended", reason=fault)
+            else:
+                log.info("taking tasks again")
+            self.beat_now()
+        self.fault = fault
+
+    def drain(self) -> None:
+        self.draining = True
+        self.beat_now()
+
+    def reconcile(self, heartbeat: stream.Heartbeat, owned: Iterable[AttemptRef], deadline: float) -> None:
+        """An acknowledgement says nothing of attempts that came after its heartbeat."""
+        self._lease_deadline = deadline
+        listed, still_ours = {_key(held.attempt) for held in heartbeat.held}, set(map(_key, owned))
+        for key, attempt in self._held.items():
+            if key in listed and key in still_ours:
+                attempt.renew(deadline)
+            elif key in listed:
+                attempt.stop(endings.stopped("The attempt is no longer this runtime's."))
+            elif attempt.lease.deadline < deadline:
+                self.beat_now()
+
+    def assign(self, assignment: stream.Assignment) -> None:
+        if _key(assignment.attempt) in self._held or _key(assignment.attempt) in self._let_go:
+            return
+        waits = assignment.agent.on_offline == ON_OFFLINE_WAIT
+        attempt = self._hold(assignment.attempt, Lease(FOREVER if waits else self._lease_deadline))
+        self._spawn(self._conclude(attempt, assignment))
+
+    def cancel(self, cancel: stream.Cancel) -> None:
+        if attempt := self._held.get(_key(cancel.attempt)):
+            attempt.stop(endings.stopped(cancel.reason or "The attempt was cancelled."))
+
+    def acknowledge(self, ack: stream.ReportAck) -> None:
+        if not (attempt := self._held.get(_key(ack.attempt))):
+            return
+        attempt.spool.acknowledge(ack.sequence)
+        self.news.set()
+        if attempt.spool.delivered:
+            del self._held[_key(ack.attempt)]
+            self._let_go.append(_key(ack.attempt))
+            attempt.spool.close()
+            self._spawn(asyncio.to_thread(attempt.journal.remove))
+
+    def _hold(self, ref: AttemptRef, lease: Lease) -> Attempt:
+        # A copy, since a part of a message keeps all of it in memory.
+        ref = AttemptRef(task_id=ref.task_id, number=ref.number)
+        attempt = self._held[_key(ref)] = Attempt(ref, self._machine, lease, self.news.set)
+        return attempt
+
+    async def _conclude(self, attempt: Attempt, given: stream.Assignment | stream.Finished) -> None:
+        structlog.contextvars.bind_contextvars(task_id=attempt.ref.task_id, attempt=attempt.ref.number)
+        try:
+            await attempt.conclude(
+                given if isinstance(given, stream.Finished) else await self._run(attempt, given)
+            )
+        except Exception:
+            log.exception("the attempt met an error of the runtime's own")
+            await attempt.conclude(
+                endings.lost("Its runtime met an error of its own; see the runtime's log.")
+            )
+
+    async def _run(self, attempt: Attempt, assignment: stream.Assignment) -> stream.Finished:
+        if self.draining or self.fault:
+            return endings.released(self.fault or SHUTTING_DOWN)
+        log.info("attempt began", agent=assignment.agent.name, provider=assignment.agent.provider)
+        run = Run(assignment, attempt, self._machine)
+        finished = await run.to_end()
+        self.set_fault(run.fault or self.fault)
+        return finished

@@ -1,0 +1,236 @@
+"""The course of one attempt: files, set-up, tool, commit, check, push and final checkpoint."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from pathlib import Path
+from typing import TypeVar
+
+from taskyard.core import limits
+from taskyard.core.text import format_duration, headline, shorten
+from taskyard.runtime_agent import endings, providers
+from taskyard.runtime_agent.attempt import Attempt
+from taskyard.runtime_agent.checkpoints import Checkpoints, scratch_folder
+from taskyard.runtime_agent.files import DiskFault, FilesError, Folder
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.masking import Masker
+from taskyard.runtime_agent.processes import Interrupted
+from taskyard.runtime_agent.shell import run_shell
+from taskyard.runtime_agent.tool_host import ToolHost
+from taskyard.runtime_agent.transcript import Transcript
+from taskyard.v1 import runtime_stream_pb2 as stream
+from taskyard.v1 import task_pb2 as task
+from taskyard.v1.work_pb2 import CheckResult
+
+T = TypeVar("T")
+
+_LAST_WORDS_SECONDS = 5  # to read what an ended program left in its pipes
+_FULL_DISK_BYTES = limits.MIB
+
+
+@contextlib.asynccontextmanager
+async def _alongside(work: Coroutine[None, None, T]) -> AsyncIterator["asyncio.Task[T]"]:
+    running = asyncio.create_task(work)
+    try:
+        yield running
+    finally:
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _end_of(text: str, size: int) -> str:
+    return text.encode()[-size:].decode(errors="ignore")
+
+
+class Run:
+    # These exist once the files are ready.
+    _folder: Folder
+    _job: providers.Job
+    _host: ToolHost
+
+    def __init__(self, assignment: stream.Assignment, attempt: Attempt, machine: Machine) -> None:
+        self.fault = ""  # the machine's trouble, if that is what ended it
+        self._assignment = assignment
+        self._attempt = attempt
+        self._machine = machine
+        self._masker = Masker([machine.token, *machine.environment.to_mask(assignment)])
+        self._transcript = Transcript(attempt.spool, self._masker)
+        self._resources = contextlib.AsyncExitStack()
+        self._results = stream.Finished()  # what it has to show, however it ends
+
+    async def to_end(self) -> stream.Finished:
+        async with self._resources:
+            self._resources.callback(self._transcript.flush)
+            self._resources.push_async_callback(self._attempt.processes.close)
+            finished = await self._judge(self._work())
+            if finished.outcome != stream.OUTCOME_COMPLETED and (
+                finished.failure_reason != task.FAILURE_REASON_AGENT_ERROR
+            ):
+                self._transcript.notice(finished.message, is_error=finished.outcome == stream.OUTCOME_FAILED)
+        finished.MergeFrom(self._results)
+        finished.message = shorten(self._masker.mask(finished.message), limits.FAILURE_MESSAGE_BYTES)
+        finished.output = shorten(self._masker.mask(finished.output), limits.OUTPUT_BYTES)
+        return finished
+
+    async def _judge(self, work: Awaitable[stream.Finished]) -> stream.Finished:
+        try:
+            finished = await work
+        except Interrupted:
+            return self._attempt.verdict.result()
+        except FilesError as error:
+            finished = endings.agent_error(error.cause, str(error))
+        except DiskFault as error:
+            self.fault = str(error)
+            return endings.released(self.fault)
+        except OSError as error:
+            finished = endings.lost(f"The runtime could not carry on: {error}.")
+        if finished.outcome == stream.OUTCOME_FAILED:  # a full disk is no fault of the task's
+            self.fault = await self._machine.fault(_FULL_DISK_BYTES)
+        return endings.released(self.fault) if self.fault else finished
+
+    async def _work(self) -> stream.Finished:
+        await self._attempt.journal.begin()
+        self._announce()
+        await self._unless_stopped(self._open_files())
+        checkpoints = Checkpoints(self._attempt, self._machine, self._folder, self._job, self._host)
+        async with _alongside(self._watch_for_stall()):
+            finished = await self._judge(self._produce(checkpoints))
+        await self._attempt.processes.stop()
+        await self._keep_unfinished_work(finished)
+        if self._host.session:
+            self._results.session.CopyFrom(self._host.session)
+        if work := await checkpoints.pack_final():
+            self._results.work.CopyFrom(work)
+        return finished
+
+    def _announce(self) -> None:
+        for notice in self._assignment.notices:
+            self._transcript.notice(notice)
+        for name in self._assignment.agent.secrets:
+            if name not in self._machine.environment.secrets:
+                self._transcript.notice(
+                    f"The secret {name} is left out: set it for the runtime, and pass --allow-secret {name}.",
+                    is_error=True,
+                )
+
+    async def _open_files(self) -> None:
+        assignment, machine = self._assignment, self._machine
+        folder = self._folder = await machine.workshop.open(assignment)
+        self._resources.callback(folder.close)
+        for notice in folder.notices:
+            self._transcript.notice(notice)
+        env = machine.environment.of(assignment, machine.scheduler, machine.data.programs)
+        self._job = providers.Job(
+            agent=assignment.agent,
+            cwd=folder.cwd,
+            home=machine.environment.home,
+            env={**folder.environment, **env},
+            scratch=await self._resources.enter_async_context(scratch_folder(self._attempt, machine)),
+            prompt=_paragraphs(folder.briefing, assignment.prompt, await folder.progress()),
+            session_id=assignment.session_id,
+            resume_prompt=assignment.resume_prompt and _paragraphs(folder.briefing, assignment.resume_prompt),
+        )
+        self._host = ToolHost(
+            self._attempt, self._job, self._attempt.processes, self._transcript, self._masker
+        )
+
+    async def _produce(self, checkpoints: Checkpoints) -> stream.Finished:
+        if self._folder.needs_tool:
+            await self._unless_stopped(checkpoints.import_session())
+            await self._set_up()
+            result = await self._run_tool(checkpoints)
+            if isinstance(result, providers.Failure):
+                if result.quota_reset_time:
+                    self._results.quota_reset_time.FromDatetime(result.quota_reset_time)
+                return endings.agent_error(result.cause, result.message)
+            self._results.output = result.text
+        else:
+            self._host.report_start()
+            if self._assignment.check:
+                await self._set_up()
+        commit = await self._folder.commit()
+        if self._assignment.check and (failure := await self._check(commit)):
+            return endings.failed(task.FAILURE_REASON_CHECK_FAILED, failure)
+        await self._publish()
+        return stream.Finished(outcome=stream.OUTCOME_COMPLETED)
+
+    async def _set_up(self) -> None:
+        for setup in list(self._folder.setups):
+            self._transcript.notice(f"Setting up {setup.repository}: {setup.command}")
+            code, output = await self._shell(setup.command, setup.cwd)
+            if code:
+                ending = _end_of(output.strip(), limits.KIB)
+                raise FilesError(
+                    f"The set-up command of {setup.repository} exited with {code}. {ending}".strip(),
+                    task.FAILURE_CAUSE_SETUP,
+                )
+            self._folder.set_up(setup)
+
+    async def _run_tool(self, checkpoints: Checkpoints) -> providers.Result:
+        async with _alongside(checkpoints.take_regularly()):
+            try:
+                return await self._unless_stopped(providers.run(self._job, self._host), has_programs=True)
+            finally:
+                self._results.usage.CopyFrom(self._host.total_usage())
+
+    async def _check(self, commit: str) -> str:
+        """Why the check failed; empty if it passed."""
+        command = self._assignment.check
+        self._transcript.notice(f"Running the check: {command}")
+        try:
+            code, output = await self._shell(command, self._folder.cwd)
+        finally:
+            await self._folder.revert()
+        output = _end_of(output, limits.CHECK_OUTPUT_BYTES)
+        self._results.check.CopyFrom(CheckResult(passed=not code, commit=commit, output=output))
+        return f"The check `{headline(command)}` exited with {code}." if code else ""
+
+    async def _shell(self, command: str, cwd: Path) -> tuple[int, str]:
+        running = run_shell(command, cwd, self._attempt, self._job, self._host)
+        code, output = await self._unless_stopped(running, has_programs=True)
+        return code, self._masker.mask(output)
+
+    async def _publish(self) -> None:
+        publishing = self._folder.publish(completed=True, answer=self._masker.mask(self._results.output))
+        # Work that is done counts even after a stop, unless finishing it would reach the outside world.
+        pushes = any(each.push or each.pull_request for each in self._assignment.files.repositories)
+        for notice in await (self._unless_stopped(publishing) if pushes else publishing):
+            self._transcript.notice(notice)
+
+    async def _keep_unfinished_work(self, finished: stream.Finished) -> None:
+        """Put it on the branch for people to see, unless another attempt is to go on from it."""
+        lost = finished.outcome == stream.OUTCOME_STOPPED and self._attempt.lease.lapsed
+        if finished.outcome in (stream.OUTCOME_FAILED, stream.OUTCOME_STOPPED) and not lost:
+            with contextlib.suppress(FilesError, DiskFault, OSError):
+                await self._folder.commit()
+                for notice in await self._folder.publish(completed=False):
+                    self._transcript.notice(notice)
+
+    async def _watch_for_stall(self) -> None:
+        limit = self._assignment.stall_timeout.ToTimedelta()
+        if not limit:
+            return
+        while (left := limit.total_seconds() - self._host.idle_seconds) > 0:
+            await asyncio.sleep(max(left, 0.1))
+        action = f" Its last action was: {self._host.last_action}" if self._host.last_action else ""
+        message = f"The tool showed no activity for {format_duration(limit)}.{action}"
+        self._attempt.stop(endings.failed(task.FAILURE_REASON_TIMEOUT, message))
+
+    async def _unless_stopped(self, work: Coroutine[None, None, T], has_programs: bool = False) -> T:
+        """Raise Interrupted if the attempt is stopped, unless the programs of `work` had ended by then."""
+        verdict, processes = self._attempt.verdict, self._attempt.processes
+        if verdict.done():
+            work.close()
+            raise Interrupted
+        async with _alongside(work) as running:
+            await asyncio.wait([running, verdict], return_when=asyncio.FIRST_COMPLETED)
+            if not running.done() and has_programs:
+                await processes.stop()
+                await asyncio.wait([running], timeout=_LAST_WORDS_SECONDS)
+            if not running.done() or processes.interrupted:
+                raise Interrupted
+            return running.result()

@@ -1,0 +1,158 @@
+"""A runtime's life: it connects, looks after its machine, and drains when it is told to stop."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+import structlog
+
+from taskyard.rpc.service import Lifecycle
+from taskyard.runtime_agent import endings
+from taskyard.runtime_agent.files import DiskFault, FilesError
+from taskyard.runtime_agent.link import Link
+from taskyard.runtime_agent.machine import Machine
+from taskyard.runtime_agent.roster import SHUTTING_DOWN, Roster
+from taskyard.runtime_agent.settings import Settings
+from taskyard.v1.runtime_stream_pb2 import Hello
+
+log = structlog.get_logger()
+
+_DETECT_SECONDS = 300
+_CLEAN_SECONDS = 600
+_CLEAN_SECONDS_WHEN_FULL = 30
+_HAND_OVER_SECONDS = 120  # for the last uploads and reports of a drain
+_RECONNECT_SECONDS = 3  # how long those wait for a scheduler that is out of reach
+
+
+async def _until(condition: Callable[[], object], seconds: float | None = None) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not condition():
+                await asyncio.sleep(0.05)
+    return bool(condition())
+
+
+class Runtime:
+    def __init__(self, settings: Settings, machine: Machine, lifecycle: Lifecycle) -> None:
+        self._settings = settings
+        self._machine = machine
+        self._lifecycle = lifecycle
+        self._background: set[asyncio.Future[None]] = set()
+        self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._roster = Roster(machine, self._spawn)
+        hello = Hello(
+            runtime_id=machine.data.runtime_id,
+            name=settings.name,
+            host=settings.host,
+            version=version("taskyard"),
+            labels=settings.labels,
+            slots=settings.slots,
+            capabilities=["files"],
+        )
+        self._link = Link(machine, self._roster, hello)
+
+    async def run(self) -> None:
+        """Return once drained. An error in any duty ends them all."""
+        self._roster.recover()
+        self._roster.set_fault(await self._machine.fault(self._settings.min_free_disk))
+        await self._detect()
+        for duty in (self._link.keep_up, self._announce, self._watch_tools, self._watch_disk, self._clean):
+            self._spawn(duty())
+        self._spawn(self._drain_when_told())
+        try:
+            await self._ended
+        finally:
+            for task in self._background:
+                task.cancel()
+            await asyncio.gather(*self._background, return_exceptions=True)
+
+    def _spawn(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._background.add(task)
+        task.add_done_callback(self._collect)
+
+    def _collect(self, task: "asyncio.Future[None]") -> None:
+        self._background.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self._ended.done():
+            self._ended.set_exception(error)
+
+    async def _announce(self) -> None:
+        await self._link.connected.wait()
+        await self._lifecycle.set_ready(not self._roster.draining)
+        self._lifecycle.announce(f"connected as {self._settings.name} {self._machine.data.runtime_id}")
+
+    async def _detect(self) -> None:
+        found = await self._machine.environment.detect_tools()
+        if found != list(self._link.hello.providers):
+            del self._link.hello.providers[:]
+            self._link.hello.providers.extend(found)
+            self._link.introduce_again()
+
+    async def _watch_tools(self) -> None:
+        while True:
+            await asyncio.sleep(_DETECT_SECONDS)
+            with contextlib.suppress(OSError):  # on a full disk, what was found before stands
+                await self._detect()
+
+    async def _watch_disk(self) -> None:
+        while True:
+            await asyncio.sleep(self._machine.terms.heartbeat_interval.ToTimedelta().total_seconds())
+            self._roster.set_fault(await self._machine.fault(self._settings.min_free_disk))
+
+    async def _clean(self) -> None:
+        said: list[str] = []
+        while True:
+            try:
+                sentences = await self._machine.workshop.clean(
+                    self._settings.keep_files, self._settings.want_free_disk
+                )
+            except (FilesError, DiskFault, OSError) as error:
+                sentences = [f"Clean-up stopped short: {error}"]
+            for sentence in sentences:
+                if sentence not in said:
+                    log.info("clean-up", result=sentence)
+            said = sentences
+            for _ in range(_CLEAN_SECONDS // _CLEAN_SECONDS_WHEN_FULL):
+                await asyncio.sleep(_CLEAN_SECONDS_WHEN_FULL)
+                if self._roster.fault:
+                    break
+
+    async def _drain_when_told(self) -> None:
+        roster, told = self._roster, self._lifecycle.stopping
+        await told.wait()
+        told.clear()  # a second signal cuts the wait short
+        await self._lifecycle.set_ready(False)
+        roster.drain()
+        patience = self._machine.terms.drain_timeout.ToTimedelta().total_seconds()
+        log.info("draining; signal again to stop the tools now", held=len(roster.attempts), seconds=patience)
+
+        def concluded() -> bool:
+            return all(attempt.concluded for attempt in roster.attempts)
+
+        await _until(lambda: concluded() or told.is_set(), patience)
+        for attempt in roster.attempts:
+            attempt.stop(endings.released(SHUTTING_DOWN))
+        await _until(concluded, _HAND_OVER_SECONDS)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_HAND_OVER_SECONDS):
+                await self._hand_over()
+        if roster.attempts:
+            log.warning("some results stay on disk until the next start", held=len(roster.attempts))
+        self._ended.set_result(None)
+
+    async def _hand_over(self) -> None:
+        """Deliver what is held, then say goodbye with an empty heartbeat."""
+        roster, link = self._roster, self._link
+        while roster.attempts:
+            if not await _until(link.connected.is_set, _RECONNECT_SECONDS):
+                return
+            await asyncio.sleep(0.05)
+        roster.beat_now()
+        await _until(
+            lambda: (
+                not link.connected.is_set()
+                or (link.last_acknowledged.draining and not link.last_acknowledged.held)
+            ),
+            _RECONNECT_SECONDS,
+        )

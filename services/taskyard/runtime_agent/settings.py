@@ -1,0 +1,92 @@
+"""The runtime's flags and variables. Its timings come from the scheduler."""
+
+import socket
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import Field, field_validator
+
+from taskyard.core import limits
+from taskyard.rpc.channels import DEFAULT_GRPC_PORT, Endpoint
+from taskyard.rpc.home import Profile, home
+from taskyard.rpc.settings import Period, ServiceSettings, Several, Size
+
+
+class Settings(ServiceSettings):
+    """Runs coding tools on this machine, for the scheduler that it dials."""
+
+    server: str = Field(default="", description="The scheduler's HOST:PORT; else the profile's.")
+    token: str = Field(default="", description="A runtime token; else the profile's.", repr=False)
+    name: str = Field(default_factory=socket.gethostname, description="Its name; else the machine's.")
+    host: str = Field(
+        default_factory=socket.gethostname, description="The machine whose paths it has; else this one."
+    )
+    data_dir: Path = Field(
+        default_factory=lambda: home() / "runtime",
+        description="Holds its ID, reports and work; else `runtime` in TASKYARD_HOME.",
+    )
+    slots: int = Field(
+        default=limits.DEFAULT_RUNTIME_SLOTS, ge=1, le=1000, description="How many tasks it runs at a time."
+    )
+    label: Several = Field(default=[], description="KEY=VALUE, for agents to ask for. Repeat it for more.")
+    allow_secret: Several = Field(
+        default=[], description="A variable that agents may be granted. Repeat it for more."
+    )
+    run_as: str = Field(default="", description="Run tools as this user. It takes root.")
+    keep_files: Period = Field(
+        default=timedelta(days=7), description="How long idle files that are saved elsewhere stay."
+    )
+    want_free_disk: Size = Field(
+        default=2048 * limits.MIB, description="With fewer bytes free, such files go sooner."
+    )
+    min_free_disk: Size = Field(
+        default=256 * limits.MIB, description="With fewer bytes free, it takes no task."
+    )
+    check: bool = Field(default=False, description="Print its tools and its problems as JSON, and exit.")
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @field_validator("label")
+    @classmethod
+    def _pairs(cls, labels: list[str]) -> list[str]:
+        seen: dict[str, str] = {}
+        for label in labels:
+            key, equals, value = label.partition("=")
+            if not (key and equals):
+                raise ValueError(f"{label!r} is not a label; write it as KEY=VALUE")
+            if seen.setdefault(key, value) != value:
+                raise ValueError(f"the label {key} has two values")
+        return labels
+
+    @field_validator("allow_secret")
+    @classmethod
+    def _grantable(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if "=" in name:
+                raise ValueError("give the variable's name alone, and set its value in the environment")
+            if name.upper().startswith("TASKYARD_"):
+                raise ValueError(f"{name} is one of Taskyard's own, which no tool may have")
+        return names
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(label.split("=", 1) for label in self.label)
+
+    def scheduler(self, profile: Profile) -> Endpoint:
+        """The profile's terms for TLS apply to the profile's server alone."""
+        address = self.server or profile.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}"
+        stored = profile if address == profile.server else Profile()
+        return Endpoint(
+            address,
+            tls_ca=_file(self.tls_ca or stored.tls_ca),
+            tls_cert=_file(self.tls_cert or stored.tls_cert),
+            tls_key=_file(self.tls_key or stored.tls_key),
+            allow_plaintext=self.allow_plaintext or stored.allow_plaintext,
+        )
+
+
+def _file(path: Path | str) -> Path | None:
+    return Path(path).absolute() if path else None

@@ -1,0 +1,100 @@
+"""What the runtime does for a provider while its tool runs."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from taskyard.core.text import headline
+from taskyard.runtime_agent.attempt import Attempt
+from taskyard.runtime_agent.masking import Masker
+from taskyard.runtime_agent.processes import Process, Processes
+from taskyard.runtime_agent.providers import Job
+from taskyard.runtime_agent.transcript import Transcript
+from taskyard.v1 import log_pb2
+from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.runtime_stream_pb2 import Report, Session, Started
+
+_USAGE_SECONDS = 0.1  # figures that come faster are reported as one
+_ACTION_CHARACTERS = 64 * 1024
+
+
+class ToolHost:
+    def __init__(
+        self, attempt: Attempt, job: Job, processes: Processes, transcript: Transcript, masker: Masker
+    ) -> None:
+        self.session: Session | None = None
+        self._attempt = attempt
+        self._job = job
+        self._processes = processes
+        self._transcript = transcript
+        self._masker = masker
+        self._usage = Usage()
+        self._usage_timer: asyncio.TimerHandle | None = None
+        self._last_action = ""
+        self._line_is_open = False
+        self._active_at = attempt.lease.active()
+        self._started_at: float | None = None
+
+    @property
+    def idle_seconds(self) -> float:
+        return self._attempt.lease.active() - self._active_at
+
+    @property
+    def last_action(self) -> str:
+        return headline(self._masker.mask(self._last_action), 200)
+
+    def for_errand(self, processes: Processes) -> "ToolHost":
+        """A host whose programs count neither as the tool's start nor as its activity."""
+        return ToolHost(self._attempt, self._job, processes, self._transcript, self._masker)
+
+    async def spawn(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        process = await self._processes.spawn(argv, self._job.cwd, {**self._job.env, **env})
+        self.note_activity()
+        if self._processes is self._attempt.processes:
+            self.report_start()
+        return process
+
+    def report_start(self) -> None:
+        if self._started_at is None:
+            self._started_at = self._attempt.lease.active()
+            self._attempt.spool.add(Report(started=Started()))
+
+    async def log(self, entry: log_pb2.LogEntry) -> None:
+        if entry.kind == log_pb2.LOG_KIND_TOOL_CALL:
+            self.note_action(f"{entry.tool_name} {entry.text}")
+        elif entry.kind == log_pb2.LOG_KIND_TEXT:
+            self.note_action(self._last_action + entry.text if self._line_is_open else entry.text)
+            self._line_is_open = entry.partial
+        self._transcript.add(entry)
+        await self._attempt.spool.room()
+
+    async def pin_session(self, session_id: str, resumed: bool) -> None:
+        self.session = Session(session_id=session_id, resumed=resumed)
+        self._attempt.spool.add(Report(session=self.session))
+        self._transcript.add(log_pb2.LogEntry(kind=log_pb2.LOG_KIND_SESSION, text=session_id))
+        await self._attempt.spool.sync()
+
+    async def report_usage(self, usage: Usage) -> None:
+        self._usage = usage
+        if not self._usage_timer:
+            self._usage_timer = asyncio.get_running_loop().call_later(_USAGE_SECONDS, self._spool_usage)
+
+    def note_activity(self) -> None:
+        self._active_at = self._attempt.lease.active()
+
+    def note_action(self, action: str) -> None:
+        if action and not action.isspace():
+            self._last_action = action[:_ACTION_CHARACTERS]
+
+    def total_usage(self) -> Usage:
+        """What was spent until now. It stands in for a report that is still due."""
+        if self._usage_timer:
+            self._usage_timer.cancel()
+            self._usage_timer = None
+        if self._started_at is not None:
+            seconds = self._attempt.lease.active() - self._started_at
+            self._usage.run_time.FromTimedelta(timedelta(seconds=max(seconds, 0)))
+        return self._usage
+
+    def _spool_usage(self) -> None:
+        self._attempt.spool.add(Report(usage=self.total_usage()))
