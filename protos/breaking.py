@@ -35,9 +35,7 @@ def main() -> None:
     repository = git("rev-parse", "--git-common-dir")
     for commit in sys.argv[1:] or released_commits():
         if subprocess.run([BUF, "breaking", "--against", f"{repository}#format=git,ref={commit}"]).returncode:
-            sys.exit(
-                f"The protos break those of {commit[:12]}. If that is meant, say so in {RELEASES}, and commit."
-            )
+            sys.exit(f"The protos break those of {commit[:12]}. To accept that, commit a new {RELEASES}.")
 
 
 if __name__ == "__main__":
