@@ -1,8 +1,9 @@
 """What passes between the runtime and a provider. `docs/adding-a-tool.md` walks through it."""
 
 import asyncio
+import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -25,6 +26,8 @@ class Job:
     prompt: str
     session_id: str = ""  # the session to resume, if any
     resume_prompt: str = ""
+    # For tools that let their caller name a fresh session.
+    new_session_id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 
 @dataclass(frozen=True)

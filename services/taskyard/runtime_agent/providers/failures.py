@@ -75,7 +75,7 @@ def ending(program: str, exit_code: int, last_words: str) -> Failure:
 
 
 def stated_reset(message: str, now: datetime) -> datetime | None:
-    """Read `try again in 2 hours 5 minutes`, `resets 3pm (Europe/Oslo)` or `again at May 3rd, 2027 4:05 PM`."""
+    """Read `try again in 2 hours 5 minutes`, `resets 3pm (Europe/Oslo)` or `again at May 3rd 4:05 PM`."""
     reset = None
     # An impossible date or an unknown time zone is as good as none.
     with suppress(ValueError, KeyError, OverflowError, OSError):

@@ -5,7 +5,17 @@ from pathlib import Path
 from typing import ClassVar
 
 from taskyard.runtime_agent.providers.base import Host, Job, Result
+from taskyard.runtime_agent.providers.journal import Journal
 from taskyard.runtime_agent.providers.transcript import Transcript
+
+# For tools that can use the models of many vendors.
+VENDOR_KEYS = tuple(
+    f"{vendor}_API_KEY"
+    for vendor in (
+        *("ANTHROPIC", "OPENAI", "AZURE_OPENAI", "GEMINI", "GOOGLE", "GOOGLE_GENERATIVE_AI", "OPENROUTER"),
+        *("DEEPSEEK", "GROQ", "KIMI", "MISTRAL", "MOONSHOT", "XAI", "ZAI"),
+    )
+)
 
 
 class Provider(ABC):
@@ -22,9 +32,15 @@ class Provider(ABC):
     # Whether it has a place for the agent's instructions. If not, they head the prompt.
     takes_instructions: ClassVar[bool] = False
     runs_as_root: ClassVar[bool] = True
+    # Whether a model reads the prompt, so that a word of explanation may be added to it.
+    reads_prose: ClassVar[bool] = True
 
     def program(self, job: Job) -> list[str]:
         return list(job.agent.command) or [self.executable]
+
+    def journal(self, job: Job, out: Transcript) -> Journal | None:
+        """The tool's own record of the session, if it tells what the tool's output does not."""
+        return None
 
     @abstractmethod
     async def converse(self, job: Job, out: Transcript) -> Result:

@@ -16,8 +16,13 @@ from taskyard.v1 import task_pb2 as task
 # With any other cause, a fresh session would fail in the same way and the old one would be lost for nothing.
 _MAY_BE_REFUSAL = (
     task.FAILURE_CAUSE_UNSPECIFIED,
+    task.FAILURE_CAUSE_INVALID_REQUEST,
     task.FAILURE_CAUSE_CRASH,
     task.FAILURE_CAUSE_NO_RESULT,
+)
+_TAKING_OVER = (
+    "An earlier conversation about this task cannot be continued. What it did is in your working folder: "
+    "look at the files, and at `git status` and `git log` if it is a repository, before you go on."
 )
 
 
@@ -52,6 +57,8 @@ async def _resume_or_start(provider: Provider, job: Job, host: Host) -> Result:
                 f"Session {job.session_id} could not be resumed ({refusal}). "
                 "Starting a fresh session with the whole prompt, in the same files.",
             )
+        if provider.reads_prose:
+            job = replace(job, prompt=f"{_TAKING_OVER}\n\n{job.prompt}")
     fresh = Transcript(host, "")
     fresh.spend(out.usage)
     return await _converse(provider, replace(job, session_id=""), fresh)
@@ -60,7 +67,10 @@ async def _resume_or_start(provider: Provider, job: Job, host: Host) -> Result:
 async def _resume(provider: Provider, job: Job, out: Transcript) -> Result:
     if provider.executable and not is_plain_name(job.session_id):
         raise SessionRefused("its ID is not one of this tool's")
-    result = await _converse(provider, replace(job, prompt=job.resume_prompt or job.prompt), out)
+    prompt = job.resume_prompt or job.prompt
+    if provider.reads_prose:  # the conversation may have begun under another machine's paths
+        prompt = f"Your working folder is {job.cwd}.\n\n{prompt}"
+    result = await _converse(provider, replace(job, prompt=prompt), out)
     # Tools word a refusal in many ways, but all give it before they name the session.
     if isinstance(result, Failure) and not out.session_id and result.cause in _MAY_BE_REFUSAL:
         raise SessionRefused(headline(result.message, 200).rstrip("."))

@@ -2,16 +2,22 @@
 
 import asyncio
 import json
+import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 import structlog
 
 from taskyard.runtime_agent.providers.base import Host, Job
+from taskyard.runtime_agent.providers.child import LINE_BYTES
 from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.journal import Journal
 from taskyard.runtime_agent.providers.provider import Provider
+from taskyard.runtime_agent.providers.transcript import Transcript
 from taskyard.runtime_agent.providers.user_files import create_owned, is_plain_name, open_owned
 
 log = structlog.get_logger()
@@ -36,7 +42,7 @@ class SessionFiles(Provider):
         return line
 
     def register(self, job: Job, session_id: str) -> None:
-        """Tell the tool of an imported session, if it keeps an index."""
+        """Do whatever else the tool needs to find an imported session."""
 
     async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
         return await _move(self._export, job, session_id, folder)
@@ -68,17 +74,43 @@ class SessionFiles(Provider):
         return bool(files)
 
 
+class FileJournal(Journal):
+    """A session's `.jsonl` files, read as they grow."""
+
+    def __init__(self, provider: SessionFiles, job: Job, out: Transcript) -> None:
+        super().__init__(job, out)
+        self._provider = provider
+        self._places: dict[Path, tuple[int, int]] = {}  # the inode and the offset reached
+
+    def read(self, session_id: str) -> Iterator[Data]:
+        for path in self._provider.session_files(self.job, session_id)[1]:
+            if path.suffix == ".jsonl":
+                with suppress(OSError), open_owned(self.job, path) as file:
+                    yield from self._read_on(path, file)
+
+    def _read_on(self, path: Path, file: BinaryIO) -> Iterator[Data]:
+        found = os.fstat(file.fileno())
+        inode, offset = self._places.get(path, (0, 0))
+        file.seek(offset if inode == found.st_ino and offset <= found.st_size else 0)
+        while (line := file.readline(LINE_BYTES)).endswith(b"\n") or len(line) == LINE_BYTES:
+            self._places[path] = found.st_ino, file.tell()
+            yield Data.parse(line)
+
+
 def newest(paths: Iterable[Path]) -> Path | None:
     """The copy in use, of a session that has lived in several folders."""
     return max(paths, key=lambda path: path.stat().st_mtime, default=None)
 
 
-def with_fields(line: bytes, **fields: str) -> bytes:
-    """Replace those of the fields that a line of JSON has."""
-    record = Data.parse(line).value
-    if not isinstance(record, dict) or not record.keys() & fields:
+def amended(line: bytes, path: str, value: object) -> bytes:
+    """A line of JSON with a new value at a dotted path, if it has one there."""
+    *steps, last = path.split(".")
+    record = Data.parse(line)
+    parent = reduce(Data.__getitem__, steps, record).value
+    if not isinstance(parent, dict) or last not in parent:
         return line
-    return json.dumps({key: fields.get(key, value) for key, value in record.items()}).encode() + b"\n"
+    parent[last] = value
+    return json.dumps(record.value).encode() + b"\n"
 
 
 async def _move(step: Callable[[Job, str, Path], bool], job: Job, session_id: str, folder: Path) -> bool:

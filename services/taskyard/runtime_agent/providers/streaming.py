@@ -9,6 +9,7 @@ from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
 from taskyard.runtime_agent.providers.child import launch
 from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.journal import following
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.transcript import Transcript
 
@@ -59,14 +60,16 @@ class StreamingProvider(Provider):
     async def converse(self, job: Job, out: Transcript) -> Result:
         invocation = self.invocation(job)
         reader = self.reader(job, out)
-        async with launch([*self.program(job), *invocation.arguments], invocation.env, out) as child:
+        argv = [*self.program(job), *invocation.arguments]
+        async with following(self.journal(job, out)), launch(argv, invocation.env, out) as child:
             child.alongside(child.write(invocation.stdin, last=True))
             async for line in child.lines():
                 reader.line(line)
                 await out.flush()
                 if reader.done:
                     break
-            return reader.conclude(child.name, await (child.dismiss() if reader.done else child.wait()))
+            exit_code = await (child.dismiss() if reader.done else child.wait())
+        return reader.conclude(child.name, exit_code)
 
 
 def option(flag: str, value: str) -> list[str]:

@@ -1,10 +1,12 @@
 """The one form that every tool's output is brought into."""
 
+import asyncio
 import re
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
 from copy import copy
 from functools import partial
+from typing import Any
 
 from taskyard.core.limits import KIB, OUTPUT_BYTES
 from taskyard.core.text import shorten
@@ -28,14 +30,20 @@ class Transcript:
         self.resuming = resuming
         self.session_id = ""
         self.result: Result | None = None
-        self.usage = Usage()
+        self._counted: dict[str, Any] = dict.fromkeys(_COUNTERS, 0)
+        self._stated = Usage()
         self._reported = Usage()
-        self._spent: dict[Hashable, Usage] = {}
+        self._requests: dict[Hashable, Usage] = {}
         self._news: deque[Callable[[], Awaitable[None]]] = deque()
+        self._flushing = asyncio.Lock()
         self._said = ""
         self._stderr: deque[str] = deque(maxlen=4)
         self._open_line = False
         self._thought = ""
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(**{name: max(self._counted[name], getattr(self._stated, name)) for name in _COUNTERS})
 
     @property
     def last_message(self) -> str:
@@ -103,25 +111,23 @@ class Transcript:
 
     def spend(self, usage: Usage, request: Hashable = None) -> None:
         """Add to the total. A later figure for the same `request` replaces the earlier one."""
-        earlier = self._spent.get(request, Usage())
+        earlier = self._requests.get(request, Usage())
         for name in _COUNTERS:
-            setattr(
-                self.usage, name, getattr(self.usage, name) + getattr(usage, name) - getattr(earlier, name)
-            )
+            self._counted[name] += getattr(usage, name) - getattr(earlier, name)
         if request is not None:
-            self._spent[request] = usage
+            self._requests[request] = usage
 
     def settle(self, total: Usage) -> None:
-        """Take the tool's own total for this run, where it is above what was counted on the way."""
-        for name in _COUNTERS:
-            setattr(self.usage, name, max(getattr(self.usage, name), getattr(total, name)))
+        """Take the tool's own total for this run, where it is above what is counted along the way."""
+        self._stated = total
 
     async def flush(self) -> None:
-        while self._news:
-            await self._news.popleft()()
-        if self.usage != self._reported:
-            self._reported = copy(self.usage)
-            await self.host.report_usage(copy(self.usage))
+        async with self._flushing:
+            while self._news:
+                await self._news.popleft()()
+            if (usage := self.usage) != self._reported:
+                await self.host.report_usage(copy(usage))
+                self._reported = usage
 
     def _remember(self, text: str) -> None:
         if len(self._said) <= OUTPUT_BYTES:

@@ -74,7 +74,7 @@ class ClaudeReader(Reader):
         if models:
             self.out.spend(Usage(cost_usd=sum(model["costUSD"].amount for model in models)))
         elif not self.job.session_id:
-            self.out.settle(Usage(cost_usd=event["total_cost_usd"].amount))
+            self.out.spend(Usage(cost_usd=event["total_cost_usd"].amount), "session")
         self.out.settle(_usage(event["usage"]))
         failed = event["is_error"] or event["subtype"].text.startswith("error")
         self.out.result = self._failure(event) if failed else Answer(event["result"].text)

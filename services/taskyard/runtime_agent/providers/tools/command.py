@@ -65,6 +65,7 @@ def _stated_failure(event: Data) -> Failure:
 
 class Command(StreamingProvider):
     name = "command"
+    reads_prose = False
     reader = CommandReader
 
     def invocation(self, job: Job) -> Invocation:

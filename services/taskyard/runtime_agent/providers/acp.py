@@ -1,0 +1,179 @@
+"""The driver for tools that speak the Agent Client Protocol (ACP)."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from typing import ClassVar
+
+from taskyard.core.text import headline
+from taskyard.runtime_agent.providers import failures
+from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
+from taskyard.runtime_agent.providers.child import launch
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.journal import following
+from taskyard.runtime_agent.providers.provider import Provider
+from taskyard.runtime_agent.providers.streaming import Reader
+from taskyard.runtime_agent.providers.transcript import SessionRefused, Transcript
+from taskyard.v1 import task_pb2 as task
+from taskyard.v1.agent_pb2 import McpServer
+from taskyard.v1.common_pb2 import Usage
+
+Call = Callable[..., Awaitable[Data]]
+
+_PROTOCOL_VERSION = 1
+_AUTH_REQUIRED = -32000
+
+
+class AcpReader(Reader):
+    """Reads `session/update` notifications."""
+
+    # Loading a session replays its old turns. Only what follows our prompt is news.
+    prompted = False
+
+    def __init__(self, job: Job, out: Transcript) -> None:
+        super().__init__(job, out)
+        self._unlogged_calls: dict[str, Data] = {}
+
+    def event(self, event: Data) -> None:
+        update = event["params"]["update"]
+        if not self.prompted or event["method"].text != "session/update":
+            return
+        match update["sessionUpdate"].text:
+            case "agent_message_chunk":
+                self.out.delta(update["content"]["text"].text)
+            case "agent_thought_chunk":
+                self.out.thinking(update["content"]["text"].text)
+            case "tool_call":
+                self._unlogged_calls[update["toolCallId"].text] = update
+                self._tool(update)
+            case "tool_call_update":
+                self._tool(update)
+            case "usage_update" if update["cost"]["currency"].text == "USD" and not self.job.session_id:
+                self.out.spend(Usage(cost_usd=update["cost"]["amount"].amount), "session")
+
+    def _tool(self, update: Data) -> None:
+        call_id, status = update["toolCallId"].text, update["status"].text
+        # A pending call may still be getting its input.
+        if status != "pending" and (call := self._unlogged_calls.pop(call_id, None)):
+            arguments = update["rawInput"].shown or call["rawInput"].shown or _content(call)
+            self.out.tool_call(call_id, headline(call["title"].text) or call["kind"].text, arguments)
+        if status in ("completed", "failed"):
+            self.out.tool_result(call_id, _content(update) or update["rawOutput"].shown, status == "failed")
+
+
+def _content(update: Data) -> str:
+    return "\n".join(item["content"]["text"].text or item["path"].text for item in update["content"]).strip()
+
+
+class AcpProvider(Provider):
+    takes_mcp_servers = True
+    env: ClassVar[Mapping[str, str]] = {}
+    # False where a journal tells more exactly.
+    usage_in_reply: ClassVar[bool] = True
+
+    def arguments(self, job: Job) -> list[str]:
+        """What puts the tool into its ACP mode. The agent's `extra_args` follow."""
+        return []
+
+    def has_loaded(self, result: Data) -> bool:
+        """Whether a `session/load` that gave no error really found the session."""
+        return True
+
+    def turn_ended(self, result: Data, out: Transcript) -> Result:
+        """What `end_turn` means for this tool."""
+        return Answer(out.last_message)
+
+    async def choose_model(self, call: Call, session: Data, session_id: str, model: str) -> Data:
+        for setting in session["configOptions"]:
+            if setting["category"].text == "model":
+                values = {option["name"].text: option["value"].text for option in setting["options"]}
+                choice = {"configId": setting["id"].text, "value": values.get(model, model)}
+                return await call("session/set_config_option", sessionId=session_id, **choice)
+        return await call("session/set_model", sessionId=session_id, modelId=model)
+
+    async def converse(self, job: Job, out: Transcript) -> Result:
+        # The SDK takes a second or two to import, which no start-up and no heartbeat should wait for.
+        await asyncio.to_thread(importlib.import_module, "acp")
+        from taskyard.runtime_agent.providers.acp_link import Link
+
+        reader = AcpReader(job, out)
+        argv = [*self.program(job), *self.arguments(job), *job.agent.extra_args]
+        async with (
+            following(self.journal(job, out)),
+            launch(argv, self.env, out) as child,
+            aclosing(Link(child, reader)) as link,
+        ):
+            verdict = None
+            with suppress(ConnectionError):
+                verdict = await self._take_turn(link.call, reader)
+            exit_code = await child.dismiss()
+        # The journal, read to its end by now, may know of a failure that the reply hid.
+        if isinstance(verdict, Failure):
+            return verdict
+        return out.result or verdict or reader.conclude(child.name, exit_code)
+
+    async def _take_turn(self, call: Call, reader: AcpReader) -> Result:
+        job, out = reader.job, reader.out
+        reply = await call("initialize", protocolVersion=_PROTOCOL_VERSION, clientCapabilities={})
+        if not reply["error"]:
+            reply = await self._open_session(call, reply["result"]["agentCapabilities"], job, out)
+        if not reply["error"] and job.agent.model:
+            reply = await self.choose_model(call, reply["result"], out.session_id, job.agent.model)
+        if not reply["error"]:
+            reader.prompted = True
+            prompt = [{"type": "text", "text": job.prompt}]
+            reply = await call("session/prompt", sessionId=out.session_id, prompt=prompt)
+        if reply["error"]:
+            return _failure(reply["error"])
+        if self.usage_in_reply:
+            out.settle(_usage(reply["result"]["usage"]))
+        reason = reply["result"]["stopReason"].text
+        if reason == "end_turn":
+            return self.turn_ended(reply["result"], out)
+        cause = task.FAILURE_CAUSE_INVALID_REQUEST if reason == "refusal" else task.FAILURE_CAUSE_NO_RESULT
+        return Failure(cause, f"The tool stopped early: {headline(reason) or 'it gave no reason'}.")
+
+    async def _open_session(self, call: Call, abilities: Data, job: Job, out: Transcript) -> Data:
+        servers = [
+            each for each in job.agent.mcp_servers if each.command or abilities["mcpCapabilities"]["http"]
+        ]
+        if len(servers) < len(job.agent.mcp_servers):
+            out.notice("The tool takes no MCP servers by URL, so those of the agent are left out.")
+        place = {"cwd": str(job.cwd), "mcpServers": [_server(each) for each in servers]}
+        if not job.session_id:
+            reply = await call("session/new", **place)
+        elif not abilities["loadSession"]:
+            raise SessionRefused("the tool cannot load sessions")
+        else:
+            reply = await call("session/load", sessionId=job.session_id, **place)
+            if not reply["error"] and not self.has_loaded(reply["result"]):
+                raise SessionRefused("the tool does not know it")
+        if not reply["error"]:
+            out.session(job.session_id or reply["result"]["sessionId"].text)
+            await out.flush()
+        return reply
+
+
+def _server(server: McpServer) -> dict[str, object]:
+    if not server.command:
+        return {"type": "http", "name": server.name, "url": server.url, "headers": []}
+    env = [{"name": name, "value": value} for name, value in server.env.items()]
+    return {"name": server.name, "command": server.command[0], "args": server.command[1:], "env": env}
+
+
+def _failure(error: Data) -> Failure:
+    details = error["data"]["details"].shown or error["data"].shown
+    message = ": ".join(filter(None, (error["message"].text, details)))
+    is_auth = error["code"].value == _AUTH_REQUIRED
+    otherwise = task.FAILURE_CAUSE_AUTH if is_auth else task.FAILURE_CAUSE_UNSPECIFIED
+    return failures.failure(failures.with_status(message, error["code"].count), otherwise)
+
+
+def _usage(usage: Data) -> Usage:
+    sent, written = usage["inputTokens"].count, usage["outputTokens"].count
+    read, stored = usage["cachedReadTokens"].count, usage["cachedWriteTokens"].count
+    # Tools differ on whether the input includes what was cached. Their total tells.
+    if sent + written + read + stored > usage["totalTokens"].count > 0:
+        sent = max(sent - read - stored, 0)
+    return Usage(input_tokens=sent, output_tokens=written, cache_read_tokens=read, cache_write_tokens=stored)

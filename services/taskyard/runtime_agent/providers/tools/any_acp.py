@@ -1,0 +1,7 @@
+"""Any tool that speaks the Agent Client Protocol. The agent names the program."""
+
+from taskyard.runtime_agent.providers.acp import AcpProvider
+
+
+class AnyAcp(AcpProvider):
+    name = "acp"

@@ -1,0 +1,118 @@
+"""Codex CLI."""
+
+import json
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
+
+from taskyard.runtime_agent.providers import failures, mcp
+from taskyard.runtime_agent.providers.base import Answer, Job
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.sessions import FileJournal, SessionFiles
+from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
+from taskyard.runtime_agent.providers.transcript import Transcript
+from taskyard.runtime_agent.providers.user_files import tool_home
+from taskyard.v1.common_pb2 import Usage
+
+# The kinds of item that are tool calls, each with the fields of its input and its output.
+_TOOLS = {
+    "command_execution": ("command", "aggregated_output"),
+    "file_change": ("changes", "status"),
+    "mcp_tool_call": ("arguments", "result"),
+    "web_search": ("query", "status"),
+}
+
+
+class CodexReader(Reader):
+    def __init__(self, job: Job, out: Transcript) -> None:
+        super().__init__(job, out)
+        self._running: set[str] = set()
+        self._answer = ""
+
+    def event(self, event: Data) -> None:
+        item = event["item"]
+        match event["type"].text, item["type"].text:
+            case "thread.started", _:
+                self.out.session(event["thread_id"].text)
+            case "item.started" | "item.completed", kind if kind in _TOOLS:
+                self._tool(item, finished=event["type"].text == "item.completed")
+            case "item.completed", "agent_message":
+                self._answer = item["text"].text
+                self.out.text(self._answer)
+            case "item.completed", "reasoning":
+                self.out.thinking(item["text"].text + "\n")
+            case ("item.completed", "error") | ("error", _):  # mere warnings too
+                self.out.stderr(item["message"].text or event["message"].text)
+            case "turn.completed", _:
+                self.out.result = Answer(self._answer)
+                if not self.job.session_id:  # it covers the whole thread
+                    self.out.settle(_usage(event["usage"]))
+            case "turn.failed", _:
+                self.out.result = failures.failure(event["error"]["message"].text)
+
+    def _tool(self, item: Data, finished: bool) -> None:
+        call_id, kind = item["id"].text, item["type"].text
+        arguments, output = _TOOLS[kind]
+        if call_id not in self._running:
+            self._running.add(call_id)
+            self.out.tool_call(call_id, item["tool"].text or kind, item[arguments].shown)
+        if finished:
+            self._running.remove(call_id)
+            shown = item["error"].shown or item[output].shown
+            self.out.tool_result(call_id, shown, item["status"].text in ("failed", "declined"))
+
+
+class CodexJournal(FileJournal):
+    def key(self, record: Data) -> Hashable:
+        return record["payload"]["info"]["total_token_usage"]["total_tokens"].count or None
+
+    def take(self, record: Data) -> None:
+        self.out.spend(_usage(record["payload"]["info"]["last_token_usage"]), self.key(record))
+
+
+def _usage(usage: Data) -> Usage:
+    read, written = usage["cached_input_tokens"].count, usage["cache_write_input_tokens"].count
+    return Usage(
+        input_tokens=max(usage["input_tokens"].count - read - written, 0),
+        output_tokens=usage["output_tokens"].count,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
+
+
+class Codex(StreamingProvider, SessionFiles):
+    name = "codex"
+    executable = "codex"
+    install = "run `npm install -g @openai/codex`"
+    login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
+    takes_mcp_servers = True
+    reader = CodexReader
+
+    def invocation(self, job: Job) -> Invocation:
+        servers = {server.name: mcp.described(server) for server in job.agent.mcp_servers}
+        arguments = [
+            *("exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"),
+            *("--cd", str(job.cwd)),  # else a resumed thread works where it began
+            *option("--model", job.agent.model),
+            *option("--config", f"mcp_servers={_toml(servers)}" if servers else ""),
+            *job.agent.extra_args,
+            *option("resume", job.session_id),
+            "-",
+        ]
+        return Invocation(arguments, job.prompt)
+
+    def journal(self, job: Job, out: Transcript) -> CodexJournal:
+        return CodexJournal(self, job, out)
+
+    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        top = self.session_folder(job, session_id)
+        return top, top.glob(f"*/*/*/rollout-????-??-??T??-??-??-{session_id}.jsonl")
+
+    def session_folder(self, job: Job, session_id: str) -> Path:
+        return tool_home(job, "CODEX_HOME", ".codex") / "sessions"
+
+
+def _toml(value: object) -> str:
+    """An inline table. TOML writes strings, and lists of them, as JSON does."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,14 @@
+"""Kiro CLI. Never run against the real tool."""
+
+from taskyard.runtime_agent.providers.acp import AcpProvider
+from taskyard.runtime_agent.providers.base import Job
+
+
+class Kiro(AcpProvider):
+    name = "kiro"
+    executable = "kiro-cli"
+    install = "follow kiro.dev/docs/cli"
+    login_variables = ("KIRO_*",)
+
+    def arguments(self, job: Job) -> list[str]:
+        return ["acp", "--trust-all-tools"]

@@ -1,0 +1,155 @@
+"""OpenClaw. It prints one document when it ends; until then, only its database shows what it does."""
+
+import asyncio
+import json
+import os
+import sqlite3
+from collections.abc import Hashable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from taskyard.runtime_agent.providers import failures, mcp
+from taskyard.runtime_agent.providers.base import Answer, Job, Result
+from taskyard.runtime_agent.providers.child import LINE_BYTES
+from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.journal import Journal
+from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
+from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
+from taskyard.runtime_agent.providers.tools.pi import usage_of
+from taskyard.runtime_agent.providers.transcript import SessionRefused, Transcript
+from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
+from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
+
+# It refuses a second local run in the same HOME, even for another session.
+_TURN = asyncio.Lock()
+
+
+class OpenClawReader(Reader):
+    document: bytearray | None = None
+
+    def line(self, line: str) -> None:
+        if line == "{":
+            self.document = bytearray()
+        if self.document is None or len(self.document) > LINE_BYTES:
+            super().line(line)
+            return
+        self.document += line.encode()
+        if line == "}":
+            self.event(Data.parse(bytes(self.document)))
+            self.document = None
+
+    def event(self, event: Data) -> None:
+        meta = event["meta"]
+        text = "\n".join(payload["text"].text for payload in event["payloads"]).strip()
+        if meta["agentMeta"]:
+            self.out.settle(usage_of(meta["agentMeta"]["usage"]))
+        if error := event["error"]["message"].text or meta["error"]["message"].text:
+            self.out.result = failures.failure(error)
+        elif meta["aborted"] or any(payload["isError"] for payload in event["payloads"]):
+            self.out.result = failures.failure(text, FAILURE_CAUSE_NO_RESULT)
+        elif meta["agentMeta"]:
+            self.out.result = Answer(meta["finalAssistantVisibleText"].text or text)
+
+
+class OpenClawJournal(Journal):
+    """Its messages have the form of Pi's, on which it is built. Large ones are compressed, and skipped."""
+
+    def __init__(self, job: Job, out: Transcript) -> None:
+        super().__init__(job, out)
+        self._reached: dict[Path, int] = {}
+
+    def read(self, session_id: str) -> Iterator[Data]:
+        query = "SELECT seq, event_json FROM transcript_events WHERE session_id = ? AND seq > ? ORDER BY seq"
+        for path in _state(self.job).glob("agents/*/agent/openclaw-agent.sqlite"):
+            with (
+                suppress(sqlite3.Error),
+                closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db,
+            ):
+                for number, event in db.execute(query, (session_id, self._reached.get(path, -1))).fetchall():
+                    self._reached[path] = number
+                    yield Data.parse(event or "")
+
+    def key(self, record: Data) -> Hashable:
+        return record["id"].text if record["message"] else None
+
+    def take(self, record: Data) -> None:
+        message = record["message"]
+        if message["role"].text == "toolResult":
+            self.out.tool_result(
+                message["toolCallId"].text, message["content"].shown, bool(message["isError"])
+            )
+        elif message["role"].text == "assistant":
+            self.out.spend(usage_of(message["usage"]), self.key(record))
+            for block in message["content"]:
+                if block["type"].text == "toolCall":
+                    self.out.tool_call(block["id"].text, block["name"].text, block["arguments"].shown)
+                elif block["text"]:
+                    self.out.text(block["text"].text)
+
+
+class OpenClaw(StreamingProvider):
+    name = "openclaw"
+    executable = "openclaw"
+    install = "run `npm install -g openclaw`"
+    login_variables = ("OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_INCLUDE_ROOTS", *VENDOR_KEYS)
+    takes_mcp_servers = True
+    reader = OpenClawReader
+
+    def journal(self, job: Job, out: Transcript) -> OpenClawJournal:
+        return OpenClawJournal(job, out)
+
+    async def converse(self, job: Job, out: Transcript) -> Result:
+        # Given an unknown ID, it would start anew without a word.
+        if job.session_id and not await asyncio.to_thread(any, self.journal(job, out).read(job.session_id)):
+            raise SessionRefused("the tool does not know it")
+        if _TURN.locked():
+            out.notice("OpenClaw runs one task at a time. This one waits for its turn.")
+            await out.flush()
+        waiting = asyncio.create_task(_stay_active(out))
+        try:
+            async with _TURN:
+                waiting.cancel()
+                out.session(job.session_id or job.new_session_id)
+                await out.flush()
+                return await super().converse(job, out)
+        finally:
+            waiting.cancel()
+
+    def invocation(self, job: Job) -> Invocation:
+        arguments = [
+            *("agent", "--local", "--json", "--timeout", "0"),
+            *("--session-id", job.session_id or job.new_session_id),
+            *("--message-file", hand_over(job, "prompt.md", job.prompt)),
+            *option("--model", job.agent.model),
+            *job.agent.extra_args,
+        ]
+        own = Path(job.env.get("OPENCLAW_CONFIG_PATH") or _state(job) / "openclaw.json")
+        roots = filter(None, (str(own.resolve().parent), job.env.get("OPENCLAW_INCLUDE_ROOTS")))
+        env = {
+            "OPENCLAW_CONFIG_PATH": hand_over(job, "openclaw.json", _config(job, own)),
+            "OPENCLAW_INCLUDE_ROOTS": os.pathsep.join(roots),
+            "OPENCLAW_STATE_DIR": str(_state(job)),
+        }
+        return Invocation(arguments, "", env)
+
+
+def _state(job: Job) -> Path:
+    return tool_home(job, "OPENCLAW_STATE_DIR", ".openclaw")
+
+
+def _config(job: Job, own: Path) -> str:
+    """Only its settings can name the working folder, so ours lie over the user's own."""
+    servers = {
+        server.name: mcp.described(server) | ({} if server.command else {"transport": "streamable-http"})
+        for server in job.agent.mcp_servers
+    }
+    included = {"$include": str(own)} if own.exists() else {}
+    defaults = {"workspace": str(job.cwd), "skipBootstrap": True}
+    return json.dumps({**included, "agents": {"defaults": defaults}, "mcp": {"servers": servers}})
+
+
+async def _stay_active(out: Transcript) -> None:
+    """Waiting for a turn is no stall."""
+    while True:
+        out.host.note_activity()
+        await asyncio.sleep(1)
