@@ -1,5 +1,8 @@
 """The ways in which files can let an attempt down. Each carries one sentence."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_REPOSITORY, FailureCause
 
 
@@ -17,3 +20,21 @@ class DiskFault(Exception):
 
 class NotSaved(Exception):
     """The files stay on this runtime: report `Unsaved`, and carry on."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"This work can only continue on its present runtime: {why.rstrip('.')}.")
+
+
+class ProgramFailed(Exception):
+    """Git or a helper failed. It holds the program's own words, and stays inside this package."""
+
+
+@contextmanager
+def trying_to(action: str) -> Iterator[None]:
+    """Turn a program's or the disk's failure into a sentence that starts with what was tried."""
+    try:
+        yield
+    except ProgramFailed as error:
+        raise FilesError(f"Cannot {action}: {error}.") from error
+    except OSError as error:
+        raise DiskFault(f"Cannot {action}: {error}.") from error

@@ -1,10 +1,28 @@
 """A line's folder, while one attempt has it open."""
 
+import asyncio
+import hashlib
+import secrets
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskyard.core.text import headline
+from taskyard.runtime_agent.files import changes, disk, merges, packing
+from taskyard.runtime_agent.files.checkout import Checkout, Snapshot
+from taskyard.runtime_agent.files.errors import FilesError, NotSaved, ProgramFailed, trying_to
+from taskyard.runtime_agent.files.line import SCRATCH
+from taskyard.runtime_agent.files.publishing import Publication
 from taskyard.runtime_agent.files.sessions import SessionFiles
-from taskyard.v1.work_pb2 import Checkpoint, Work
+from taskyard.runtime_agent.files.site import Site
+from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.runtime_stream_pb2 import Assignment
+from taskyard.v1.task_pb2 import FAILURE_CAUSE_CONFLICT
+from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
+
+_LISTED = 50  # files or commits in a prompt or a message
 
 
 @dataclass(frozen=True)
@@ -17,42 +35,202 @@ class Setup:
 
 
 class Folder:
-    cwd: Path  # where the tool and the check run
-    environment: dict[str, str]  # add it to the tool's, the set-up's and the check's
-    notices: list[str]  # sentences for the log, from opening
-    setups: list[Setup]  # those that are due
-    session: SessionFiles | None  # restored from a checkpoint: import it before resuming
-    needs_tool: bool  # false for a merge_only without conflicts
-    briefing: str  # append to either prompt: layout and conflicts to resolve; often empty
+    """Its methods raise FilesError or DiskFault, unless they say otherwise."""
+
+    def __init__(self, site: Site, assignment: Assignment, release: Callable[[], None]) -> None:
+        files = assignment.files
+        self.assignment = assignment
+        self.line = site.line(files.line_id)
+        self.line.state.branch = files.branch
+        repositories = list(files.repositories) or [Repository(name=SCRATCH)]
+        self.checkouts = [self.line.checkout(repository.name) for repository in repositories]
+        self.places = list(zip(repositories, self.checkouts, strict=True))
+        self.cwd = self.checkouts[0].path if len(self.checkouts) == 1 else self.line.work
+        # For the tool, the set-up and the check: their git must not find a repository around the data folder.
+        self.environment = {"GIT_CEILING_DIRECTORIES": str(self.line.path)}
+        self.notices: list[str] = []  # sentences for the log, from opening
+        self.conflicts: dict[str, list[str]] = {}
+        self.session: SessionFiles | None = None  # restored from a checkpoint: import it before resuming
+        self._site = site
+        self._release: Callable[[], None] | None = release
+        self._packed_content: object = None
+        self._packed_folder: Path | None = None
+
+    @property
+    def needs_tool(self) -> bool:
+        return not self.assignment.files.merge_only or any(self.conflicts.values())
+
+    @property
+    def setups(self) -> list[Setup]:
+        """Those that are due."""
+        return [
+            Setup(checkout.name, repository.setup, checkout.path)
+            for repository, checkout in self.places
+            if repository.setup and repository.setup != checkout.state.setup
+        ]
+
+    @property
+    def briefing(self) -> str:
+        """To append to either prompt: the layout and the conflicts to resolve. Often empty."""
+        text = ""
+        if len(self.checkouts) > 1:
+            names = ", ".join(f"{checkout.name}/" for checkout in self.checkouts)
+            text += f"\n\nEach of these folders is a git repository, and only files in them are kept: {names}"
+        if (paths := self._from_cwd(self.conflicts)) and not self.assignment.files.review_only:
+            text += (
+                "\n\nOther work was merged into yours, and these files had conflicts. The merge is committed "
+                "as git left it. First edit them so that both sides' intentions hold and no conflict marker "
+                "remains; where one has no markers, check that the right version was kept.\n"
+            ) + _bullets(paths)
+        return text
 
     def set_up(self, setup: Setup) -> None:
         """Note that the command succeeded, so that it is not due again."""
-        raise NotImplementedError
+        with trying_to("note the set-up"):
+            self.line.state.checkouts[setup.repository].setup = setup.command
+            self.line.save()
 
     async def progress(self) -> str:
         """What was done so far, to append to a fresh session's prompt; empty if nothing was."""
-        raise NotImplementedError
+        text = ""
+        for checkout, work in zip(self.checkouts, (await self.describe()).repositories, strict=True):
+            if files := work.total_changes.files:
+                span = f"{checkout.base}..{work.head_commit}"
+                subjects = await checkout.git.ask("log", "--no-merges", "--reverse", "--format=%s", span)
+                place = f"{work.name}/" if len(self.checkouts) > 1 else "this folder"
+                changed = [f"{file.path} (+{file.insertions} -{file.deletions})" for file in files]
+                text += (
+                    f"\n\nWork has already been done in {place}. Files changed so far:\n{_bullets(changed)}"
+                )
+                if subjects:
+                    text += f"\nCommits so far:\n{_bullets([headline(s) for s in subjects.splitlines()])}"
+        return text
 
     async def commit(self) -> str:
         """Commit what the tool left, and return `Work.commit`. Leftover markers raise, after the commit."""
-        raise NotImplementedError
+        task_id, subject = self.assignment.attempt.task_id, headline(self.assignment.title, 72) or "Work"
+        unresolved = {}
+        with trying_to("commit the work"):
+            for checkout in self.checkouts:
+                await checkout.unlock()
+                if self.assignment.files.review_only:
+                    await checkout.reset(checkout.state.start)
+                elif not checkout.blank:
+                    await merges.abandon_rebase(checkout)
+                    await merges.gather(checkout, subject, task_id)
+                    unresolved[checkout.name] = await merges.conflicts(checkout)
+            heads = [await checkout.head() for checkout in self.checkouts]
+        if paths := self._from_cwd(unresolved):
+            raise FilesError(
+                f"Conflict markers are left in {', '.join(paths[:_LISTED])}.", FAILURE_CAUSE_CONFLICT
+            )
+        return _covering(heads)
 
     async def revert(self) -> None:
         """Drop what the check wrote after the commit."""
-        raise NotImplementedError
+        with trying_to("drop what the check wrote"):
+            for checkout in self.checkouts:
+                await checkout.unlock()
+                await checkout.reset(await checkout.head())
 
     async def publish(self, *, completed: bool, answer: str = "") -> list[str]:
         """Show the branch in local repositories; push and open pull requests if completed. Gives notices."""
-        raise NotImplementedError
+        notices = []
+        with trying_to("publish the branch"):
+            for repository, checkout in self.places:
+                if repository.url and not self.assignment.files.review_only:
+                    publication = Publication(self._site, self.assignment, repository, checkout)
+                    notices += await publication.run(completed, answer)
+                    self.line.save()
+        return notices
 
     async def describe(self) -> Work:
         """The files as they are, without `checkpoint_id`."""
-        raise NotImplementedError
+        with trying_to("read the files"):
+            return await self._describe([await checkout.snapshot() for checkout in self.checkouts])
 
     async def pack(self, session: SessionFiles | None, *, final: bool, max_bytes: int) -> Checkpoint | None:
-        """Write a checkpoint to disk; None if it is not final and nothing changed. Raises NotSaved."""
-        raise NotImplementedError
+        """Write a checkpoint to disk; None if it is not final and nothing changed. Raises only NotSaved."""
+        for repository, _ in self.places:
+            if repository.no_checkpoints:
+                raise NotSaved(f"the repository {repository.name} allows no checkpoints")
+        try:
+            snapshots = [await checkout.snapshot() for checkout in self.checkouts]
+            session_digest = await asyncio.to_thread(session.digest) if session else ""
+            content = [snapshot.content for snapshot in snapshots], session_digest
+            if content == self._packed_content and not final:
+                return None
+            self._packed_content = content  # even if it is too large, for it would be so again
+            checkpoint = Checkpoint(
+                id=secrets.token_hex(16),
+                attempt=self.assignment.attempt,
+                line_id=self.assignment.files.line_id,
+                work=await self._describe(snapshots),
+                final=final,
+            )
+            checkpoint.work.checkpoint_id = checkpoint.id
+            await self._pack(checkpoint, session, max_bytes)
+        except (ProgramFailed, OSError) as error:
+            self._packed_content = None
+            raise NotSaved(f"no checkpoint could be taken ({error})") from error
+        return checkpoint
 
     def close(self) -> None:
         """Let clean-up and the line's next attempt have the folder."""
-        raise NotImplementedError
+        if self._release:
+            shutil.rmtree(self.line.session, ignore_errors=True)
+            with suppress(OSError):
+                self.line.save()
+            self._release()
+            self._release = None
+
+    async def _pack(self, checkpoint: Checkpoint, session: SessionFiles | None, max_bytes: int) -> None:
+        folder = self._site.outbox / checkpoint.id
+        try:
+            await packing.pack(folder, checkpoint, self.checkouts, session, max_bytes)
+        except BaseException:
+            await disk.remove(folder)
+            raise
+        superseded, self._packed_folder = self._packed_folder, folder
+        if superseded:
+            await disk.remove(superseded)
+
+    async def _describe(self, snapshots: Sequence[Snapshot]) -> Work:
+        return Work(
+            task_id=self.assignment.attempt.task_id,
+            runtime_id=self._site.runtime_id,
+            commit=_covering([snapshot.head for snapshot in snapshots]),
+            repositories=[await _share(*pair) for pair in zip(self.checkouts, snapshots, strict=True)],
+        )
+
+    def _from_cwd(self, paths: dict[str, list[str]]) -> list[str]:
+        several = len(self.checkouts) > 1
+        return [f"{name}/{path}" if several else path for name, found in paths.items() for path in found]
+
+
+async def _share(checkout: Checkout, snapshot: Snapshot) -> RepositoryWork:
+    state = checkout.state
+    total = await changes.summarise(checkout.git, checkout.base, snapshot.tip)
+    is_first = state.start == checkout.base
+    return RepositoryWork(
+        name=checkout.name,
+        url=state.url,
+        branch=checkout.branch,
+        base_commit=state.base,
+        start_commit=state.start,
+        head_commit=snapshot.head,
+        snapshot_commit=snapshot.tip if snapshot.tip != snapshot.head else "",
+        task_changes=total if is_first else await changes.summarise(checkout.git, state.start, snapshot.tip),
+        total_changes=total,
+        pushed=state.pushed == snapshot.head,
+        pull_request_url=state.pull_request_url,
+    )
+
+
+def _covering(heads: Sequence[str]) -> str:
+    return heads[0] if len(heads) == 1 else hashlib.sha256(" ".join(sorted(heads)).encode()).hexdigest()[:40]
+
+
+def _bullets(items: Sequence[str]) -> str:
+    more = ["and more"] if len(items) > _LISTED else []
+    return "\n".join(f"- {item}" for item in [*items[:_LISTED], *more])

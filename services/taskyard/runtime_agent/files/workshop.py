@@ -1,42 +1,122 @@
 """All the files of one runtime."""
 
-import pwd
+import asyncio
+import shutil
+import time
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import grpc
+from google.protobuf.message import DecodeError
 
+from taskyard.core.errors import TaskyardError
+from taskyard.core.text import format_size
+from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files.cleanup import Cleanup
+from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
+from taskyard.runtime_agent.files.line import SAVED
+from taskyard.runtime_agent.files.opening import Opening
+from taskyard.runtime_agent.files.packing import DESCRIPTION
+from taskyard.runtime_agent.files.programs import User
+from taskyard.runtime_agent.files.site import Site
+from taskyard.runtime_agent.files.store import Store
 from taskyard.v1.runtime_stream_pb2 import Assignment
+from taskyard.v1.work_pb2 import Checkpoint
+
+# A clone that did not fit frees its room as it fails, and the disk then looks sound again.
+_FAULT_MEMORY_SECONDS = 60
 
 
 class Workshop:
     def __init__(
-        self,
-        root: Path,
-        runtime_id: str,
-        channel: "grpc.aio.Channel",
-        token: str,
-        run_as: pwd.struct_passwd | None = None,
+        self, root: Path, runtime_id: str, channel: "grpc.aio.Channel", token: str, run_as: User = None
     ) -> None:
         """`root` is a folder of its own, which `run_as` must be able to reach. `channel` is the scheduler."""
+        self._site = Site(root, runtime_id, Store(channel, token), run_as)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._last_fault, self._last_fault_until = "", 0.0
 
     async def open(self, assignment: Assignment) -> Folder:
-        """Make the line's folder ready for the tool. Safe to cancel."""
-        raise NotImplementedError
+        """Make the line's folder ready for the tool. Raises FilesError or DiskFault; safe to cancel."""
+        lock = self._lock_of(assignment.files.line_id)
+        await lock.acquire()
+        try:
+            with trying_to("prepare the files"):
+                self._site.create()
+                folder = Folder(self._site, assignment, lock.release)
+                await Opening(self._site, folder).run()
+        except BaseException as error:
+            lock.release()
+            if isinstance(error, DiskFault):
+                self._last_fault, self._last_fault_until = (
+                    str(error),
+                    time.monotonic() + _FAULT_MEMORY_SECONDS,
+                )
+            raise
+        return folder
 
     async def reopen(self, assignment: Assignment) -> Folder | None:
         """After a restart, the folder as the attempt left it, to pack; None if it was never ready."""
-        raise NotImplementedError
+        lock = self._lock_of(assignment.files.line_id)
+        await lock.acquire()
+        folder = None
+        try:
+            with suppress(OSError):
+                state = self._site.line(assignment.files.line_id).state
+                if (state.task_id, state.attempt) == (assignment.attempt.task_id, assignment.attempt.number):
+                    found = Folder(self._site, assignment, lock.release)
+                    folder = found if all(checkout.path.is_dir() for checkout in found.checkouts) else None
+        finally:
+            if not folder:
+                lock.release()
+        return folder
 
     async def upload(self, checkpoint_id: str) -> None:
         """Store a packed checkpoint, also after a restart. Waits out outages; a refusal raises NotSaved."""
-        raise NotImplementedError
+        site = self._site
+        folder = disk.child(site.outbox, checkpoint_id)
+        try:
+            if not folder.exists():
+                await site.store.get(checkpoint_id)
+                return
+            checkpoint = Checkpoint.FromString((folder / DESCRIPTION).read_bytes())
+            await site.store.upload(checkpoint, folder)
+        except (TaskyardError, OSError, DecodeError) as error:
+            await disk.remove(folder)
+            raise NotSaved(f"its checkpoint was not stored ({str(error).rstrip('.')})") from error
+        with suppress(OSError):  # without it, clean-up keeps the line
+            (folder / DESCRIPTION).replace(site.lines / checkpoint.line_id / SAVED)
+        await disk.remove(folder)
 
     async def fault(self, min_free_bytes: int) -> str:
         """Why the disk cannot take work; empty if it can."""
-        raise NotImplementedError
+        site = self._site
+        if not shutil.which("git"):
+            return "Git is not installed, or not on the runtime's PATH."
+        try:
+            site.create()
+            free = await asyncio.to_thread(disk.probe, site.lines)
+            if site.as_tool.user:
+                await site.as_tool.run("ls", "-d", site.lines)
+        except OSError as error:
+            return f"Cannot write to {site.root}: {error.strerror or error}."
+        except ProgramFailed:
+            return f"The tools' user cannot reach {site.root}; choose a data folder that it can enter."
+        if free < min_free_bytes:
+            needed = format_size(min_free_bytes)
+            return f"The disk of {site.root} is full: {format_size(free)} is free, and {needed} is needed."
+        return self._last_fault if time.monotonic() < self._last_fault_until else ""
 
     async def clean(self, max_age: timedelta, want_free_bytes: int) -> list[str]:
         """Remove what is idle and saved elsewhere, if old or if room is short. Says what went and stayed."""
-        raise NotImplementedError
+        try:
+            self._site.create()
+            return await Cleanup(self._site, self._lock_of, max_age, want_free_bytes).run()
+        except OSError as error:
+            return [f"Cannot clean up: {error}."]
+
+    def _lock_of(self, line_id: str) -> asyncio.Lock:
+        return self._locks.setdefault(line_id, asyncio.Lock())

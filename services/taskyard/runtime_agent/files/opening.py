@@ -1,0 +1,210 @@
+"""Making a line's folder ready for an attempt: mend what is here, restore what is newer, merge the inputs."""
+
+import asyncio
+import tempfile
+import zipfile
+from datetime import UTC, datetime, timedelta
+
+from taskyard.core.errors import TaskyardError
+from taskyard.core.text import format_duration
+from taskyard.runtime_agent.files import disk, fetching, merges, sessions
+from taskyard.runtime_agent.files.checkout import DEFAULT_IDENTITY, ROOT, Checkout
+from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed, trying_to
+from taskyard.runtime_agent.files.folder import Folder
+from taskyard.runtime_agent.files.packing import tip_of
+from taskyard.runtime_agent.files.programs import Git, without_password
+from taskyard.runtime_agent.files.site import Site
+from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
+
+
+class Opening:
+    def __init__(self, site: Site, folder: Folder) -> None:
+        self._site = site
+        self._folder = folder
+        self._line = folder.line
+        self._files = folder.assignment.files
+        self._task_id = folder.assignment.attempt.task_id
+        self._say = folder.notices.append
+
+    async def run(self) -> None:
+        files, state = self._files, self._line.state
+        state.attempt, state.review_only = 0, files.review_only
+        state.behind |= not files.continue_local
+        self._line.create()
+        self._line.save()
+        await disk.remove(self._line.session)
+
+        stale = [
+            checkout
+            for repository, checkout in self._folder.places
+            if not await self._mend(repository, checkout) or state.behind
+        ]
+        if stale:
+            await self._restore([] if files.review_only else stale)
+        state.behind = False
+
+        for repository, checkout in self._folder.places:
+            inputs = await self._fetch_inputs(checkout)
+            if files.review_only or not checkout.state.start:
+                with trying_to(f"start work in {without_password(repository.url) or 'the scratch folder'}"):
+                    await self._begin(repository, checkout, [share for _, share in inputs])
+            for work, share in inputs:
+                await self._merge(checkout, work, share)
+        self._mention_strangers()
+
+        for checkout in self._folder.checkouts:
+            if state.task_id != self._task_id:
+                checkout.state.start = await checkout.head()
+            self._folder.conflicts[checkout.name] = await merges.conflicts(checkout, self._task_id)
+        state.task_id, state.attempt = self._task_id, self._folder.assignment.attempt.number
+        self._line.save()
+        self._site.note_task(self._task_id, self._line)
+
+    async def _mend(self, repository: Repository, checkout: Checkout) -> bool:
+        """Bring the checkout into working order, and return whether nothing of it was lost."""
+        had_files = checkout.path.is_dir() and not checkout.path.is_symlink()
+        had_history = (checkout.git_dir / "HEAD").exists()
+        if not had_history and (repository.url or not had_files or checkout.state.start != ROOT):
+            checkout.state.start = ""
+        disk.make_folder(checkout.path, self._site.as_tool.user)
+        if repository.url:
+            await self._connect(repository.url, checkout)
+        elif had_history:
+            await checkout.create()
+        if had_history:
+            await checkout.mend_index()
+            if not had_files:
+                checkout.state.setup = ""
+                await checkout.reset(await checkout.head())
+                self._say(f"The folder of {checkout.name} was gone, and is checked out again.")
+            if ref := await merges.abandon_rebase(checkout):
+                self._say(f"An unfinished rebase in {checkout.name} was undone; {ref} keeps its files.")
+            if checkout.is_merging:
+                await merges.commit(checkout, "Conclude an unfinished merge", self._task_id)
+                self._say(f"An unfinished merge in {checkout.name} was committed as it stood.")
+        return had_files and bool(checkout.state.start)
+
+    async def _connect(self, url: str, checkout: Checkout) -> None:
+        clone = self._site.clones.of(url)
+        checkout.state.url = url
+        checkout.state.clones = sorted({*checkout.state.clones, clone.path.name})
+        self._line.save()
+        try:
+            with trying_to(f"fetch {without_password(url)}"):
+                if (path := clone.local_path) and not path.exists():
+                    raise ProgramFailed("this runtime has no such folder")
+                await clone.fetch()
+        except FilesError as error:
+            # Work that is under way can do without news; new work must not start from a stale copy.
+            if not (checkout.state.start or self._files.checkpoints) or not clone.path.exists():
+                raise
+            self._say(f"{error} The work goes on with the copy that this runtime has.")
+        own = Git(self._site.as_runtime)
+        await checkout.create(
+            {key: await own.ask("config", key) or usual for key, usual in DEFAULT_IDENTITY.items()}
+        )
+        await checkout.borrow_from(clone)
+
+    async def _restore(self, checkouts: list[Checkout]) -> None:
+        """Restore the first checkpoint that is whole. No file changes before all of it is here."""
+        for checkpoint in self._files.checkpoints:
+            work = checkpoint.work
+            shares = [(c, share) for c in checkouts if (share := fetching.share_of(c, work.repositories))]
+            try:
+                for checkout, share in shares:
+                    await fetching.fetch(self._site, checkout, work, share, checkpoint)
+                await self._restore_session(checkpoint)
+            except (ProgramFailed, TaskyardError, zipfile.BadZipFile) as error:
+                self._say(f"Checkpoint {checkpoint.id[:8]} was refused: {str(error).rstrip('.')}.")
+                continue
+            for checkout, share in shares:
+                await self._restore_files(checkout, checkpoint, share)
+            age = max(datetime.now(UTC) - checkpoint.create_time.ToDatetime(UTC), timedelta())
+            self._say(
+                f"Restored checkpoint {checkpoint.id[:8]}, taken {format_duration(age)} ago "
+                f"in attempt {checkpoint.attempt.number} of task {checkpoint.attempt.task_id[:8]}."
+            )
+            return
+        if self._files.checkpoints:
+            self._say("No checkpoint could be restored, so the work goes on from what this runtime can find.")
+
+    async def _restore_session(self, checkpoint: Checkpoint) -> None:
+        if any(part.name == sessions.PART for part in checkpoint.parts):
+            session = sessions.SessionFiles(checkpoint.provider, checkpoint.session_id, self._line.session)
+            with tempfile.TemporaryFile(dir=self._site.root) as archive:
+                await self._site.store.download(checkpoint, sessions.PART, archive)
+                await asyncio.to_thread(session.unpack, archive)
+            self._folder.session = session
+
+    async def _restore_files(self, checkout: Checkout, checkpoint: Checkpoint, share: RepositoryWork) -> None:
+        state = checkout.state
+        is_latest = state.start and not self._line.state.behind
+        if is_latest and not await checkout.git.contains(share.head_commit, await checkout.head()):
+            return  # only the folder was lost, and the commits here go further than the checkpoint's
+        await self._replace(checkout, share.head_commit, tip_of(share))
+        state.base, state.pull_request_url = share.base_commit, share.pull_request_url
+        # If the agent rewrote history, the commit that its task started from was not in the bundle.
+        known = share.start_commit == ROOT or await checkout.git.resolve(share.start_commit)
+        state.start = share.start_commit if known else checkout.base
+        self._line.state.task_id = checkpoint.attempt.task_id
+        self._line.save()
+
+    async def _fetch_inputs(self, checkout: Checkout) -> list[tuple[Work, RepositoryWork]]:
+        inputs = []
+        for work in self._files.inputs:
+            if share := fetching.share_of(checkout, work.repositories):
+                try:
+                    await fetching.fetch(self._site, checkout, work, share)
+                except (ProgramFailed, TaskyardError) as error:
+                    why = str(error).rstrip(".")
+                    raise FilesError(f"Cannot get the work of task {work.task_id[:8]}: {why}.") from error
+                inputs.append((work, share))
+        return inputs
+
+    async def _begin(self, repository: Repository, checkout: Checkout, inputs: list[RepositoryWork]) -> None:
+        base = head = ""
+        if inputs:
+            base, head = inputs[0].base_commit, tip_of(inputs[0])
+            for other in inputs[1:]:  # the latest, or what the repository gained between would count as work
+                if other.base_commit and (not base or await checkout.git.contains(other.base_commit, base)):
+                    base = other.base_commit
+        elif repository.url:
+            clone = self._site.clones.of(repository.url)
+            base = head = await clone.tip(repository.base_branch)
+            has_run = self._files.continue_local or self._files.checkpoints
+            if has_run and (published := await clone.git.resolve(checkout.ref)):
+                base, head = await clone.git.ask("merge-base", base, published), published
+                self._say(f"The work in {checkout.name} goes on from its branch in the repository.")
+        await self._replace(checkout, head or ROOT, head or ROOT)
+        checkout.state.base, checkout.state.start = base, head or ROOT
+        self._line.state.task_id = ""
+        self._line.save()
+
+    async def _replace(self, checkout: Checkout, head: str, tip: str) -> None:
+        """Put other work in the checkout, keeping within reach whatever of its own that lacks."""
+        if not checkout.blank and not self._files.review_only:
+            here = await checkout.snapshot()
+            is_kept = here.tip == ROOT or await checkout.git.contains(tip, here.tip)
+            if not is_kept and await checkout.git.run("diff-tree", "-r", here.tip, tip):
+                ref = await checkout.rescue(here.tip)
+                self._say(f"What this runtime had in {checkout.name} is kept as {ref} in {checkout.git_dir}.")
+        checkout.state.start = checkout.state.setup = ""
+        self._line.save()
+        await checkout.reset(head, tip)
+
+    async def _merge(self, checkout: Checkout, work: Work, share: RepositoryWork) -> None:
+        tip = tip_of(share)
+        if tip != ROOT and not await checkout.git.contains(await checkout.head(), tip):
+            await merges.gather(checkout, "Keep uncommitted work", self._task_id)
+            await merges.merge(checkout, tip, f"Merge {share.branch}", self._task_id)
+            self._say(f"Merged the work of task {work.task_id[:8]} into {checkout.name}.")
+
+    def _mention_strangers(self) -> None:
+        for work in self._files.inputs:
+            used = [fetching.share_of(checkout, work.repositories) for checkout in self._folder.checkouts]
+            for share in work.repositories:
+                if share not in used and share.total_changes.files_changed:
+                    self._say(
+                        f"Task {work.task_id[:8]} also changed {share.name}, which this task does not have."
+                    )

@@ -1,0 +1,96 @@
+"""Writing a checkpoint to disk: a folder with a file for each part, and last of all its description."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from taskyard.core import limits
+from taskyard.core.text import format_size
+from taskyard.runtime_agent.files import bundles, changes, sessions
+from taskyard.runtime_agent.files.checkout import ROOT, Checkout
+from taskyard.runtime_agent.files.errors import NotSaved
+from taskyard.runtime_agent.files.programs import Sink
+from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork
+
+DESCRIPTION = "checkpoint.pb"
+_CUT_NOTE_BYTES = 200
+
+
+class _Full(Exception):
+    pass
+
+
+def tip_of(work: RepositoryWork) -> str:
+    return work.snapshot_commit or work.head_commit
+
+
+async def pack(
+    folder: Path,
+    checkpoint: Checkpoint,
+    checkouts: Sequence[Checkout],
+    session: sessions.SessionFiles | None,
+    max_bytes: int,
+) -> None:
+    """Write the parts of `checkpoint.work`, and list them in `checkpoint`."""
+    folder.mkdir(mode=0o700)
+    pairs = list(zip(checkouts, checkpoint.work.repositories, strict=True))
+    room = max_bytes
+
+    async def add(name: str) -> None:
+        nonlocal room
+        size, digest = await asyncio.to_thread(_measure, folder / name)
+        checkpoint.parts.add(name=name, size=size, sha256=digest)
+        if (room := room - size) < 0:
+            raise _Full
+
+    try:
+        for checkout, work in pairs:
+            if tip_of(work) != (work.base_commit or ROOT):
+                work.bundle_part = f"{work.name}.bundle"
+                with (folder / work.bundle_part).open("wb") as file:
+                    await bundles.write(checkout.git, work.base_commit, tip_of(work), _up_to(room, file))
+                await add(work.bundle_part)
+        if session:
+            checkpoint.provider, checkpoint.session_id = session.provider, session.session_id
+            await asyncio.to_thread(session.pack, folder / sessions.PART)
+            await add(sessions.PART)
+        # Diffs give way, so that they never cost a checkpoint whose files fit.
+        diff_bytes = min(limits.DIFF_BYTES, room // 2)
+        for name, since_base in (("task.diff", False), ("total.diff", True)):
+            with (folder / name).open("wb") as file:
+                await _write_diff(file, pairs, since_base, diff_bytes)
+            await add(name)
+    except _Full:
+        raise NotSaved(f"its checkpoint would be larger than the limit of {format_size(max_bytes)}") from None
+    (folder / DESCRIPTION).write_bytes(checkpoint.SerializeToString())
+
+
+async def _write_diff(
+    file: IO[bytes], pairs: Sequence[tuple[Checkout, RepositoryWork]], since_base: bool, limit: int
+) -> None:
+    sink = _up_to(limit - _CUT_NOTE_BYTES, file)
+    with suppress(_Full):
+        for checkout, work in pairs:
+            old = checkout.base if since_base else work.start_commit
+            folder = f"{work.name}/" if len(pairs) > 1 else ""
+            await changes.write_patch(checkout.git, old, tip_of(work), folder, sink)
+        return
+    file.write(f"\n[The diff is cut here, at {format_size(limit)}; the branch has all of it.]\n".encode())
+
+
+def _up_to(limit: int, file: IO[bytes]) -> Sink:
+    def write(chunk: bytes) -> None:
+        room = max(limit - file.tell(), 0)
+        file.write(chunk[:room])
+        if len(chunk) > room:
+            raise _Full
+
+    return write
+
+
+def _measure(path: Path) -> tuple[int, str]:
+    with path.open("rb") as file:
+        return path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()

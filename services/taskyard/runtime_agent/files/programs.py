@@ -1,0 +1,182 @@
+"""Running git and its helpers: as the right user, without prompts, and never for ever."""
+
+import asyncio
+import os
+import pwd
+import re
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from taskyard.core import limits
+from taskyard.core.text import shorten
+from taskyard.runtime_agent.files.errors import ProgramFailed
+
+User = pwd.struct_passwd | None  # None is the runtime's own
+Sink = Callable[[bytes], object]
+
+PATIENCE_SECONDS = 30 * 60
+
+_QUIET = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GH_PROMPT_DISABLED": "1",
+    "GIT_EDITOR": "true",
+}
+_SETTINGS = (
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "commit.gpgSign=false",
+    "log.showSignature=false",
+    "merge.verifySignatures=false",
+    "submodule.recurse=false",
+    # Lines borrow a clone's objects, so it may drop none; and nothing may outlive its command.
+    "gc.pruneExpire=never",
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+    # Large files are streamed, and a stalled transfer is given up.
+    "core.bigFileThreshold=8m",
+    "core.packedGitWindowSize=8m",
+    "core.packedGitLimit=32m",
+    "pack.windowMemory=16m",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=120",
+)
+# These would point git at the repository that the runtime happened to be started in.
+_REDIRECTING = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|\w*OBJECT_DIRECTOR\w+)")
+_DISK_TROUBLE = re.compile(
+    r"^(?!remote:).*(No space left on device|Read-only file system|quota exceeded)", re.M
+)
+
+
+def without_password(text: str) -> str:
+    """Drop what stands before `@` in web addresses, where even the user's name is often a token."""
+    return re.sub(r"(https?://)[^/\s]+@", r"\1", text)
+
+
+def plain_environment(user: User) -> dict[str, str]:
+    """For programs that read what a tool can write, and so must see none of the runtime's secrets."""
+    names = ("PATH",) if user else ("PATH", "HOME", "XDG_CONFIG_HOME")
+    return {name: os.environ[name] for name in names if name in os.environ} | (
+        {"HOME": user.pw_dir} if user else {}
+    )
+
+
+def own_environment(tool_user: User) -> dict[str, str]:
+    """The runtime's environment, with its credentials, but never with a home that tools can write."""
+    environment = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
+    for name in ("HOME", "XDG_CONFIG_HOME"):
+        with suppress(KeyError, OSError):
+            if tool_user and Path(environment[name]).stat().st_uid == tool_user.pw_uid:
+                del environment[name]
+    return environment
+
+
+class Runner:
+    """Runs programs as one user."""
+
+    def __init__(self, user: User, environment: Mapping[str, str]) -> None:
+        self.user = user
+        self.environment = {**environment, **_QUIET}
+
+    async def run(
+        self,
+        *argv: str | Path,
+        stdin: bytes | IO[bytes] = b"",
+        sink: Sink | None = None,
+        cwd: Path = Path("/"),
+    ) -> bytes:
+        """Return what the program prints, or hand that to `sink`, which may raise to stop it."""
+        user = self.user
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=asyncio.subprocess.PIPE if isinstance(stdin, bytes) else stdin,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            cwd=cwd,
+            env=self.environment,
+            user=user.pw_uid if user else None,
+            group=user.pw_gid if user else None,
+            extra_groups=os.getgrouplist(user.pw_name, user.pw_gid) if user else None,
+            umask=0o022,
+            start_new_session=True,  # no terminal to prompt on, and one group to kill
+        )
+        assert process.stdout
+        assert process.stderr
+        if process.stdin and isinstance(stdin, bytes):
+            process.stdin.write(stdin)
+            process.stdin.close()
+        output = bytearray()
+        complaints = asyncio.create_task(process.stderr.read())
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while chunk := await process.stdout.read(limits.CHUNK_BYTES):
+                    (sink or output.extend)(chunk)
+                status, said = await process.wait(), (await complaints).decode(errors="replace")
+        except BaseException as error:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            complaints.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(process.stdout.read(), process.wait()), 5)
+            if isinstance(error, TimeoutError):
+                raise ProgramFailed(f"{argv[0]} did not end within {PATIENCE_SECONDS} seconds") from None
+            raise
+        if status:
+            raise _failure(said or f"{argv[0]} ended with status {status}")
+        return bytes(output)
+
+
+def _failure(said: str) -> Exception:
+    if trouble := _DISK_TROUBLE.search(said):
+        return OSError(trouble[1])
+    # Git's first paragraph says what is wrong; the rest is general advice.
+    lines = [line for line in said.strip().partition("\n\n")[0].splitlines() if not line.startswith("hint:")]
+    words = "; ".join(re.sub(r"^(fatal|error): ", "", line).strip(" .") for line in lines)
+    return ProgramFailed(shorten(without_password(words), limits.KIB))
+
+
+class Git:
+    """Git in one repository, with its hooks off."""
+
+    def __init__(self, runner: Runner, *options: str | Path) -> None:
+        self.runner = runner
+        self._options = options
+
+    def with_index(self, index: Path) -> "Git":
+        environment = {**self.runner.environment, "GIT_INDEX_FILE": str(index)}
+        return Git(Runner(self.runner.user, environment), *self._options)
+
+    async def run(
+        self, *args: str | Path, stdin: bytes | IO[bytes] = b"", sink: Sink | None = None, hooks: bool = False
+    ) -> bytes:
+        settings = _SETTINGS if hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
+        flags = [word for setting in settings for word in ("-c", setting)]
+        return await self.runner.run("git", *flags, *self._options, *args, stdin=stdin, sink=sink)
+
+    async def text(self, *args: str | Path, stdin: bytes = b"") -> str:
+        return (await self.run(*args, stdin=stdin)).decode(errors="replace").strip()
+
+    async def paths(self, *args: str) -> list[str]:
+        """The answer of a command that was given `-z`."""
+        return os.fsdecode(await self.run(*args)).split("\0")[:-1]
+
+    async def ask(self, *args: str | Path) -> str:
+        """The answer of a command that says no by failing; empty for no."""
+        try:
+            return await self.text(*args)
+        except ProgramFailed:
+            return ""
+
+    async def resolve(self, name: str) -> str:
+        """The commit of that name; empty if the repository has none."""
+        return await self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+    async def contains(self, tip: str, commit: str) -> bool:
+        return tip == commit or await self.ask("merge-base", "--end-of-options", tip, commit) == commit

@@ -1,0 +1,52 @@
+"""Where the runtime's files lie, and what all that handles them needs.
+
+clones/HASH/    a repository's clone
+lines/ID/       a line of work
+tasks/ID        a link to the task's line, by which its work is found when it is an input
+outbox/ID/      a checkpoint that the store does not have yet
+trash/          what is being removed
+"""
+
+import os
+from pathlib import Path
+
+from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files.clones import Clones
+from taskyard.runtime_agent.files.line import Line
+from taskyard.runtime_agent.files.programs import Runner, User, own_environment, plain_environment
+from taskyard.runtime_agent.files.store import Store
+
+
+class Site:
+    def __init__(self, root: Path, runtime_id: str, store: Store, run_as: User) -> None:
+        self.root = root.resolve()
+        self.runtime_id = runtime_id
+        self.store = store
+        self.as_runtime = Runner(None, own_environment(run_as))
+        self.as_tool = Runner(run_as, plain_environment(run_as))
+        self.clones = Clones(self.root / "clones", self.as_runtime)
+        self.lines = self.root / "lines"
+        self.tasks = self.root / "tasks"
+        self.outbox = self.root / "outbox"
+        self.trash = self.root / "trash"
+
+    def create(self) -> None:
+        """Make what is missing. Only the runtime and the tools' user get in."""
+        self.root.mkdir(exist_ok=True)
+        if user := self.as_tool.user:
+            os.chown(self.root, -1, user.pw_gid)
+        self.root.chmod(0o750 if user else 0o700)
+        for folder in (self.clones.path, self.lines, self.tasks, self.outbox, self.trash):
+            disk.make_folder(folder)
+
+    def line(self, line_id: str) -> Line:
+        return Line(disk.child(self.lines, line_id), self.as_tool)
+
+    def note_task(self, task_id: str, line: Line) -> None:
+        link = disk.child(self.tasks, task_id)
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(line.path, self.tasks))
+
+    def line_of(self, task_id: str) -> Line | None:
+        link = disk.child(self.tasks, task_id)
+        return self.line(link.resolve().name) if link.exists() else None

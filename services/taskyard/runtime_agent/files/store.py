@@ -1,0 +1,88 @@
+"""Checkpoints to and from the store, a chunk at a time. Every call waits out an outage."""
+
+import asyncio
+import hashlib
+from pathlib import Path
+from typing import IO
+
+import grpc
+from tenacity import retry, retry_if_exception, wait_random_exponential
+
+from taskyard.core import limits
+from taskyard.core.errors import DataLoss
+from taskyard.rpc.auth import call_metadata
+from taskyard.rpc.errors import from_rpc_error
+from taskyard.v1.work_pb2 import (
+    Checkpoint,
+    DownloadCheckpointRequest,
+    GetCheckpointRequest,
+    UploadCheckpointRequest,
+)
+from taskyard.v1.work_pb2_grpc import WorkServiceStub
+
+_OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_TRANSFER_SECONDS = 3600
+
+
+def _give_up(error: grpc.RpcError) -> Exception:
+    return error if error.code() in _OUTAGES else from_rpc_error(error, "the scheduler")
+
+
+_patiently = retry(
+    retry=retry_if_exception(lambda error: isinstance(error, grpc.RpcError)),
+    wait=wait_random_exponential(multiplier=0.2, max=3),
+)
+
+
+class Store:
+    """Refusals are raised as `TaskyardError`."""
+
+    def __init__(self, channel: "grpc.aio.Channel", token: str) -> None:
+        self._stub = WorkServiceStub(channel)
+        self._metadata = call_metadata(token)
+
+    @_patiently
+    async def get(self, checkpoint_id: str) -> Checkpoint:
+        request = GetCheckpointRequest(checkpoint_id=checkpoint_id)
+        try:
+            return (await self._stub.GetCheckpoint(request, metadata=self._metadata, timeout=60)).checkpoint
+        except grpc.RpcError as error:
+            raise _give_up(error) from error
+
+    @_patiently
+    async def upload(self, checkpoint: Checkpoint, folder: Path) -> None:
+        call = self._stub.UploadCheckpoint(metadata=self._metadata, timeout=_TRANSFER_SECONDS)
+        try:
+            try:
+                await call.write(UploadCheckpointRequest(checkpoint=checkpoint))
+                for part in checkpoint.parts:
+                    with (folder / part.name).open("rb") as file:
+                        while data := file.read(limits.CHUNK_BYTES):
+                            await call.write(UploadCheckpointRequest(data=data))
+                await call.done_writing()
+            except (grpc.RpcError, asyncio.InvalidStateError):
+                pass  # the store has answered early, and the call knows what it said
+            await call
+        except grpc.RpcError as error:
+            raise _give_up(error) from error
+        finally:
+            call.cancel()
+
+    @_patiently
+    async def download(self, checkpoint: Checkpoint, name: str, file: IO[bytes]) -> None:
+        """Fill the file with one part, or raise DataLoss if that is not as the checkpoint describes it."""
+        file.seek(0)
+        file.truncate()
+        digest = hashlib.sha256()
+        request = DownloadCheckpointRequest(checkpoint_id=checkpoint.id, part=name)
+        call = self._stub.DownloadCheckpoint(request, metadata=self._metadata, timeout=_TRANSFER_SECONDS)
+        try:
+            async for piece in call:
+                digest.update(piece.data)
+                file.write(piece.data)
+        except grpc.RpcError as error:
+            raise _give_up(error) from error
+        finally:
+            call.cancel()
+        if not any((part.name, part.sha256) == (name, digest.hexdigest()) for part in checkpoint.parts):
+            raise DataLoss(f"its part {name} is corrupt")
