@@ -11,10 +11,10 @@ from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
 from taskyard.runtime_agent.providers.child import launch
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.journal import following
+from taskyard.runtime_agent.providers.ledger import following
+from taskyard.runtime_agent.providers.output import Output, SessionRefused
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.streaming import Reader
-from taskyard.runtime_agent.providers.transcript import SessionRefused, Transcript
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.agent_pb2 import McpServer
 from taskyard.v1.common_pb2 import Usage
@@ -31,7 +31,7 @@ class AcpReader(Reader):
     # Loading a session replays its old turns. Only what follows our prompt is news.
     prompted = False
 
-    def __init__(self, job: Job, out: Transcript) -> None:
+    def __init__(self, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._unlogged_calls: dict[str, Data] = {}
 
@@ -69,7 +69,7 @@ def _content(update: Data) -> str:
 class AcpProvider(Provider):
     takes_mcp_servers = True
     env: ClassVar[Mapping[str, str]] = {}
-    # False where a journal tells more exactly.
+    # False where a ledger tells more exactly.
     usage_in_reply: ClassVar[bool] = True
 
     def arguments(self, job: Job) -> list[str]:
@@ -80,7 +80,7 @@ class AcpProvider(Provider):
         """Whether a `session/load` that gave no error really found the session."""
         return True
 
-    def turn_ended(self, result: Data, out: Transcript) -> Result:
+    def turn_ended(self, result: Data, out: Output) -> Result:
         """What `end_turn` means for this tool."""
         return Answer(out.last_message)
 
@@ -92,7 +92,7 @@ class AcpProvider(Provider):
                 return await call("session/set_config_option", sessionId=session_id, **choice)
         return await call("session/set_model", sessionId=session_id, modelId=model)
 
-    async def converse(self, job: Job, out: Transcript) -> Result:
+    async def converse(self, job: Job, out: Output) -> Result:
         # The SDK takes a second or two to import, which no start-up and no heartbeat should wait for.
         await asyncio.to_thread(importlib.import_module, "acp")
         from taskyard.runtime_agent.providers.acp_link import Link
@@ -100,7 +100,7 @@ class AcpProvider(Provider):
         reader = AcpReader(job, out)
         argv = [*self.program(job), *self.arguments(job), *job.agent.extra_args]
         async with (
-            following(self.journal(job, out)),
+            following(self.ledger(job, out)),
             launch(argv, self.env, out) as child,
             aclosing(Link(child, reader)) as link,
         ):
@@ -108,7 +108,7 @@ class AcpProvider(Provider):
             with suppress(ConnectionError):
                 verdict = await self._take_turn(link.call, reader)
             exit_code = await child.dismiss()
-        # The journal, read to its end by now, may know of a failure that the reply hid.
+        # The ledger, read to its end by now, may know of a failure that the reply hid.
         if isinstance(verdict, Failure):
             return verdict
         return out.result or verdict or reader.conclude(child.name, exit_code)
@@ -134,7 +134,7 @@ class AcpProvider(Provider):
         cause = task.FAILURE_CAUSE_INVALID_REQUEST if reason == "refusal" else task.FAILURE_CAUSE_NO_RESULT
         return Failure(cause, f"The tool stopped early: {headline(reason) or 'it gave no reason'}.")
 
-    async def _open_session(self, call: Call, abilities: Data, job: Job, out: Transcript) -> Data:
+    async def _open_session(self, call: Call, abilities: Data, job: Job, out: Output) -> Data:
         servers = [
             each for each in job.agent.mcp_servers if each.command or abilities["mcpCapabilities"]["http"]
         ]

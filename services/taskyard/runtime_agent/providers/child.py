@@ -7,7 +7,7 @@ from pathlib import Path
 
 from taskyard.core.limits import KIB, MIB
 from taskyard.runtime_agent.providers.base import Process
-from taskyard.runtime_agent.providers.transcript import Transcript
+from taskyard.runtime_agent.providers.output import Output
 
 LINE_BYTES = 8 * MIB
 _KEPT_OF_LONG_LINE = 64 * KIB
@@ -19,7 +19,7 @@ class CannotStart(Exception):
 
 
 class Child:
-    def __init__(self, name: str, process: Process, out: Transcript) -> None:
+    def __init__(self, name: str, process: Process, out: Output) -> None:
         self.name = name
         self._process = process
         self._out = out
@@ -102,7 +102,7 @@ def _decode(line: bytearray, size: int) -> str:
 
 
 @asynccontextmanager
-async def launch(argv: Sequence[str], env: Mapping[str, str], out: Transcript) -> AsyncIterator[Child]:
+async def launch(argv: Sequence[str], env: Mapping[str, str], out: Output) -> AsyncIterator[Child]:
     """Start a tool and log its standard error. Nothing of it is left when the block ends."""
     try:
         process = await out.host.spawn(argv, env)

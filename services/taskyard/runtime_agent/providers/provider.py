@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from taskyard.runtime_agent.providers.base import Host, Job, Result
-from taskyard.runtime_agent.providers.journal import Journal
-from taskyard.runtime_agent.providers.transcript import Transcript
+from taskyard.runtime_agent.providers.ledger import Ledger
+from taskyard.runtime_agent.providers.output import Output
 
 # For tools that can use the models of many vendors.
 VENDOR_KEYS = tuple(
@@ -38,12 +38,12 @@ class Provider(ABC):
     def program(self, job: Job) -> list[str]:
         return list(job.agent.command) or [self.executable]
 
-    def journal(self, job: Job, out: Transcript) -> Journal | None:
+    def ledger(self, job: Job, out: Output) -> Ledger | None:
         """The tool's own record of the session, if it tells what the tool's output does not."""
         return None
 
     @abstractmethod
-    async def converse(self, job: Job, out: Transcript) -> Result:
+    async def converse(self, job: Job, out: Output) -> Result:
         """Run the tool once on `job.prompt`, in the session `job.session_id` if there is one."""
 
     async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:

@@ -6,9 +6,9 @@ from taskyard.core.limits import OUTPUT_BYTES
 from taskyard.core.text import headline, shorten
 from taskyard.runtime_agent.providers.base import Answer, Failure, Host, Job, Result
 from taskyard.runtime_agent.providers.child import CannotStart
+from taskyard.runtime_agent.providers.output import Output, SessionRefused
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.tools import PROVIDERS
-from taskyard.runtime_agent.providers.transcript import SessionRefused, Transcript
 from taskyard.runtime_agent.providers.user_files import is_plain_name
 from taskyard.v1 import log_pb2 as log
 from taskyard.v1 import task_pb2 as task
@@ -19,10 +19,6 @@ _MAY_BE_REFUSAL = (
     task.FAILURE_CAUSE_INVALID_REQUEST,
     task.FAILURE_CAUSE_CRASH,
     task.FAILURE_CAUSE_NO_RESULT,
-)
-_TAKING_OVER = (
-    "An earlier conversation about this task cannot be continued. What it did is in your working folder: "
-    "look at the files, and at `git status` and `git log` if it is a repository, before you go on."
 )
 
 
@@ -47,7 +43,7 @@ async def run(job: Job, host: Host) -> Result:
 
 
 async def _resume_or_start(provider: Provider, job: Job, host: Host) -> Result:
-    out = Transcript(host, job.session_id)
+    out = Output(host, job.session_id)
     if job.session_id:
         try:
             return await _resume(provider, job, out)
@@ -57,14 +53,12 @@ async def _resume_or_start(provider: Provider, job: Job, host: Host) -> Result:
                 f"Session {job.session_id} could not be resumed ({refusal}). "
                 "Starting a fresh session with the whole prompt, in the same files.",
             )
-        if provider.reads_prose:
-            job = replace(job, prompt=f"{_TAKING_OVER}\n\n{job.prompt}")
-    fresh = Transcript(host, "")
+    fresh = Output(host, "")
     fresh.spend(out.usage)
     return await _converse(provider, replace(job, session_id=""), fresh)
 
 
-async def _resume(provider: Provider, job: Job, out: Transcript) -> Result:
+async def _resume(provider: Provider, job: Job, out: Output) -> Result:
     if provider.executable and not is_plain_name(job.session_id):
         raise SessionRefused("its ID is not one of this tool's")
     prompt = job.resume_prompt or job.prompt
@@ -77,7 +71,7 @@ async def _resume(provider: Provider, job: Job, out: Transcript) -> Result:
     return result
 
 
-async def _converse(provider: Provider, job: Job, out: Transcript) -> Result:
+async def _converse(provider: Provider, job: Job, out: Output) -> Result:
     if job.agent.instructions and not provider.takes_instructions:
         job = replace(job, prompt=f"{job.agent.instructions}\n\n{job.prompt}")
     try:

@@ -15,9 +15,9 @@ import structlog
 from taskyard.runtime_agent.providers.base import Host, Job
 from taskyard.runtime_agent.providers.child import LINE_BYTES
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.journal import Journal
+from taskyard.runtime_agent.providers.ledger import Ledger
+from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.provider import Provider
-from taskyard.runtime_agent.providers.transcript import Transcript
 from taskyard.runtime_agent.providers.user_files import create_owned, is_plain_name, open_owned
 
 log = structlog.get_logger()
@@ -74,10 +74,10 @@ class SessionFiles(Provider):
         return bool(files)
 
 
-class FileJournal(Journal):
+class FileLedger(Ledger):
     """A session's `.jsonl` files, read as they grow."""
 
-    def __init__(self, provider: SessionFiles, job: Job, out: Transcript) -> None:
+    def __init__(self, provider: SessionFiles, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._provider = provider
         self._places: dict[Path, tuple[int, int]] = {}  # the inode and the offset reached

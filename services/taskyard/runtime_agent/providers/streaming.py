@@ -9,9 +9,9 @@ from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
 from taskyard.runtime_agent.providers.child import launch
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.journal import following
+from taskyard.runtime_agent.providers.ledger import following
+from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.provider import Provider
-from taskyard.runtime_agent.providers.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Invocation:
 
 
 class Reader(ABC):
-    """Turns one run's output into a transcript. It sets `out.result` when the tool says how things went."""
+    """Turns one run's output into log entries, usage and a result. It sets `out.result` when the tool says how things went."""
 
     # Set by a reader that has seen the last event of a tool that may not exit by itself.
     done = False
 
-    def __init__(self, job: Job, out: Transcript) -> None:
+    def __init__(self, job: Job, out: Output) -> None:
         self.job = job
         self.out = out
 
@@ -57,11 +57,11 @@ class StreamingProvider(Provider):
     def invocation(self, job: Job) -> Invocation:
         """How to start the tool. The arguments include the agent's `extra_args`."""
 
-    async def converse(self, job: Job, out: Transcript) -> Result:
+    async def converse(self, job: Job, out: Output) -> Result:
         invocation = self.invocation(job)
         reader = self.reader(job, out)
         argv = [*self.program(job), *invocation.arguments]
-        async with following(self.journal(job, out)), launch(argv, invocation.env, out) as child:
+        async with following(self.ledger(job, out)), launch(argv, invocation.env, out) as child:
             child.alongside(child.write(invocation.stdin, last=True))
             async for line in child.lines():
                 reader.line(line)

@@ -7,9 +7,9 @@ from pathlib import Path
 from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Job
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.sessions import FileJournal, SessionFiles
+from taskyard.runtime_agent.providers.output import Output
+from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.transcript import Transcript
 from taskyard.runtime_agent.providers.user_files import tool_home
 from taskyard.v1.common_pb2 import Usage
 
@@ -23,7 +23,7 @@ _TOOLS = {
 
 
 class CodexReader(Reader):
-    def __init__(self, job: Job, out: Transcript) -> None:
+    def __init__(self, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._running: set[str] = set()
         self._answer = ""
@@ -61,7 +61,7 @@ class CodexReader(Reader):
             self.out.tool_result(call_id, shown, item["status"].text in ("failed", "declined"))
 
 
-class CodexJournal(FileJournal):
+class CodexLedger(FileLedger):
     def key(self, record: Data) -> Hashable:
         return record["payload"]["info"]["total_token_usage"]["total_tokens"].count or None
 
@@ -100,8 +100,8 @@ class Codex(StreamingProvider, SessionFiles):
         ]
         return Invocation(arguments, job.prompt)
 
-    def journal(self, job: Job, out: Transcript) -> CodexJournal:
-        return CodexJournal(self, job, out)
+    def ledger(self, job: Job, out: Output) -> CodexLedger:
+        return CodexLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
         top = self.session_folder(job, session_id)

@@ -7,8 +7,8 @@ from taskyard.core.text import headline
 from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
 from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.output import SessionRefused
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider
-from taskyard.runtime_agent.providers.transcript import SessionRefused
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
 

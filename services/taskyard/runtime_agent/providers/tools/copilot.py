@@ -7,9 +7,9 @@ from pathlib import Path
 from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.sessions import FileJournal, SessionFiles, amended
+from taskyard.runtime_agent.providers.output import Output
+from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles, amended
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.transcript import Transcript
 from taskyard.runtime_agent.providers.user_files import tool_home
 from taskyard.v1.common_pb2 import Usage
 
@@ -46,7 +46,7 @@ class CopilotReader(Reader):
                 self.out.result = self.error or (None if event["exitCode"] else Answer(self.out.last_message))
 
 
-class CopilotJournal(FileJournal):
+class CopilotLedger(FileLedger):
     def key(self, record: Data) -> Hashable:
         return record["id"].text if record["type"].text == "session.usage_record" else None
 
@@ -83,8 +83,8 @@ class Copilot(StreamingProvider, SessionFiles):
         ]
         return Invocation(arguments, job.prompt)
 
-    def journal(self, job: Job, out: Transcript) -> CopilotJournal:
-        return CopilotJournal(self, job, out)
+    def ledger(self, job: Job, out: Output) -> CopilotLedger:
+        return CopilotLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
         top = self.session_folder(job, session_id)

@@ -7,9 +7,9 @@ from pathlib import Path
 from taskyard.runtime_agent.providers.acp import AcpProvider, Call
 from taskyard.runtime_agent.providers.base import Job
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.sessions import FileJournal, SessionFiles, newest
+from taskyard.runtime_agent.providers.output import Output
+from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles, newest
 from taskyard.runtime_agent.providers.streaming import option
-from taskyard.runtime_agent.providers.transcript import Transcript
 from taskyard.runtime_agent.providers.user_files import create_owned, open_owned, tool_home
 from taskyard.v1.common_pb2 import Usage
 
@@ -17,7 +17,7 @@ from taskyard.v1.common_pb2 import Usage
 _MARKER = ".project_root"
 
 
-class GeminiJournal(FileJournal):
+class GeminiLedger(FileLedger):
     def key(self, record: Data) -> Hashable:
         return record["id"].text if record["tokens"] else None
 
@@ -44,8 +44,8 @@ class Gemini(AcpProvider, SessionFiles):
     async def choose_model(self, call: Call, session: Data, session_id: str, model: str) -> Data:
         return Data()  # it is on the command line
 
-    def journal(self, job: Job, out: Transcript) -> GeminiJournal:
-        return GeminiJournal(self, job, out)
+    def ledger(self, job: Job, out: Output) -> GeminiLedger:
+        return GeminiLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
         # A file's name holds only the start of the ID.

@@ -7,8 +7,8 @@ from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.acp import AcpProvider
 from taskyard.runtime_agent.providers.base import Answer, Job, Result
 from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
-from taskyard.runtime_agent.providers.transcript import Transcript
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 
@@ -25,7 +25,7 @@ class Hermes(AcpProvider):
     def has_loaded(self, result: Data) -> bool:
         return bool(result)
 
-    def turn_ended(self, result: Data, out: Transcript) -> Result:
+    def turn_ended(self, result: Data, out: Output) -> Result:
         # It tells of an API failure in an ordinary message. Only the missing usage gives that away.
         if result["usage"]:
             return Answer(out.last_message)

@@ -9,14 +9,14 @@ from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.acp import AcpProvider
 from taskyard.runtime_agent.providers.base import Job
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.sessions import FileJournal, SessionFiles, amended, newest
-from taskyard.runtime_agent.providers.transcript import Transcript
+from taskyard.runtime_agent.providers.output import Output
+from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles, amended, newest
 from taskyard.runtime_agent.providers.user_files import tool_home
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_PROVIDER
 
 
-class KimiJournal(FileJournal):
+class KimiLedger(FileLedger):
     """Over ACP it reports no usage, and ends a turn that the API failed as if all were well."""
 
     def key(self, record: Data) -> Hashable:
@@ -48,8 +48,8 @@ class Kimi(AcpProvider, SessionFiles):
     def arguments(self, job: Job) -> list[str]:
         return ["acp"]
 
-    def journal(self, job: Job, out: Transcript) -> KimiJournal:
-        return KimiJournal(self, job, out)
+    def ledger(self, job: Job, out: Output) -> KimiLedger:
+        return KimiLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
         state = newest(_sessions(job).glob(f"*/{session_id}/state.json"))

@@ -12,11 +12,11 @@ from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Job, Result
 from taskyard.runtime_agent.providers.child import LINE_BYTES
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.journal import Journal
+from taskyard.runtime_agent.providers.ledger import Ledger
+from taskyard.runtime_agent.providers.output import Output, SessionRefused
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
 from taskyard.runtime_agent.providers.tools.pi import usage_of
-from taskyard.runtime_agent.providers.transcript import SessionRefused, Transcript
 from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
@@ -51,10 +51,10 @@ class OpenClawReader(Reader):
             self.out.result = Answer(meta["finalAssistantVisibleText"].text or text)
 
 
-class OpenClawJournal(Journal):
+class OpenClawLedger(Ledger):
     """Its messages have the form of Pi's, on which it is built. Large ones are compressed, and skipped."""
 
-    def __init__(self, job: Job, out: Transcript) -> None:
+    def __init__(self, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._reached: dict[Path, int] = {}
 
@@ -95,12 +95,12 @@ class OpenClaw(StreamingProvider):
     takes_mcp_servers = True
     reader = OpenClawReader
 
-    def journal(self, job: Job, out: Transcript) -> OpenClawJournal:
-        return OpenClawJournal(job, out)
+    def ledger(self, job: Job, out: Output) -> OpenClawLedger:
+        return OpenClawLedger(job, out)
 
-    async def converse(self, job: Job, out: Transcript) -> Result:
+    async def converse(self, job: Job, out: Output) -> Result:
         # Given an unknown ID, it would start anew without a word.
-        if job.session_id and not await asyncio.to_thread(any, self.journal(job, out).read(job.session_id)):
+        if job.session_id and not await asyncio.to_thread(any, self.ledger(job, out).read(job.session_id)):
             raise SessionRefused("the tool does not know it")
         if _TURN.locked():
             out.notice("OpenClaw runs one task at a time. This one waits for its turn.")
@@ -148,7 +148,7 @@ def _config(job: Job, own: Path) -> str:
     return json.dumps({**included, "agents": {"defaults": defaults}, "mcp": {"servers": servers}})
 
 
-async def _stay_active(out: Transcript) -> None:
+async def _stay_active(out: Output) -> None:
     """Waiting for a turn is no stall."""
     while True:
         out.host.note_activity()

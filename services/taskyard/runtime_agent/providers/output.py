@@ -22,7 +22,7 @@ class SessionRefused(Exception):
     """The tool will not continue the session that it was given. The argument says why."""
 
 
-class Transcript:
+class Output:
     """What one run of a tool has said and spent. Readers write to it, and `flush` tells the host."""
 
     def __init__(self, host: Host, resuming: str) -> None:

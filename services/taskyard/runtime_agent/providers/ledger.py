@@ -11,14 +11,14 @@ from contextlib import asynccontextmanager, suppress
 
 from taskyard.runtime_agent.providers.base import Job
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.transcript import Transcript
+from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.user_files import is_plain_name
 
 _POLL_SECONDS = 1
 
 
-class Journal(ABC):
-    def __init__(self, job: Job, out: Transcript) -> None:
+class Ledger(ABC):
+    def __init__(self, job: Job, out: Output) -> None:
         self.job = job
         self.out = out
         self._earlier: set[Hashable] = {None}
@@ -33,7 +33,7 @@ class Journal(ABC):
 
     @abstractmethod
     def take(self, record: Data) -> None:
-        """Write a record of this run to the transcript."""
+        """Write a record of this run to the output."""
 
     async def skip_earlier_runs(self) -> None:
         self._earlier.update(map(self.key, await self._news(self.job.session_id)))
@@ -55,19 +55,19 @@ class Journal(ABC):
 
 
 @asynccontextmanager
-async def following(journal: Journal | None) -> AsyncIterator[None]:
-    """Read the journal every second, and once more when the block ends, however it ends."""
-    if journal is None:
+async def following(ledger: Ledger | None) -> AsyncIterator[None]:
+    """Read the ledger every second, and once more when the block ends, however it ends."""
+    if ledger is None:
         yield
         return
-    await journal.skip_earlier_runs()
+    await ledger.skip_earlier_runs()
     over = asyncio.Event()
 
     async def poll() -> None:
         while not over.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(over.wait(), _POLL_SECONDS)
-            await journal.catch_up()
+            await ledger.catch_up()
 
     polling = asyncio.create_task(poll())
     try:
@@ -75,4 +75,4 @@ async def following(journal: Journal | None) -> AsyncIterator[None]:
     finally:
         over.set()
         await polling
-        await journal.catch_up()
+        await ledger.catch_up()
