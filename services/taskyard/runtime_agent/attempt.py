@@ -57,7 +57,7 @@ class Attempt:
 
     def report_unsaved(self, reason: str) -> None:
         log.warning("the files could not be saved", reason=reason)
-        self.spool.add(Report(unsaved=Unsaved(message=reason)))
+        self.spool.add(Report(unsaved=Unsaved(message=f"The files stay on this runtime: {reason}.")))
 
     async def conclude(self, finished: Finished) -> None:
         """Keep the outcome, store the final checkpoint whenever that is possible, and only then report."""

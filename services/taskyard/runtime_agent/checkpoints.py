@@ -60,18 +60,17 @@ class Checkpoints:
             except NotSaved as error:
                 if not complaint:
                     self._attempt.report_unsaved(complaint := str(error))
-            except (FilesError, DiskFault, OSError) as error:
+            except OSError as error:
                 log.warning("no checkpoint was taken; the next is tried in its turn", reason=str(error))
 
     async def pack_final(self) -> Work | None:
         """The state of the files, which names the checkpoint to upload if one could be packed."""
         try:
             if checkpoint := await self._pack(final=True):
-                checkpoint.work.checkpoint_id = checkpoint.id
                 return checkpoint.work
-        except (NotSaved, FilesError, DiskFault, OSError) as error:
+        except (NotSaved, OSError) as error:
             self._attempt.report_unsaved(str(error))
-        with contextlib.suppress(FilesError, DiskFault, OSError):
+        with contextlib.suppress(FilesError, DiskFault):
             return await self._folder.describe()
         return None
 

@@ -38,8 +38,8 @@ async def _alongside(work: Coroutine[None, None, T]) -> AsyncIterator["asyncio.T
         await asyncio.gather(running, return_exceptions=True)
 
 
-def _paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))
+def _framed(before: str, prompt: str, after: str = "") -> str:
+    return "\n\n".join(filter(None, [before.strip(), prompt, after.strip()]))
 
 
 def _end_of(text: str, size: int) -> str:
@@ -89,7 +89,7 @@ class Run:
         except OSError as error:
             finished = endings.lost(f"The runtime could not carry on: {error}.")
         if finished.outcome == stream.OUTCOME_FAILED:  # a full disk is no fault of the task's
-            self.fault = await self._machine.fault(_FULL_DISK_BYTES)
+            self.fault = await asyncio.to_thread(self._machine.data.disk_fault, _FULL_DISK_BYTES)
         return endings.released(self.fault) if self.fault else finished
 
     async def _work(self) -> stream.Finished:
@@ -130,9 +130,9 @@ class Run:
             home=machine.environment.home,
             env={**folder.environment, **env},
             scratch=await self._resources.enter_async_context(scratch_folder(self._attempt, machine)),
-            prompt=_paragraphs(folder.briefing, assignment.prompt, await folder.progress()),
+            prompt=_framed(folder.briefing, assignment.prompt, await folder.progress()),
             session_id=assignment.session_id,
-            resume_prompt=assignment.resume_prompt and _paragraphs(folder.briefing, assignment.resume_prompt),
+            resume_prompt=assignment.resume_prompt and _framed(folder.briefing, assignment.resume_prompt),
         )
         self._host = ToolHost(
             self._attempt, self._job, self._attempt.processes, self._transcript, self._masker
@@ -205,7 +205,7 @@ class Run:
         """Put it on the branch for people to see, unless another attempt is to go on from it."""
         lost = finished.outcome == stream.OUTCOME_STOPPED and self._attempt.lease.lapsed
         if finished.outcome in (stream.OUTCOME_FAILED, stream.OUTCOME_STOPPED) and not lost:
-            with contextlib.suppress(FilesError, DiskFault, OSError):
+            with contextlib.suppress(FilesError, DiskFault):
                 await self._folder.commit()
                 for notice in await self._folder.publish(completed=False):
                     self._transcript.notice(notice)

@@ -9,7 +9,6 @@ import structlog
 
 from taskyard.rpc.service import Lifecycle
 from taskyard.runtime_agent import endings
-from taskyard.runtime_agent.files import DiskFault, FilesError
 from taskyard.runtime_agent.link import Link
 from taskyard.runtime_agent.machine import Machine
 from taskyard.runtime_agent.roster import SHUTTING_DOWN, Roster
@@ -103,12 +102,9 @@ class Runtime:
     async def _clean(self) -> None:
         said: list[str] = []
         while True:
-            try:
-                sentences = await self._machine.workshop.clean(
-                    self._settings.keep_files, self._settings.want_free_disk
-                )
-            except (FilesError, DiskFault, OSError) as error:
-                sentences = [f"Clean-up stopped short: {error}"]
+            sentences = await self._machine.workshop.clean(
+                self._settings.keep_files, self._settings.want_free_disk
+            )
             for sentence in sentences:
                 if sentence not in said:
                     log.info("clean-up", result=sentence)

@@ -66,7 +66,7 @@ class Spool:
     def recover(self) -> dict[str, Report]:
         """Take up what an earlier process left, and return its latest report of each kind."""
         latest: dict[str, Report] = {}
-        with open(self._open(), "rb", closefd=False) as file:
+        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
             (acknowledged,) = _ACKNOWLEDGED.unpack(
                 file.read(_ACKNOWLEDGED.size).ljust(_ACKNOWLEDGED.size, b"\0")
             )

@@ -1,0 +1,161 @@
+import asyncio
+import functools
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.lease import FOREVER, Lease, now
+from taskyard.runtime_agent.processes import Guard, Interrupted, Processes
+from tests.support.processes import is_alive
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")
+
+# Prints its own ID, then that of a grandchild that has left its session and lost its parent.
+ESCAPES = "echo $$; (setsid sh -c 'echo $$; exec sleep 600' &); exec sleep 600"
+
+
+@pytest.fixture
+def guard(tmp_path):
+    with (tmp_path / "lock").open("w") as lock:
+        guard = Guard(lock.fileno())
+        yield guard
+        guard.close()
+
+
+def in_a_loop(test):
+    return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+
+
+async def shell(processes, script):
+    return await processes.spawn(["sh", "-c", script], "/", {"PATH": os.defpath})
+
+
+async def escaping(processes):
+    process = await shell(processes, ESCAPES)
+    return process, [psutil.Process(int(await process.stdout.readline())) for _ in range(2)]
+
+
+async def until(condition):
+    await asyncio.to_thread(eventually, condition)
+
+
+def frozen(family):
+    return [member.status() == psutil.STATUS_STOPPED for member in family]
+
+
+@in_a_loop
+async def test_a_stop_ends_one_programs_descendants_and_nobody_elses(guard):
+    first, second = (Processes(guard, Account(), Lease(FOREVER)) for _ in range(2))
+    process, family = await escaping(first)
+    _, neighbours = await escaping(second)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
+        await first.close()
+
+        assert not any(map(is_alive, family))
+        assert all(map(is_alive, [*neighbours, stranger.pid]))
+    with pytest.raises(Interrupted):
+        await process.wait()
+    with pytest.raises(Interrupted):
+        await shell(first, "true")
+    await second.close()
+
+
+@in_a_loop
+async def test_what_a_program_leaves_behind_ends_with_it(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    process = await shell(processes, "setsid sleep 600 & echo $!; exit 3")
+
+    assert await process.wait() == 3
+    left_behind = int(await process.stdout.read())
+    await processes.close()
+    assert not is_alive(left_behind)
+    assert not processes.interrupted
+
+
+@in_a_loop
+async def test_a_clean_exit_on_sigterm_is_no_success(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    process = await shell(processes, "trap 'echo bye; exit 0' TERM; echo ready; sleep 600 & wait")
+    await process.stdout.readline()
+
+    await processes.stop()
+
+    assert processes.interrupted
+    assert await process.stdout.read() == b"bye\n"
+
+
+@in_a_loop
+async def test_the_lease_holds_back_the_start_freezes_and_thaws(guard):
+    lease = Lease(0)
+    processes = Processes(guard, Account(), lease)
+    starting = asyncio.create_task(escaping(processes))
+    assert not (await asyncio.wait([starting], timeout=0.3))[0]
+
+    while not (await asyncio.wait([starting], timeout=0.05))[0]:
+        lease.renew(now() + 0.3)
+        processes.pass_on_lease()
+    _, family = starting.result()
+    await until(lambda: all(frozen(family)))
+
+    lease.renew(now() + 600)
+    processes.pass_on_lease()
+    await until(lambda: not any(frozen(family)))
+    assert lease.frozen() >= 0.3
+    await processes.close()
+
+
+@in_a_loop
+async def test_a_killed_keeper_takes_its_programs_along(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    process, family = await escaping(processes)
+    _, neighbours = await escaping(processes)
+
+    family[0].parent().kill()
+
+    assert await process.wait() == -9
+    assert not any(map(is_alive, family))
+    assert all(map(is_alive, neighbours))
+    await processes.close()
+
+
+@in_a_loop
+async def test_a_killed_guard_costs_no_run_and_is_replaced(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    _, family = await escaping(processes)
+    first_guard = family[0].parent().parent()
+    first_guard.kill()
+    await until(lambda: not is_alive(first_guard))
+
+    assert await (await shell(processes, "exit 7")).wait() == 7
+    assert all(map(is_alive, family))
+    await processes.close()
+    assert not any(map(is_alive, family))
+
+
+@pytest.mark.parametrize(
+    ("argv", "reason"), [(["no-such-tool"], "No such file"), (["/"], "denied"), (["sh", "\0"], "Invalid")]
+)
+@in_a_loop
+async def test_a_program_that_cannot_start_says_why(guard, argv, reason):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    with pytest.raises(OSError, match=reason):
+        await processes.spawn(argv, "/", {"PATH": os.defpath})
+    await processes.close()
+
+
+@in_a_loop
+async def test_programs_leave_no_open_file_in_the_runtime(guard):
+    before = psutil.Process().num_fds()
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    process = await shell(processes, "echo ready; exec yes")
+    await process.stdout.readline()
+    process.stdin.write(bytes(1 << 20))
+
+    await processes.close()
+
+    await until(lambda: psutil.Process().num_fds() <= before)
