@@ -157,9 +157,9 @@ class Client:
         states = self.watch(lambda: self.issues.GetIssue(request).issue, EventFilter(issue=found.id), timeout)
         return next(state for state in states if state.settled)
 
-    def diff(self, *, task: str | None = None, issue: str | int | None = None) -> tuple[Work, bytes]:
+    def diff(self, *, task: str = "", issue: str | int = "") -> tuple[Work, bytes]:
         """The whole patch of one task or of an issue, and the work that it describes."""
-        request = GetDiffRequest(task=task) if issue is None else GetDiffRequest(issue=str(issue))
+        request = GetDiffRequest(issue=str(issue)) if issue else GetDiffRequest(task=task)
         pieces = list(pages(self.work.GetDiff, request))
         return pieces[0].work, b"".join(piece.patch for piece in pieces)
 

@@ -1,5 +1,6 @@
 """The files of `taskyard apply` and `taskyard export`."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable
@@ -66,12 +67,19 @@ def _read(tree: syntax.Tree, position: int) -> Document:
 
 def write_documents(records: Iterable[Record]) -> str:
     """YAML that `read_documents` reads back as the same records, less what only the server sets."""
-    trees = (
-        {"kind": record.DESCRIPTOR.name}
-        | {name: value for name, value in _tree(record).items() if name not in _OUTPUT_ONLY}
-        for record in records
-    )
+    trees = map(_document, records)
     return yaml.dump_all(trees, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def write_json(records: Iterable[Record]) -> str:
+    """The same documents as one JSON array."""
+    return json.dumps([_document(record) for record in records], indent=2) + "\n"
+
+
+def _document(record: Record) -> dict[str, Any]:
+    fields = [(field, value) for field, value in record.ListFields() if field.name not in _OUTPUT_ONLY]
+    fields.sort(key=lambda pair: pair[0].name == "nodes")  # settings read best above the long list
+    return {"kind": record.DESCRIPTOR.name} | {field.name: _field(field, value) for field, value in fields}
 
 
 def _tree(message: Any) -> dict[str, Any]:

@@ -132,5 +132,5 @@ class _YamlReader:
         self._characters += characters
         if self._values > VALUES or self._characters > FILE_BYTES:
             raise ValueError(
-                f"with aliases written out, it passes {VALUES:,} values or {format_size(FILE_BYTES)}; split it"
+                f"with its aliases, it passes {VALUES:,} values or {format_size(FILE_BYTES)}; split it"
             )

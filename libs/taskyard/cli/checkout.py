@@ -1,0 +1,79 @@
+"""Bringing an issue's branch from the store into the user's own clone."""
+
+import tempfile
+from pathlib import Path
+
+from taskyard.cli.git import git, repository_root
+from taskyard.client import Client
+from taskyard.core.errors import FailedPrecondition, InvalidArgument
+from taskyard.core.text import headline
+from taskyard.v1.work_pb2 import RepositoryWork, Work
+
+_BUNDLE_REF = "refs/taskyard/work"
+
+
+def _must(clone: Path, advice: str, *arguments: str) -> None:
+    if (done := git(clone, *arguments)).returncode:
+        raise FailedPrecondition(
+            f"git {arguments[0]} failed ({headline(done.stderr, 300).rstrip(':')}); {advice}."
+        )
+
+
+def _has(clone: Path, commit: str) -> bool:
+    return git(clone, "cat-file", "-e", "--end-of-options", f"{commit}^{{commit}}").returncode == 0
+
+
+def _choose(work: Work, clone: Path, name: str | None) -> RepositoryWork:
+    found = [each for each in work.repositories if not name or each.name.lower() == name.lower()]
+    if len(found) > 1:
+        found = [each for each in found if each.base_commit and _has(clone, each.base_commit)]
+    if len(found) != 1:
+        names = ", ".join(each.name for each in work.repositories)
+        raise InvalidArgument(f"Say with --repo which repository this is a clone of: {names}.")
+    return found[0]
+
+
+def _fetch(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
+    if repository.base_commit and not _has(clone, repository.base_commit):
+        raise FailedPrecondition(
+            f"{clone} lacks commit {repository.base_commit[:8]}, which the work builds on; "
+            f"run this in a clone of {repository.url}, after `git fetch`."
+        )
+    if not (work.checkpoint_id and repository.bundle_part):
+        raise FailedPrecondition(
+            "The work is not in the store; fetch its branch from the runtime that made it."
+        )
+    with tempfile.NamedTemporaryFile(suffix=".bundle") as bundle:
+        client.download(work.checkpoint_id, repository.bundle_part, bundle)
+        bundle.flush()
+        _must(
+            clone, "try a full clone", "fetch", "--no-tags", "--no-write-fetch-head", bundle.name, _BUNDLE_REF
+        )
+
+
+def check_out(
+    client: Client, work: Work, name: str | None, branch: str | None, switch: bool
+) -> tuple[RepositoryWork, str]:
+    """Make or advance the branch, never dropping a commit of the user's. Returns the work and the branch."""
+    clone = repository_root(Path.cwd())
+    repository = _choose(work, clone, name)
+    commit, branch = repository.snapshot_commit or repository.head_commit, branch or repository.branch
+    if git(clone, "check-ref-format", "--branch", branch).returncode:
+        raise InvalidArgument(f"{branch!r} cannot be a branch's name; give another with --branch.")
+    if not _has(clone, commit):
+        _fetch(client, work, repository, clone)
+    ref = f"refs/heads/{branch}"
+    if (
+        _has(clone, ref)
+        and git(clone, "merge-base", "--is-ancestor", "--end-of-options", ref, commit).returncode
+    ):
+        raise FailedPrecondition(
+            f"Your branch {branch} has commits of its own; give another name with --branch."
+        )
+    if git(clone, "branch", "--show-current").stdout.strip() == branch:
+        _must(clone, "commit or stash your changes", "merge", "--ff-only", "--end-of-options", commit)
+        return repository, branch
+    _must(clone, "give another name with --branch", "branch", "--force", "--end-of-options", branch, commit)
+    if switch:
+        _must(clone, f"commit or stash your changes, then `git switch {branch}`", "switch", branch)
+    return repository, branch

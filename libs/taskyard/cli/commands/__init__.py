@@ -1,0 +1,1 @@
+"""One module for each kind of record or job. `taskyard.cli.root` lists them."""

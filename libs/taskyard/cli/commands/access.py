@@ -1,0 +1,80 @@
+"""Workspaces and tokens."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from taskyard.cli import terminal, views
+from taskyard.cli.flags import Flag, budget, options, set_fields
+from taskyard.cli.resources import Resource
+from taskyard.rpc.home import Profile
+from taskyard.v1.token_pb2 import Token
+from taskyard.v1.workspace_pb2 import Workspace
+
+WORKSPACES = Resource(
+    Workspace,
+    "workspaces",
+    columns={"name": "name", "paused": "paused", "created": "create_time", "daily budget": "daily_budget"},
+    flags=budget("daily", "daily_budget", "a day"),
+)
+workspace = WORKSPACES.group(
+    "workspace", "Manage workspaces: the tenants.", "create list get update pause resume"
+)
+
+
+@workspace.command()
+@click.argument("key", metavar="WORKSPACE")
+def use(key: str) -> None:
+    """Act in this workspace from now on."""
+    found = WORKSPACES.call("Get", key)
+    replace(Profile.load(), workspace=found.name).save()
+    WORKSPACES.report(found, "Now using")
+
+
+@workspace.command()
+@click.argument("key", metavar="WORKSPACE")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask, even at a terminal.")
+def delete(key: str, yes: bool) -> None:
+    """Delete a workspace and all its records."""
+    found = WORKSPACES.call("Get", key)
+    if not yes and sys.stdin.isatty():
+        click.confirm(f"Delete workspace {found.name} and all its records?", abort=True, err=True)
+    WORKSPACES.call("Delete", found.id)
+    if (profile := Profile.load()).workspace == found.name:
+        replace(profile, workspace="").save()
+    WORKSPACES.report(found, "Deleted")
+
+
+_EXPIRES = Flag("--expires WHEN", "expire_time", "When it stops working: a time, or a duration such as 30d.")
+_NEW_TOKEN = (
+    Flag("--kind KIND", "kind", "What it may do.", required=True),
+    Flag("--name NAME", "name", "Who holds it. Their comments bear this name."),
+    _EXPIRES,
+)
+TOKENS = Resource(
+    Token,
+    "tokens",
+    columns={
+        "id": "id",
+        "name": "name",
+        "kind": "kind",
+        "created": "create_time",
+        "expires": "expire_time",
+        "revoked": "revoke_time",
+    },
+    flags=[_EXPIRES],
+)
+token = TOKENS.group("token", "Manage the tokens of people, scripts and runtimes.", "list get update")
+token.add_command(TOKENS.action("revoke", "Revoked", "End a token for good."))
+
+
+@token.command(params=options(Token, _NEW_TOKEN, creating=True))
+def create(**given: Any) -> None:
+    """Create a token, and print its secret."""
+    set_fields(wanted := Token(), _NEW_TOKEN, given)
+    created = TOKENS.call("Create", wanted)
+    if not views.printed_json(created):
+        terminal.remark(f"Created token {created.name} ({created.id}). Its secret is shown only this once:")
+        terminal.say(created.secret)

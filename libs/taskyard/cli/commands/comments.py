@@ -1,0 +1,70 @@
+"""Comments, on issues and in chats."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from taskyard.cli import terminal, views
+from taskyard.cli.flags import Flag
+from taskyard.cli.invocation import Command, client, read_text
+from taskyard.cli.resources import Resource
+from taskyard.core.text import headline
+from taskyard.v1 import comment_pb2
+from taskyard.v1.comment_pb2 import Comment, CreateCommentRequest, CreateCommentResponse
+
+_VERBS = {comment_pb2.COMMENT_KIND_NOTE: "noted", comment_pb2.COMMENT_KIND_QUESTION: "asked"}
+
+note_option = click.option(
+    "--note", is_flag=True, help="For the record: wake only the agents that it mentions."
+)
+
+
+def show_thread(comments: Iterable[Comment]) -> None:
+    for each in comments:
+        about = f" {_VERBS.get(each.kind, 'wrote')} {views.when(each.create_time)}"
+        waits = ", and waits for an answer" if each.awaits_answer else ""
+        terminal.say("\n", (views.cell(each, "author").plain, "bold"), (about, "dim"), (waits, "magenta"))
+        terminal.say("  " + terminal.clean(each.body).strip("\n").replace("\n", "\n  "))
+
+
+def post(body: str, note: bool = False, **where: Any) -> CreateCommentResponse:
+    kind = comment_pb2.COMMENT_KIND_NOTE if note else comment_pb2.COMMENT_KIND_MESSAGE
+    answer = client().comments.CreateComment(CreateCommentRequest(body=body, kind=kind, **where))
+    for warning in answer.warnings:
+        terminal.warn(warning)
+    return answer
+
+
+def report_posted(answer: CreateCommentResponse) -> None:
+    woken = ", ".join(f"{task.agent} (task {views.short(task.id)})" for task in answer.tasks)
+    views.report(answer.comment, f"Sent to {woken}." if woken else "Added to the thread; it woke no agent.")
+
+
+COMMENTS = Resource(
+    Comment,
+    "comments",
+    columns={
+        "id": "id",
+        "author": "author",
+        "kind": "kind",
+        "written": "create_time",
+        "text": lambda record: headline(record.body),
+    },
+    flags=[Flag("--body TEXT", "body", "The new text. Changing it wakes nobody.")],
+    filters=[
+        Flag("--issue I", "issue", "This issue's thread."),
+        Flag("--chat C", "chat", "This chat's thread."),
+    ],
+    label=lambda record: record.id,
+)
+comment = COMMENTS.group("comment", "List, change and delete comments.", "list get update delete")
+
+
+@click.command(cls=Command)
+@click.argument("question", metavar="TEXT", type=read_text)
+def ask(question: str) -> None:
+    """From a running task, ask a person a question."""
+    request = CreateCommentRequest(body=question, kind=comment_pb2.COMMENT_KIND_QUESTION)
+    asked = client().comments.CreateComment(request).comment
+    views.report(asked, "The question is in the inbox. End your turn; the answer will start a follow-up.")

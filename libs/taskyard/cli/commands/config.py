@@ -1,0 +1,71 @@
+"""`taskyard apply` and `taskyard export`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from taskyard.cli import terminal, views
+from taskyard.cli.commands.autopilots import AUTOPILOTS
+from taskyard.cli.commands.setup import AGENTS, REPOSITORIES
+from taskyard.cli.commands.workflows import WORKFLOWS
+from taskyard.cli.invocation import Command, client, common
+from taskyard.client.documents import read_documents, write_documents, write_json
+from taskyard.client.syntax import FILE_BYTES
+from taskyard.core.errors import InvalidArgument
+from taskyard.v1.config_pb2 import ApplyRequest, Document
+
+_KINDS = {"agent": AGENTS, "repo": REPOSITORIES, "workflow": WORKFLOWS, "autopilot": AUTOPILOTS}
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def _read(path: Path) -> list[Document]:
+    if str(path) == "-":
+        return read_documents(sys.stdin.buffer.read(FILE_BYTES + 1), "standard input")
+    if path.is_dir():
+        inside = sorted(
+            file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES and file.is_file()
+        )
+        return [document for file in inside for document in _read(file)]
+    with path.open("rb") as file:
+        return read_documents(file.read(FILE_BYTES + 1), str(path))
+
+
+@click.command(cls=Command)
+@click.option(
+    "--file",
+    "-f",
+    "paths",
+    required=True,
+    multiple=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+    help="A YAML or JSON file, a folder of them, or - for standard input. Repeatable.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+def apply(paths: tuple[Path, ...], dry_run: bool) -> None:
+    """Create or replace the records in files, all or none."""
+    documents = [document for path in paths for document in _read(path)]
+    if not documents:
+        raise InvalidArgument("There is no document to apply; `taskyard export` shows what they look like.")
+    results = client().config.Apply(ApplyRequest(documents=documents, validate_only=dry_run)).results
+    if not views.printed_json(results):
+        terminal.say(
+            terminal.columns(
+                [each.kind, (each.name, "bold"), views.cell(each, "outcome")] for each in results
+            )
+        )
+        if dry_run:
+            terminal.remark("This was a dry run; nothing has changed.")
+
+
+@click.command(cls=Command)
+@click.argument("kind", required=False, type=click.Choice(list(_KINDS), case_sensitive=False))
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def export(kind: str | None, names: tuple[str, ...]) -> None:
+    """Print the set-up in the form that `apply` reads."""
+    records = [
+        record
+        for resource in ([_KINDS[kind]] if kind else _KINDS.values())
+        for record in ([resource.call("Get", name) for name in names] or resource.every())
+    ]
+    click.echo(write_json(records) if common("json") else write_documents(records), nl=False)

@@ -1,0 +1,93 @@
+"""`taskyard doctor`."""
+
+import json
+import subprocess
+
+import click
+from google.protobuf.json_format import ParseDict
+
+from taskyard.cli import terminal, views
+from taskyard.cli.commands.runtimes import RUNTIMES, show_tools
+from taskyard.cli.commands.setup import AGENTS
+from taskyard.cli.invocation import Command, client, common
+from taskyard.cli.serve import command_line
+from taskyard.core.errors import TaskyardError
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, RUNTIME_STATUS_ONLINE, ProviderInfo, Runtime
+from taskyard.v1.token_pb2 import TOKEN_KIND_RUNTIME, GetCallerRequest, GetCallerResponse
+
+
+def _check_machine(run_as: str | None) -> tuple[list[ProviderInfo], list[str]]:
+    """What a runtime started here would find."""
+    command = command_line("runtime-agent", "--check", *(["--run-as", run_as] if run_as else []))
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode:
+        return [], done.stderr.strip().splitlines()[-1:] or [
+            "The check of this machine was killed; try again."
+        ]
+    found = json.loads(done.stdout)
+    return [ParseDict(tool, ProviderInfo()) for tool in found["providers"]], found["problems"]
+
+
+def _can_run(runtime: Runtime, agent: Agent) -> bool:
+    has_tool = any(
+        tool.name == agent.provider and (tool.state == PROVIDER_STATE_READY or agent.command)
+        for tool in runtime.providers
+    )
+    return has_tool and dict(agent.labels).items() <= dict(runtime.labels).items()
+
+
+def _fleet_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
+    online = [runtime for runtime in runtimes if runtime.status == RUNTIME_STATUS_ONLINE]
+    if not online:
+        return ["No runtime is online; start one with `taskyard serve runtime-agent`."]
+    if not agents:
+        return ["There is no agent; make one with `taskyard agent create NAME --provider P`."]
+    return [f"Runtime {runtime.name}: {runtime.fault}" for runtime in online if runtime.fault] + [
+        f"No online runtime has the tool ({agent.provider}) and the labels of agent {agent.name}; "
+        "see `taskyard runtime get NAME`."
+        for agent in agents
+        if not any(_can_run(runtime, agent) for runtime in online)
+    ]
+
+
+def _check_server() -> tuple[GetCallerResponse | None, list[Runtime], list[str]]:
+    try:
+        caller = client().tokens.GetCaller(GetCallerRequest())
+        if caller.kind == TOKEN_KIND_RUNTIME:
+            return caller, [], []
+        runtimes = list(RUNTIMES.every())
+        return caller, runtimes, _fleet_problems(runtimes, list(AGENTS.every()))
+    except TaskyardError as error:
+        return None, [], [error.message]
+
+
+@click.command(cls=Command)
+@click.option("--run-as", metavar="USER", help="Check the tools as a runtime with this option would.")
+def doctor(run_as: str | None) -> int:
+    """Say which tools were found, and what is wrong with the set-up."""
+    tools, local_problems = _check_machine(run_as)
+    caller, runtimes, problems = _check_server()
+    problems += local_problems
+    if common("json"):
+        found = {"providers": tools, "caller": caller, "runtimes": runtimes}
+        records = {key: None if value is None else views.as_json(value) for key, value in found.items()}
+        click.echo(json.dumps(records | {"problems": problems}, indent=2))
+        return int(bool(problems))
+    terminal.say(("Tools on this machine", "bold"))
+    show_tools(tools)
+    if caller:
+        terminal.heading("Server")
+        terminal.say(
+            f"{client().connection.endpoint.address} runs {caller.server_version}. "
+            f"You are {caller.name} ({views.cell(caller, 'kind')}) in workspace {caller.workspace}."
+        )
+    if runtimes:
+        terminal.heading("Runtimes")
+        views.rows(runtimes, RUNTIMES.columns)
+    terminal.say()
+    for problem in problems:
+        terminal.say(("✗ ", "red"), problem)
+    if not problems:
+        terminal.say(("✓ ", "green"), "Nothing is wrong.")
+    return int(bool(problems))

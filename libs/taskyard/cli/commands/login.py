@@ -1,0 +1,71 @@
+"""`taskyard login`."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from taskyard.cli import views
+from taskyard.cli.invocation import Command, common, read_text, retry_seconds
+from taskyard.client import Client
+from taskyard.core.errors import InvalidArgument
+from taskyard.rpc.channels import DEFAULT_GRPC_PORT
+from taskyard.rpc.home import Profile
+from taskyard.v1.token_pb2 import TOKEN_KIND_RUNTIME, GetCallerRequest
+
+_FILE = click.Path(exists=True, dir_okay=False)
+
+
+def _ask_for_token() -> str:
+    if given := os.environ.get("TASKYARD_TOKEN"):
+        return given
+    return click.prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else read_text("-")
+
+
+def _absolute(file: Path | None) -> str:
+    return str(file.absolute()) if file else ""
+
+
+@click.command(cls=Command)
+@click.argument("address")
+@click.option(
+    "--token", type=read_text, metavar="TOKEN", help="By default TASKYARD_TOKEN, or else it is asked for."
+)
+@click.option("--tls-ca", type=_FILE, help="The CA that signed the server's certificate.")
+@click.option("--tls-cert", type=_FILE, help="Your certificate, if the server wants one.")
+@click.option("--tls-key", type=_FILE, help="Its key.")
+@click.option("--allow-plaintext", is_flag=True, help="Send the token without TLS, even beyond loopback.")
+def login(address: str, token: str | None, **security: Any) -> None:
+    """Check an address and a token, and save them for other commands."""
+    address = address if ":" in address else f"{address}:{DEFAULT_GRPC_PORT}"
+    if not (token := (token or _ask_for_token()).strip()):
+        raise InvalidArgument("The token is empty; get one from `taskyard token create --kind member`.")
+    with Client(
+        address, token, workspace=common("workspace"), retry_for=retry_seconds(), **security
+    ) as dialled:
+        caller = dialled.tokens.GetCaller(GetCallerRequest())
+    endpoint, saved = dialled.connection.endpoint, Profile.load()
+    profile = replace(
+        saved if saved.server == address else Profile(server=address),
+        tls_ca=_absolute(endpoint.tls_ca),
+        tls_cert=_absolute(endpoint.tls_cert),
+        tls_key=_absolute(endpoint.tls_key),
+        allow_plaintext=endpoint.allow_plaintext,
+    )
+    if caller.kind == TOKEN_KIND_RUNTIME:
+        profile.runtime_token = token
+    else:
+        if token != profile.token:
+            profile.service_token = ""  # so that `up` does not take this token for its own
+        profile.token, profile.workspace = token, dialled.connection.workspace
+    profile.save()
+    kind = views.cell(caller, "kind")
+    views.report(
+        caller,
+        f"Signed in to {address} as ",
+        (caller.name, "bold"),
+        f" ({kind}), in workspace {caller.workspace}.",
+    )

@@ -1,0 +1,64 @@
+"""Runtimes."""
+
+from collections.abc import Iterable
+
+import click
+
+from taskyard.cli import terminal, views
+from taskyard.cli.resources import Resource
+from taskyard.core.providers import CODING_TOOLS
+from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, ProviderInfo, Runtime
+
+
+def show_tools(providers: Iterable[ProviderInfo]) -> None:
+    rows: list[list[terminal.Part]] = [
+        [tool.name, views.cell(tool, "state"), tool.version, (tool.remedy, "dim")]
+        for tool in providers
+        if tool.name in CODING_TOOLS
+    ]
+    terminal.say(terminal.columns(rows))
+
+
+def _show(found: Runtime) -> None:
+    views.page(found, hidden=["providers"])
+    terminal.heading("Tools")
+    show_tools(found.providers)
+
+
+def _ready_tools(found: Runtime) -> str:
+    ready = (tool.name for tool in found.providers if tool.state == PROVIDER_STATE_READY)
+    return ", ".join(name for name in ready if name in CODING_TOOLS)
+
+
+RUNTIMES = Resource(
+    Runtime,
+    "runtimes",
+    columns={
+        "name": "name",
+        "status": "status",
+        "slots": lambda found: f"{found.used_slots}/{found.slots}",
+        "heard": "heartbeat_time",
+        "labels": "labels",
+        "tools": _ready_tools,
+        "held": "hold_message",
+    },
+    show=_show,
+    when_empty="Start one with `taskyard serve runtime-agent`.",
+)
+runtime = RUNTIMES.group(
+    "runtime", "Show and steer the machines that run tasks.", "list get pause resume delete"
+)
+
+
+@runtime.command()
+@click.argument("key", metavar="RUNTIME")
+@click.option("--paused/--no-paused", default=None, help="Whether it gets no new task.")
+@click.option("--lift-holds", is_flag=True, help="Let providers that met a quota take tasks at once.")
+def update(key: str, paused: bool | None, lift_holds: bool) -> None:
+    """Change a runtime."""
+    paths = ["paused"] * (paused is not None) + ["quota_holds"] * lift_holds
+    if not paths:
+        raise click.UsageError("Say what to change.")
+    RUNTIMES.report(
+        RUNTIMES.call("Update", Runtime(id=key, paused=bool(paused)), update_mask={"paths": paths}), "Updated"
+    )

@@ -1,0 +1,54 @@
+"""Agents and repositories."""
+
+from taskyard.cli.flags import Flag, budget
+from taskyard.cli.git import locate
+from taskyard.cli.resources import Resource
+from taskyard.core.providers import CODING_TOOLS, GENERIC
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.repository_pb2 import Repository
+
+AGENTS = Resource(
+    Agent,
+    "agents",
+    columns={name: name for name in ("name", "provider", "model", "paused", "labels", "description")},
+    flags=[
+        Flag("--provider P", "provider", f"One of: {', '.join(CODING_TOOLS + GENERIC)}.", required=True),
+        Flag("--model M", "model", "The model to ask the tool for."),
+        Flag("--description TEXT", "description", "What it is for. Other agents are told."),
+        Flag("--instructions TEXT", "instructions", "Given with every task."),
+        Flag("--command ARGV", "command", "The program and its arguments, split as a shell would."),
+        Flag("--extra-args ARGV", "extra_args", "Added to the tool's command line."),
+        Flag("--label K=V", "labels", "A label that its runtime must have. Repeatable."),
+        Flag("--secret VAR", "secrets", "A variable that the runtime supplies, if it allows it. Repeatable."),
+        Flag("--env K=V", "env", "A variable for the tool; not for secrets. Repeatable."),
+        Flag("--max-concurrent N", "max_concurrent", "The most tasks at a time."),
+        Flag("--run-timeout DURATION", "run_timeout", "How long an attempt may run."),
+        Flag("--on-offline WHAT", "on_offline", "What its attempt does when the runtime falls silent."),
+        Flag("--wait-for-quota/--no-wait-for-quota", "wait_for_quota", "Resume after a quota's reset."),
+        *budget("task", "task_budget", "for each task", tasks=False),
+        *budget("daily", "daily_budget", "a day"),
+    ],
+    when_empty="Make one with `taskyard agent create NAME --provider P`.",
+)
+agent = AGENTS.group(
+    "agent", "Manage agents: named set-ups of a coding tool.", "create list get update pause resume delete"
+)
+
+REPOSITORIES = Resource(
+    Repository,
+    "repositories",
+    columns={"name": "name", "base": "base_branch", "push": "push", "host": "host", "url": "url"},
+    flags=[
+        Flag("--url PATH|URL", "url", "Where it is.", required=True, expand=locate),
+        Flag("--host HOST", "host", "The only machine that has it; for a path, this one by default."),
+        Flag("--base-branch BRANCH", "base_branch", "Where new work starts."),
+        Flag("--setup TEXT", "setup", "A shell command that runs before the agent."),
+        Flag("--push/--no-push", "push", "Push the branch of each completed task."),
+        Flag("--pull-request/--no-pull-request", "pull_request", "Push, and open a pull request with gh."),
+        Flag("--no-checkpoints/--checkpoints", "no_checkpoints", "Keep its files on the runtime."),
+    ],
+    when_empty="Register one with `taskyard repo create NAME --url URL`.",
+)
+repo = REPOSITORIES.group(
+    "repo", "Manage repositories that have settings of their own.", "create list get update delete"
+)

@@ -1,0 +1,173 @@
+"""Tasks."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from taskyard.cli import terminal, views
+from taskyard.cli.diffs import show_diff, stat_option
+from taskyard.cli.flags import PRIORITY, Flag, options, set_fields
+from taskyard.cli.git import REPOSITORIES
+from taskyard.cli.invocation import client, common, read_text, timeout_option
+from taskyard.cli.resources import Resource
+from taskyard.cli.transcript import Transcript, outcome
+from taskyard.client.paging import pages
+from taskyard.core.text import headline
+from taskyard.v1.log_pb2 import ListTaskLogRequest, LogEntry
+from taskyard.v1.task_pb2 import TASK_STATUS_COMPLETED, SubmitTaskRequest, Task
+
+_LOG_PAGE = 10_000
+
+
+def cause(record: Task) -> terminal.Part:
+    """Why it waits or failed, in a word."""
+    return views.cell(record, "failure_reason") or views.cell(record, "wait_reason")
+
+
+def _show(record: Task) -> None:
+    views.page(
+        record, hidden=["attempts", "prompt", "output", "issue_id", "line_id", "step_id", "comment_ids"]
+    )
+    if record.attempts:
+        terminal.heading("Attempts")
+        columns: views.Columns = {
+            "#": "number",
+            "status": "status",
+            "runtime": "runtime_name",
+            "started": "dispatch_time",
+            "resumed": "resumed",
+            "spent": "usage",
+            "reason": "failure_reason",
+            "message": lambda attempt: headline(attempt.failure_message, 200),
+        }
+        views.rows(record.attempts, columns)
+    for title, words in (("Prompt", record.prompt), ("Answer", record.output)):
+        if words.strip() not in ("", record.title):
+            terminal.heading(title)
+            terminal.say(words.rstrip())
+
+
+TASKS = Resource(
+    Task,
+    "tasks",
+    columns={
+        "id": lambda record: views.short(record.id),
+        "status": "status",
+        "why": cause,
+        "agent": "agent",
+        "source": "source",
+        "issue": "issue_number",
+        "created": "create_time",
+        "title": "title",
+    },
+    flags=[PRIORITY],
+    filters=[
+        Flag("--status S", "statuses", "Only these; repeatable."),
+        Flag("--source S", "sources", "Only these; repeatable."),
+        Flag("--agent A", "agent", "Only this agent's."),
+        Flag("--issue I", "issue", "Only this issue's."),
+        Flag("--chat C", "chat", "Only this chat's."),
+        Flag("--search WORDS", "text", "Only those with this in the title or the prompt."),
+    ],
+    label=lambda record: views.short(record.id),
+    show=_show,
+    when_empty="Start one with `taskyard run PROMPT`.",
+)
+task = TASKS.group("task", "Submit, watch and cancel tasks.", "list get update delete")
+task.add_command(TASKS.action("cancel", "Cancelled", "Cancel a task, and end its tool."))
+
+task_argument = click.argument("key", metavar="TASK")
+_NEW_TASK = (Flag("--agent A", "agent", "Who does it.", required=True), REPOSITORIES, PRIORITY)
+
+
+def report_queued(queued: Task) -> None:
+    name = views.short(queued.id)
+    views.report(
+        queued,
+        "Queued task ",
+        (name, "bold"),
+        f" for {queued.agent}.",
+        then={"Follow it": f"taskyard task logs -f {name}"},
+    )
+
+
+@task.command(params=options(SubmitTaskRequest, _NEW_TASK, creating=True))
+@click.argument("prompt", type=read_text)
+def submit(prompt: str, **given: Any) -> None:
+    """Queue a task that belongs to no issue."""
+    set_fields(request := SubmitTaskRequest(prompt=prompt), _NEW_TASK, given)
+    report_queued(client().tasks.SubmitTask(request).task)
+
+
+@task.command()
+@task_argument
+@timeout_option
+def wait(key: str, timeout: float | None) -> int:
+    """Wait for a task to finish, and print its answer. Exits with 0 if it completed."""
+    finished = client().wait_for_task(key, timeout)
+    if not views.printed_json(finished):
+        if finished.output:
+            terminal.say(finished.output.rstrip())
+        outcome(finished)
+    return int(finished.status != TASK_STATUS_COMPLETED)
+
+
+def _tail(task_id: str, count: int) -> list[LogEntry]:
+    entries: deque[LogEntry] = deque()
+    request = ListTaskLogRequest(task=task_id, from_end=True, page_size=min(count, _LOG_PAGE))
+    for page in pages(client().logs.ListTaskLog, request):
+        entries.extendleft(reversed(page.entries))
+        if len(entries) >= count:
+            break
+    return list(entries)[-count:]
+
+
+def log_options(command: Any) -> Any:
+    for option in (
+        click.option("--full", is_flag=True, help="Show reasoning, and tool calls and results whole."),
+        click.option("--tail", type=click.IntRange(1), metavar="N", help="Start with the last N entries."),
+        click.option("--follow", "-f", is_flag=True, help="Go on until the task has finished."),
+    ):
+        command = option(command)
+    return command
+
+
+def show_log(key: str, follow: bool, tail: int | None, full: bool) -> None:
+    found = TASKS.call("Get", key)
+    batches: Iterable[Iterable[LogEntry]] = []
+    cursor = ""
+    if tail and (last := _tail(found.id, tail)):
+        batches, cursor = [last], last[-1].cursor
+    elif not follow:
+        request = ListTaskLogRequest(task=found.id, page_size=_LOG_PAGE)
+        batches = (page.entries for page in pages(client().logs.ListTaskLog, request))
+    if common("json") and follow:
+        for batch in (*batches, client().watch_log(found.id, cursor=cursor)):
+            for entry in batch:
+                views.printed_json(entry, indent=None)
+    elif not views.printed_json(entry for batch in batches for entry in batch):
+        transcript = Transcript(client(), found, full=full)
+        for batch in batches:
+            transcript.show(batch)
+        if follow:
+            outcome(transcript.follow(cursor=cursor))
+        else:
+            transcript.end_line()
+
+
+@task.command()
+@task_argument
+@log_options
+def logs(key: str, **how: Any) -> None:
+    """Show a task's log. With --follow and --json, one entry a line."""
+    show_log(key, **how)
+
+
+@task.command()
+@task_argument
+@stat_option
+def diff(key: str, stat: bool) -> None:
+    """Show what a task changed."""
+    show_diff(*client().diff(task=key), total=False, stat=stat)

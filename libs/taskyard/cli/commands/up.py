@@ -1,0 +1,150 @@
+"""`taskyard up`, and the help of `taskyard serve`."""
+
+import os
+import secrets
+from contextlib import ExitStack, suppress
+
+import click
+
+from taskyard.cli import terminal
+from taskyard.cli.serve import SERVICES
+from taskyard.cli.supervisor import Child, Supervisor, hold_lock, reserve_port
+from taskyard.client import Client, paged
+from taskyard.core.errors import AlreadyExists, Unauthenticated
+from taskyard.core.providers import CODING_TOOLS
+from taskyard.rpc.channels import DEFAULT_GRPC_PORT, DEFAULT_HTTP_PORT
+from taskyard.rpc.home import Profile, home
+from taskyard.v1.agent_pb2 import Agent, CreateAgentRequest, ListAgentsRequest
+from taskyard.v1.runtime_pb2 import PROVIDER_STATE_MISSING, GetRuntimeRequest
+from taskyard.v1.token_pb2 import GetCallerRequest
+
+_PORT = click.IntRange(0, 65535)
+_DRAIN = "5s"  # Ctrl-C should not take minutes, and a task that is handed back loses nothing
+# Variables that would mislead, or that only some of the services may know.
+_WITHHELD = (
+    *("SERVER", "TOKEN", "WORKSPACE", "STORE", "LISTEN", "METRICS_LISTEN", "HEALTH_LISTEN"),
+    *("TLS_CA", "TLS_CERT", "TLS_KEY", "TLS_CLIENT_CA"),
+    *("DATABASE_URL", "SERVICE_TOKEN", "OPERATOR_TOKEN", "MEMBER_TOKEN", "RUNTIME_TOKEN"),
+)
+
+
+@click.command()
+@click.argument("service", type=click.Choice(SERVICES))
+def serve(service: str) -> None:
+    """Run one service. `taskyard serve SERVICE --help` lists its settings."""
+    # `main` starts services itself, so this only explains and refuses.
+    raise click.UsageError(f"Write `taskyard serve {service}` first, and its options after that.")
+
+
+def _local_profile(server: str, console: str) -> Profile:
+    profile = Profile.load()
+    if not profile.service_token:
+        if profile.server not in ("", server):
+            terminal.warn(
+                f"Commands will now call this machine; go back with `taskyard login {profile.server}`."
+            )
+        token, runtime_token, service_token = (secrets.token_hex(24) for _ in range(3))
+        profile = Profile(token=token, runtime_token=runtime_token, service_token=service_token)
+    profile.server, profile.console = server, console
+    profile.save()
+    return profile
+
+
+def _child(service: str, *arguments: str, **settings: str) -> Child:
+    withheld = {f"TASKYARD_{name}" for name in _WITHHELD}
+    environment = {name: value for name, value in os.environ.items() if name not in withheld}
+    environment |= {f"TASKYARD_{name.upper()}": value for name, value in settings.items() if value}
+    return Child(service, arguments, environment)
+
+
+def _servers(profile: Profile, store: str) -> list[Child]:
+    return [
+        _child(
+            "task-store",
+            listen=store,
+            database_url=os.environ.get("TASKYARD_DATABASE_URL", ""),
+            service_token=profile.service_token,
+            operator_token=profile.token,
+            runtime_token=profile.runtime_token,
+        ),
+        _child(
+            "scheduler",
+            listen=profile.server,
+            store=store,
+            service_token=profile.service_token,
+            drain_timeout=os.environ.get("TASKYARD_DRAIN_TIMEOUT") or _DRAIN,
+        ),
+        _child("gateway", listen=profile.console.removeprefix("http://"), server=profile.server),
+    ]
+
+
+def _adopt_tools(client: Client, runtime_id: str) -> None:
+    """Make an agent for each tool, when it is first found. One that the user deleted stays deleted."""
+    tools = client.runtimes.GetRuntime(GetRuntimeRequest(runtime=runtime_id)).runtime.providers
+    found = [tool for tool in tools if tool.name in CODING_TOOLS and tool.state != PROVIDER_STATE_MISSING]
+    record = home() / "tools-found"
+    known = record.read_text().split() if record.exists() else []
+    for tool in found:
+        if tool.remedy:
+            terminal.warn(f"{tool.name}: {tool.remedy}")
+        if tool.name not in known:
+            known.append(tool.name)
+            with suppress(AlreadyExists):
+                client.agents.CreateAgent(CreateAgentRequest(agent=Agent(name=tool.name, provider=tool.name)))
+    record.write_text("".join(f"{name}\n" for name in known))
+
+
+def _welcome(profile: Profile, runtime: Child | None) -> None:
+    with Client(profile.server, profile.token, workspace="default") as client:
+        try:
+            client.tokens.GetCaller(GetCallerRequest())
+        except Unauthenticated as error:
+            raise Unauthenticated(
+                f"The saved token no longer works; delete {home() / 'profile.json'} to get new ones."
+            ) from error
+        if runtime:
+            _adopt_tools(client, runtime.announcement.split()[-1])
+        agents = [agent.name for agent in paged(client.agents.ListAgents, ListAgentsRequest())]
+    rows = {
+        "Console": f"{profile.console}/login#token={profile.token}",
+        "Agents": ", ".join(agents) or "none yet; `taskyard doctor` says how to install a tool",
+        "Logs": str(home() / "logs"),
+    }
+    hints = {"In another terminal": 'taskyard run "fix the failing test" --repo .'}
+    if not agents:
+        hints = {"Make an agent": "taskyard agent create NAME --provider P"} | hints
+    if not runtime:
+        hints = {"Start a runtime": "taskyard serve runtime-agent"} | hints
+    with terminal.console():  # in one write, so that whoever waits for "ready" finds the rest too
+        terminal.say(("Taskyard is ready", "bold green"), f" on {profile.server}. Ctrl-C stops it.\n")
+        for title, value in rows.items():
+            terminal.say((f"  {title:<9}", "dim"), value)
+        terminal.say()
+        for purpose, command in hints.items():
+            terminal.suggest(purpose, command)
+
+
+@click.command()
+@click.option(
+    "--port", type=_PORT, default=DEFAULT_GRPC_PORT, show_default=True, help="For gRPC; 0 picks one."
+)
+@click.option(
+    "--http-port", type=_PORT, default=DEFAULT_HTTP_PORT, show_default=True, help="For the console."
+)
+@click.option("--no-runtime", is_flag=True, help="Run no tasks on this machine.")
+@click.option("--run-as", metavar="USER", help="As root, run the tools as this user.")
+def up(port: int, http_port: int, no_runtime: bool, run_as: str | None) -> None:
+    """Run all of Taskyard on this machine, until Ctrl-C."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.enter_context(hold_lock(home() / "up.lock"))
+        server = stack.enter_context(reserve_port(port, "--port"))
+        console = stack.enter_context(reserve_port(http_port, "--http-port", besides=server))
+        store = stack.enter_context(reserve_port(0, "another try"))
+        profile = _local_profile(server, f"http://{console}")
+        children, runtime = _servers(profile, store), None
+        if not no_runtime:
+            arguments = ["--run-as", run_as] if run_as else []
+            runtime = _child("runtime-agent", *arguments, server=server, token=profile.runtime_token)
+            children.append(runtime)
+        Supervisor(children, home() / "logs").run(lambda: _welcome(profile, runtime))

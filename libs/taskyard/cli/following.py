@@ -1,0 +1,149 @@
+"""Following an issue until it needs a person, and saying how it stands then."""
+
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from itertools import cycle, takewhile
+
+from rich.live import Live
+
+from taskyard.cli import graph, terminal, views
+from taskyard.cli.transcript import Piece, Transcript, outcome
+from taskyard.client import Client, paged
+from taskyard.client.client import FINISHED
+from taskyard.v1 import issue_pb2, step_pb2, task_pb2
+from taskyard.v1.event_pb2 import EventFilter
+from taskyard.v1.inbox_pb2 import INBOX_KIND_REVIEW, ListInboxItemsRequest
+from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
+from taskyard.v1.step_pb2 import ListStepsRequest, Step
+from taskyard.v1.task_pb2 import ListTasksRequest, Task
+
+_UNSUCCESSFUL = (issue_pb2.ISSUE_STATUS_TODO, issue_pb2.ISSUE_STATUS_ERROR, issue_pb2.ISSUE_STATUS_ARCHIVED)
+_LABEL_COLOURS = ("blue", "magenta", "green", "yellow", "cyan")
+_LOGS_AT_ONCE = 64
+_LOG_GRACE_SECONDS = 2
+
+
+def steps_of(client: Client, issue: str) -> list[Step]:
+    return list(paged(client.steps.ListSteps, ListStepsRequest(issue=issue, page_size=1000)))
+
+
+class _Follower:
+    """Prints the log of each of an issue's tasks, side by side, and each step's progress."""
+
+    def __init__(self, client: Client, issue: Issue, pool: ThreadPoolExecutor) -> None:
+        self._client, self._issue, self._pool = client, issue, pool
+        self.logs: dict[str, Future[None]] = {}
+        self._statuses: dict[str, int] = {}
+        self._labels: dict[str, Piece] = {}
+        self._colours = cycle(_LABEL_COLOURS)
+        self._width = 0
+
+    def read(self) -> tuple[Issue, list[Step], list[Task]]:
+        """The issue comes first: if it has settled, no task is missed."""
+        issue = self._client.issues.GetIssue(GetIssueRequest(issue=self._issue.id)).issue
+        steps = steps_of(self._client, issue.id) if issue.workflow else []
+        tasks = paged(self._client.tasks.ListTasks, ListTasksRequest(issue=issue.id, page_size=10))
+        return issue, steps, list(takewhile(lambda task: task.id not in self.logs, tasks))[::-1]
+
+    def show(self, steps: list[Step], new_tasks: list[Task]) -> None:
+        self._width = max((len(step.node) for step in steps), default=0)
+        for task in new_tasks:
+            if task.status in FINISHED:
+                wait([self._start(task)], _LOG_GRACE_SECONDS)
+        for step in steps:
+            if self._statuses.get(step.node, step_pb2.STEP_STATUS_PENDING) != step.status:
+                self._statuses[step.node] = step.status
+                self._announce(step)
+        for task in new_tasks:
+            if task.id not in self.logs:
+                self._start(task)
+
+    def _announce(self, step: Step) -> None:
+        if (
+            step.status not in (step_pb2.STEP_STATUS_RUNNING, step_pb2.STEP_STATUS_RETRYING)
+            and step.task_id in self.logs
+        ):
+            wait([self.logs[step.task_id]], _LOG_GRACE_SECONDS)  # its last lines go before the news
+        note = graph.step_note(step)
+        terminal.say(self._label(step.node), views.cell(step, "status"), (note and f" ({note})", "dim"))
+
+    def _label(self, name: str) -> Piece:
+        if name not in self._labels:
+            self._labels[name] = f"{name:<{self._width}} │ ", next(self._colours)
+        return self._labels[name]
+
+    def _start(self, task: Task) -> Future[None]:
+        merge = task.source == task_pb2.TASK_SOURCE_MERGE
+        name = task.node or ("merge" if merge else task.agent)
+        label = None if task.agent == self._issue.assignee else self._label(name)
+
+        def follow() -> None:
+            finished = Transcript(self._client, task, label=label).follow()
+            if finished.status != task_pb2.TASK_STATUS_COMPLETED and not task.node:
+                outcome(finished)
+
+        self.logs[task.id] = self._pool.submit(follow)
+        return self.logs[task.id]
+
+
+def follow_issue(client: Client, issue: Issue, timeout: float | None) -> Issue:
+    screen = terminal.console()
+    with ExitStack() as stack:
+        follower = _Follower(client, issue, stack.enter_context(ThreadPoolExecutor(_LOGS_AT_ONCE)))
+        live = Live(console=screen, transient=True, auto_refresh=False)
+        if issue.workflow and screen.is_terminal:
+            stack.enter_context(live)
+        try:
+            for issue, steps, new_tasks in client.watch(follower.read, EventFilter(issue=issue.id), timeout):  # noqa: B020
+                follower.show(steps, new_tasks)
+                if live.is_started and len(steps) * 4 <= screen.height:
+                    live.update(terminal.text("\n", graph.draw_steps(steps)), refresh=True)
+                if issue.settled:
+                    break
+            for log in follower.logs.values():
+                log.result()
+        except BaseException:
+            client.close()  # which ends the threads' watches
+            raise
+    return issue
+
+
+def _next_steps(client: Client, issue: Issue) -> dict[str, str]:
+    command = "taskyard issue {} " + str(issue.number)
+    hints: dict[str, str] = {}
+    if any(repository.total_changes.files_changed for repository in issue.work.repositories):
+        hints |= {"See the changes": command.format("diff"), "Try them": command.format("checkout")}
+    reviewable = issue.status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING
+    if reviewable:
+        hints |= {
+            "Accept": command.format("approve"),
+            "Send back": command.format("request-changes") + " TEXT",
+        }
+    elif issue.status == issue_pb2.ISSUE_STATUS_TODO:
+        hints["Try again"] = command.format("rerun")
+    elif issue.status == issue_pb2.ISSUE_STATUS_ERROR:
+        hints["Try again"] = command.format("resume")
+    for item in client.inbox.ListInboxItems(ListInboxItemsRequest(unread_only=True)).items:
+        told = item.command.startswith(tuple(hints.values())) or (
+            reviewable and item.kind == INBOX_KIND_REVIEW
+        )
+        if item.issue_id == issue.id and not told:
+            hints[item.title] = item.command
+    return hints
+
+
+def conclude(client: Client, issue: Issue) -> int:
+    """Say how a settled issue stands and what to do next, and return the exit code."""
+    if not views.printed_json(issue):
+        if issue.workflow and (steps := steps_of(client, issue.id)):
+            terminal.say(graph.draw_steps(steps), "\n")
+        spent = views.spending(issue.usage)
+        ending = f": {issue.error_message}" if issue.error_message else "."
+        terminal.say(
+            f"Issue {issue.number} is ", views.cell(issue, "status"), spent and f" ({spent})", ending
+        )
+        if work := views.cell(issue, "work"):
+            terminal.say(work)
+        for purpose, command in _next_steps(client, issue).items():
+            terminal.suggest(purpose, command)
+    return int(issue.status in _UNSUCCESSFUL)

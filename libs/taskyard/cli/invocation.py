@@ -1,0 +1,104 @@
+"""What all commands share: the common options, the client, and the types of arguments."""
+
+import os
+import re
+import sys
+from typing import Any
+
+import click
+
+from taskyard.client import Client
+from taskyard.core import limits
+from taskyard.core.errors import InvalidArgument, Unauthenticated
+from taskyard.core.text import format_size, parse_duration
+
+_ALIASES = {"ls": "list", "show": "get", "rm": "delete", "remove": "delete"}
+_PROSE = re.compile(r"-[^=\s]*\s")  # no option has a space in its name, but "- first point" has
+_SHIELD = "\0"  # hides the dash of such text from the parser; no real argument can hold it
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        context.meta[str(option.name)] = value
+
+
+def common_options() -> list[click.Parameter]:
+    kept: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    return [
+        click.Option(["--json"], is_flag=True, help="Print JSON.", **kept),
+        click.Option(["--workspace"], metavar="NAME", help="With an operator's token, where to act.", **kept),
+        click.Option(["--server"], metavar="HOST:PORT", help="The scheduler to call.", **kept),
+    ]
+
+
+def common(name: str) -> Any:
+    return click.get_current_context().meta.get(name)
+
+
+class Command(click.Command):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params += common_options()
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [param for param in self.params if isinstance(param, click.Option) and not param.is_flag]
+        valued = {name for option in options for name in option.opts}
+        shielded = [
+            _SHIELD + argument if _PROSE.match(argument) and before not in valued else argument
+            for before, argument in zip(["", *args], args, strict=False)
+        ]
+        return super().parse_args(ctx, shielded)
+
+
+class Group(click.Group):
+    command_class = Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self.commands.get(cmd_name) or self.commands.get(_ALIASES.get(cmd_name, ""))
+
+
+def retry_seconds() -> float:
+    """A person wants to hear soon that nothing answers. A running tool should outlast a restart."""
+    default = "1m" if os.environ.get("TASKYARD_TASK_ID") else "5s"
+    try:
+        return parse_duration(os.environ.get("TASKYARD_RETRY_FOR") or default).total_seconds()
+    except ValueError as error:
+        raise InvalidArgument(f"TASKYARD_RETRY_FOR: {error}.") from error
+
+
+def client() -> Client:
+    """This invocation's client, dialled when it is first needed."""
+    root = click.get_current_context().find_root()
+    if not isinstance(root.obj, Client):
+        dialled = Client(common("server"), workspace=common("workspace"), retry_for=retry_seconds())
+        if not root.with_resource(dialled).connection.token:
+            raise Unauthenticated(
+                f"There is no token for {dialled.connection.endpoint.address}; start Taskyard here with "
+                "`taskyard up`, or sign in with `taskyard login ADDRESS`."
+            )
+        root.obj = dialled
+    return root.obj
+
+
+def read_text(typed: str) -> str:
+    """The text itself, or standard input for `-`."""
+    if typed != "-":
+        return typed.removeprefix(_SHIELD)
+    data = sys.stdin.buffer.read(limits.PROMPT_BYTES + 1)
+    if len(data) > limits.PROMPT_BYTES:
+        raise InvalidArgument(
+            f"Standard input is longer than {format_size(limits.PROMPT_BYTES)}; shorten it."
+        )
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def seconds(typed: str) -> float:
+    return parse_duration(typed).total_seconds()
+
+
+timeout_option = click.option(
+    "--timeout", type=seconds, metavar="DURATION", help="Give up after this long, with exit code 124."
+)

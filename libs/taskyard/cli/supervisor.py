@@ -1,0 +1,176 @@
+"""Keeping services running as child processes, for `taskyard up`."""
+
+import fcntl
+import os
+import queue
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tenacity
+
+from taskyard.cli import terminal
+from taskyard.cli.serve import LIFELINE, command_line
+from taskyard.core.errors import FailedPrecondition, InvalidArgument
+
+_HOST = "127.0.0.1"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SECONDS = 15  # for a server; a runtime takes as long as its drain does
+_BAD_SETTINGS = 2
+
+
+@contextmanager
+def hold_lock(path: Path) -> Iterator[None]:
+    with path.open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise FailedPrecondition(
+                f"`taskyard up` runs for {path.parent} in process {path.read_text().strip()}; "
+                "use that one, stop it, or set another TASKYARD_HOME."
+            ) from error
+        file.truncate(0)
+        print(os.getpid(), file=file, flush=True)
+        yield
+
+
+@contextmanager
+def reserve_port(port: int, option: str, besides: str = "") -> Iterator[str]:
+    """An address that is free now, so that services can start side by side and come back on the same one."""
+    if besides == f"{_HOST}:{port}":
+        raise InvalidArgument(f"Two services cannot share port {port}; choose another with {option}.")
+    with socket.socket() as claim:
+        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            claim.bind((_HOST, port))
+        except OSError as error:
+            raise FailedPrecondition(
+                f"Port {port} is taken or not allowed; choose another with {option}, or 0 for any free one."
+            ) from error
+        address = f"{_HOST}:{claim.getsockname()[1]}"
+        if sys.platform != "linux":  # only Linux lets a child listen on a port that we keep bound
+            claim.close()
+        yield address
+
+
+@dataclass
+class Child:
+    service: str
+    arguments: Sequence[str]
+    environment: dict[str, str] = field(repr=False)
+    announcement: str = ""  # the line that it prints once it is of use
+    process: "subprocess.Popen[bytes] | None" = None
+
+
+class Supervisor:
+    """Starts the children side by side, restarts those that die, and stops them from last to first."""
+
+    def __init__(self, children: Sequence[Child], logs: Path) -> None:
+        self._children, self._logs = children, logs
+        self._news: queue.SimpleQueue[Exception | bool] = queue.SimpleQueue()  # a failure, started, or stop
+        self._stopping = threading.Event()
+        self._launching = threading.Lock()
+        self._signals = 0
+        self._lifeline, self._our_end = os.pipe()
+
+    def run(self, on_ready: Callable[[], None]) -> None:
+        self._logs.mkdir(exist_ok=True)
+        for number in _STOP_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # heed nohup
+                signal.signal(number, self._on_signal)
+        try:
+            for child in self._children:
+                with suppress(FileNotFoundError):
+                    self._log(child).replace(self._log(child).with_suffix(".previous.log"))
+                threading.Thread(target=self._keep, args=[child], daemon=True).start()
+            if all(self._next_news() for _ in self._children):
+                on_ready()
+                self._next_news()
+            with suppress(OSError):  # the terminal may be gone
+                terminal.remark("Stopping. Running tasks are handed back; another Ctrl-C ends them at once.")
+        finally:
+            self._stop()
+
+    def _next_news(self) -> bool:
+        if isinstance(news := self._news.get(), Exception):
+            raise news
+        return news
+
+    def _on_signal(self, *_: object) -> None:
+        self._signals += 1
+        self._news.put(False)
+        if self._signals > 1:
+            for child in self._children:
+                if child.process:
+                    child.process.kill()
+
+    def _log(self, child: Child) -> Path:
+        return self._logs / f"{child.service}.log"
+
+    def _keep(self, child: Child) -> None:
+        """One that dies is started again at once; one that keeps failing to start, ever more slowly."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda worked: not worked and not self._stopping.is_set()),
+            wait=tenacity.wait_exponential(multiplier=0.5, max=15),
+        )
+        try:
+            while not self._stopping.is_set():
+                retrying(self._run_once, child)
+        except Exception as error:
+            self._news.put(error)
+
+    def _run_once(self, child: Child) -> bool:
+        """Run it until it exits, and say whether it came to be of use."""
+        with self._launching:
+            if self._stopping.is_set():
+                return False
+            child.process = process = self._launch(child)
+        with process:
+            line = process.stdout.readline().decode().strip() if process.stdout else ""
+            if line and not child.announcement:
+                child.announcement = line
+                self._news.put(True)
+            code = process.wait()
+        if not self._stopping.is_set():
+            self._tell_of_exit(child, code)
+        return bool(line)
+
+    def _launch(self, child: Child) -> "subprocess.Popen[bytes]":
+        with self._log(child).open("ab") as log:
+            return subprocess.Popen(
+                command_line(child.service, *child.arguments),
+                env=child.environment | {LIFELINE: str(self._lifeline)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                pass_fds=[self._lifeline],
+                start_new_session=True,  # or Ctrl-C would reach all at once, in no order
+            )
+
+    def _tell_of_exit(self, child: Child, code: int) -> None:
+        last_lines = self._log(child).read_text(errors="replace").strip().splitlines()[-1:]
+        cause = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        if not child.announcement:
+            kind = InvalidArgument if code == _BAD_SETTINGS else FailedPrecondition
+            raise kind(
+                last_lines[0] if code > 0 and last_lines else f"The {child.service} {cause}; try again."
+            )
+        terminal.warn(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
+
+    def _stop(self) -> None:
+        with self._launching:
+            self._stopping.set()
+        for child in reversed(self._children):
+            if child.process:
+                draining = child.service == "runtime-agent" and child.announcement
+                child.process.send_signal(signal.SIGTERM if child.announcement else signal.SIGKILL)
+                with suppress(subprocess.TimeoutExpired):
+                    child.process.wait(None if draining else _STOP_SECONDS)
+                child.process.kill()
+                child.process.wait()

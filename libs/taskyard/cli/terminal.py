@@ -1,0 +1,87 @@
+"""Everything reaches the terminal through here, so that nobody's text can act on it."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+from rich.text import Text
+
+Part = str | tuple[str, str] | Text  # plain, with a style, or already put together
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\r+(?=\n|$)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNBOUNDED = 100_000  # the width of a pipe
+
+
+@cache
+def console(stderr: bool = False) -> Console:
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNBOUNDED
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def clean(text: str) -> str:
+    """Drop colour codes and the like, and make every other control character visible."""
+    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", _ESCAPES.sub("", text).replace("\r", "\n"))
+
+
+def text(*parts: Part) -> Text:
+    whole = Text()
+    for part in parts:
+        if isinstance(part, Text):
+            whole.append_text(part)
+        else:
+            words, style = (part, "") if isinstance(part, str) else part
+            whole.append(clean(words), style)
+    return whole
+
+
+def say(*parts: Part, stderr: bool = False) -> None:
+    console(stderr).print(text(*parts), soft_wrap=True)
+
+
+def remark(sentence: str) -> None:
+    """Something beside the result, which a pipe should not get."""
+    say((sentence, "dim"), stderr=True)
+
+
+def warn(sentence: str) -> None:
+    say(("Warning: ", "bold yellow"), sentence, stderr=True)
+
+
+def suggest(purpose: str, command: str) -> None:
+    say((f"  {purpose}: ", "dim"), (command, "cyan"))
+
+
+def heading(title: str) -> None:
+    say("\n", (title, "bold"))
+
+
+def stream(pieces: Iterable[tuple[str, str]]) -> None:
+    """Write styled pieces without laying them out, which is fast enough for logs and patches."""
+    segments = [Segment(clean(words), Style.parse(style) if style else None) for words, style in pieces]
+    console().print(Segments(segments), crop=False)
+
+
+def columns(rows: Iterable[Sequence[Part]]) -> Text:
+    """Rows of one line each, aligned. What does not fit the terminal is cut off at the right."""
+    cells = [[text(cell) for cell in row] for row in rows]
+    for cell in (cell for row in cells for cell in row):
+        cell.plain = cell.plain.replace("\n", " ").replace("\t", " ")
+    widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        padded = [
+            cell + " " * (width - cell.cell_len) for cell, width in zip(row, widths, strict=True) if width
+        ]
+        lines.append(Text("  ").join(padded))
+        lines[-1].rstrip()
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+
+
+def table(header: Iterable[str], rows: Iterable[Sequence[Part]]) -> None:
+    laid_out = columns([[(title.upper(), "dim") for title in header], *rows])
+    console().print(laid_out, no_wrap=True, overflow="ellipsis")

@@ -1,0 +1,168 @@
+"""Any record as JSON, as a row of a table, or as a page."""
+
+import json
+import shlex
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+from google.protobuf.message import Message
+from rich.text import Text
+
+from taskyard.cli import terminal
+from taskyard.cli.invocation import common
+from taskyard.cli.terminal import Part, say
+from taskyard.client.fields import COMMAND_LINES, is_map, write_duration
+from taskyard.core import enums
+from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.work_pb2 import DiffSummary
+
+Columns = Mapping[str, str | Callable[[Any], Part]]  # by title: a field's name, or how to make the cell
+
+_WORDS_BY_COLOUR = {
+    "green": "completed done approved online ready created",
+    "cyan": "dispatched running in_progress reviewing active planned updated",
+    "yellow": "queued todo retrying changes_requested skipped released unusable quota",
+    "magenta": "review_pending waiting_review review question",
+    "red": "failed error offline failure",
+    "dim": "cancelled archived draft pending missing unchanged",
+}
+COLOURS = {word: colour for colour, words in _WORDS_BY_COLOUR.items() for word in words.split()}
+
+
+def as_json(value: Message | Iterable[Message]) -> Any:
+    from google.protobuf.json_format import MessageToDict
+
+    if not isinstance(value, Message):
+        return [as_json(message) for message in value]
+    return MessageToDict(value, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
+
+
+def printed_json(value: Message | Iterable[Message], *, indent: int | None = 2) -> bool:
+    """Print it if `--json` was given, and say whether it was."""
+    if common("json"):
+        click.echo(json.dumps(as_json(value), indent=indent))
+    return bool(common("json"))
+
+
+def report(record: Message, *sentence: Part, then: Mapping[str, str] | None = None) -> None:
+    """Say what a command did, and what one might type next."""
+    if not printed_json(record):
+        say(*sentence)
+        for purpose, command in (then or {}).items():
+            terminal.suggest(purpose, command)
+
+
+def short(identifier: str) -> str:
+    return identifier[:8]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{int(seconds)}s"
+
+
+def when(time: Any) -> str:
+    ago = (datetime.now(UTC) - time.ToDatetime(UTC)).total_seconds()
+    return f"in {span(-ago)}" if ago < -1 else f"{span(max(ago, 0))} ago"
+
+
+def local_time(time: Any) -> str:
+    return f"{time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}" if dollars else ""
+
+
+def spending(usage: Usage) -> str:
+    tokens = usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+    took = usage.run_time.ToMilliseconds() / 1000
+    amounts = [span(took) if took else "", count(tokens, "token") if tokens else "", money(usage.cost_usd)]
+    return ", ".join(filter(None, amounts))
+
+
+def changes(summary: DiffSummary) -> Text:
+    if not summary.files_changed:
+        return terminal.text("no changes")
+    files = count(summary.files_changed, "file")
+    return terminal.text(
+        f"{files} changed, ", (f"+{summary.insertions:,}", "green"), (f" -{summary.deletions:,}", "red")
+    )
+
+
+def _work(work: Any) -> Text:
+    lines = (
+        terminal.text(
+            f"{repository.name}: ",
+            (repository.branch, "bold"),
+            f" at {short(repository.head_commit)}, ",
+            changes(repository.total_changes),
+            ", pushed" if repository.pushed else "",
+            repository.pull_request_url and f", {repository.pull_request_url}",
+        )
+        for repository in work.repositories
+        if repository.url or repository.total_changes.files_changed
+    )
+    return Text("\n").join(lines)
+
+
+_MESSAGES: dict[str, Callable[[Any], Part]] = {
+    "Timestamp": when,
+    "Duration": lambda duration: write_duration(duration.ToTimedelta()),
+    "Usage": spending,
+    "Author": lambda author: author.name or "Taskyard",
+    "RepositoryRef": lambda repository: repository.url or repository.name,
+    "Work": _work,
+}
+
+
+def _one(field: Any, value: Any) -> Part:
+    if field.enum_type:
+        word = enums.word(field.enum_type, value)
+        return word, COLOURS.get(word, "")
+    if not field.message_type:
+        return "yes" if value is True else str(value)
+    if field.message_type.name in _MESSAGES:
+        return _MESSAGES[field.message_type.name](value)
+    return ", ".join(f"{inner.name}: {cell(value, inner.name)}" for inner, _ in value.ListFields())
+
+
+def cell(record: Any, name: str) -> Text:
+    """One field in words; empty if it is not set."""
+    field, value = record.DESCRIPTOR.fields_by_name[name], getattr(record, name)
+    if not (record.HasField(name) if field.has_presence else value):
+        return Text()
+    if is_map(field):
+        return terminal.text(" ".join(f"{key}={item}" for key, item in sorted(value.items())))
+    if name in COMMAND_LINES and field.is_repeated:
+        return terminal.text(shlex.join(value))
+    items = value if field.is_repeated else [value]
+    return Text(", ").join(terminal.text(_one(field, item)) for item in items)
+
+
+def rows(records: Iterable[Any], columns: Columns) -> None:
+    cells = [
+        [cell(record, how) if isinstance(how, str) else how(record) for how in columns.values()]
+        for record in records
+    ]
+    terminal.table(columns, cells)
+
+
+def page(record: Any, hidden: Collection[str] = ()) -> None:
+    """Each field that is set, under its own name."""
+    fields = [field for field, _ in record.ListFields() if field.name not in {"workspace_id", *hidden}]
+    width = max((len(field.name) for field in fields), default=0) + 2
+    for field in fields:
+        value = cell(record, field.name)
+        if field.name.endswith("_time"):
+            value = terminal.text(local_time(getattr(record, field.name)), (f" ({value})", "dim"))
+        if value:
+            say((field.name.ljust(width), "dim"), Text("\n" + " " * width).join(value.split()))
