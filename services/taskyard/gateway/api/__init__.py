@@ -1,0 +1,14 @@
+"""The API over HTTP: Connect calls, watches, two short routes, and webhooks."""
+
+from starlette.routing import Route
+
+from taskyard.gateway.api import connect, shortcuts, watches, webhooks
+
+ROUTES = [
+    Route("/taskyard.v1.{service}/{method}", connect.call, methods=["POST"]),
+    Route("/api/events", watches.events),
+    Route("/api/tasks/{task}/log", watches.task_log),
+    Route("/api/issues/{issue}/rerun", shortcuts.rerun, methods=["POST"]),
+    Route("/api/workspaces/{workspace}/issues/{issue}/resume", shortcuts.resume, methods=["POST"]),
+    Route("/hooks/{secret}", webhooks.deliver, methods=["POST"]),
+]

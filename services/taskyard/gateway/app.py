@@ -1,0 +1,51 @@
+"""Puts the routes together, and turns their errors into JSON or a page."""
+
+import asyncio
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from taskyard.core.errors import NotFound, TaskyardError
+from taskyard.gateway import api, console
+from taskyard.gateway.api.floods import FloodGuard
+from taskyard.gateway.api.wire import error_response
+from taskyard.gateway.console.page import error_page
+from taskyard.gateway.guard import HEALTH_PATH, Guard
+from taskyard.gateway.settings import GatewaySettings
+from taskyard.gateway.upstream import Scheduler
+from taskyard.rpc.channels import split_address
+
+
+async def _health(_: Request) -> Response:
+    return PlainTextResponse("ok\n")
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code != 404:
+        refusal = TaskyardError(f"{error.detail}.", error.detail.upper().replace(" ", "_"))
+        response = error_response(refusal, error.status_code)
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, HTTPException):
+        error = NotFound("There is nothing at this address.", "NO_SUCH_ROUTE")
+    if not isinstance(error, TaskyardError):
+        error = TaskyardError("The gateway met an error of its own; its log has the details.")
+    wants_page = request.method in ("GET", "HEAD") and not request.url.path.startswith("/api/")
+    return error_page(request, error) if wants_page else error_response(error)
+
+
+def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.Event) -> Starlette:
+    app = Starlette(
+        routes=[Route(HEALTH_PATH, _health), *api.ROUTES, *console.ROUTES],
+        middleware=[Middleware(Guard, hosts=[split_address(settings.listen)[0], *settings.allowed_host])],
+        exception_handlers=dict.fromkeys((TaskyardError, HTTPException, Exception), _explain),
+    )
+    app.router.redirect_slashes = False  # behind a proxy, we do not know our own address
+    app.state.scheduler = scheduler
+    app.state.stopping = stopping
+    app.state.floods = FloodGuard()
+    return app

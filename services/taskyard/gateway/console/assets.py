@@ -1,0 +1,25 @@
+"""Style sheets and scripts, under an address that changes with their content."""
+
+import hashlib
+from pathlib import Path
+
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
+
+_FOLDER = Path(__file__).parent / "static"
+_FILES = sorted(path for path in _FOLDER.rglob("*") if path.is_file())
+
+VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
+STYLES = [path.name for path in _FILES if path.suffix == ".css"]
+
+
+class Assets(StaticFiles):
+    def __init__(self) -> None:
+        super().__init__(directory=_FOLDER)
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        if scope["path_params"]["version"] == VERSION:  # during an upgrade, replicas differ
+            response.headers["cache-control"] = "public, max-age=31536000, immutable"
+        return response

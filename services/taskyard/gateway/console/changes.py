@@ -1,0 +1,71 @@
+"""The diff of an issue or a task."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from taskyard.core.errors import FailedPrecondition
+from taskyard.gateway.console import diffs
+from taskyard.gateway.console.page import page
+from taskyard.gateway.upstream import Api
+from taskyard.v1.issue_pb2 import GetIssueRequest
+from taskyard.v1.step_pb2 import ListStepsRequest
+from taskyard.v1.task_pb2 import GetTaskRequest
+from taskyard.v1.work_pb2 import GetDiffRequest
+
+SHOWN_LINES = 5000
+
+
+@dataclass
+class Changes:
+    files: list[diffs.File] = field(default_factory=list)
+    shortened: bool = False
+    absence: str = ""
+
+
+# A live page asks for the same patch again and again.
+_parse = lru_cache(maxsize=8)(diffs.parse)
+
+
+async def _changes(request: Request) -> Changes:
+    try:
+        answer = await Api(request).call(GetDiffRequest(**request.path_params))
+    except FailedPrecondition as error:
+        return Changes(absence=error.message)
+    lines = answer.patch.decode(errors="replace").split("\n")
+    files = await asyncio.to_thread(_parse, "\n".join(lines[:SHOWN_LINES]))
+    return Changes(files, shortened=bool(answer.next_page_token or any(lines[SHOWN_LINES:])))
+
+
+async def of_issue(request: Request) -> Response:
+    api = Api(request)
+    # The issue is read first, so that a verdict never covers a newer commit than the diff shows.
+    issue = (await api.call(GetIssueRequest(**request.path_params))).issue
+    steps = api.all(ListStepsRequest(issue=issue.id))
+    return await page(request, "issue-changes.html", issue=issue, steps=steps, changes=_changes(request))
+
+
+async def of_task(request: Request) -> Response:
+    task = (await Api(request).call(GetTaskRequest(**request.path_params))).task
+    return await page(request, "task-changes.html", task=task, changes=_changes(request))
+
+
+async def download(request: Request) -> Response:
+    api, order = Api(request), GetDiffRequest(**request.path_params)
+    first = await api.call(order)
+
+    async def pieces() -> AsyncIterator[bytes]:
+        answer = first
+        yield answer.patch
+        while answer.next_page_token:
+            order.page_token = answer.next_page_token
+            answer = await api.call(order)
+            yield answer.patch
+
+    return StreamingResponse(
+        pieces(), media_type="text/x-diff", headers={"content-disposition": "attachment"}
+    )

@@ -1,0 +1,82 @@
+"""How templates write enums, times, counts and money."""
+
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+
+from taskyard.core import enums
+from taskyard.core.text import format_duration, headline
+from taskyard.v1.common_pb2 import Usage
+
+HUES = 6
+
+# Each tone has an icon and a colour. What is not listed, such as a newer release's status, is `waiting`.
+_TONES = {
+    "idle": ("draft", "pending", "offline"),
+    "active": ("in_progress", "changes_requested", "dispatched", "running", "retrying", "active"),
+    "review": ("review_pending", "waiting_review", "reviewing", "review", "question"),
+    "done": ("approved", "completed", "done", "online"),
+    "failed": ("error", "failed", "failure"),
+    "stopped": ("archived", "cancelled", "released", "skipped", "paused", "chain_stopped", "quota"),
+}
+
+
+def word(record: Message, field: str = "status") -> str:
+    """An enum field in its short spelling: `in_progress`."""
+    enum: Any = record.DESCRIPTOR.fields_by_name[field].enum_type
+    return enums.word(enum, getattr(record, field))
+
+
+def label(short: str) -> str:
+    return short.replace("_", " ").capitalize()
+
+
+def tone(status: str) -> str:
+    return next((tone for tone, statuses in _TONES.items() if status in statuses), "waiting")
+
+
+def hue(name: str) -> int:
+    return zlib.crc32(name.encode()) % HUES
+
+
+def tokens(usage: Usage) -> int:
+    return usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+
+
+def compact(count: float) -> str:
+    for suffix, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= size:
+            return f"{round(count / size, 1):g}{suffix}"
+    return f"{round(count, 1):g}"
+
+
+def money(dollars: float) -> str:
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
+def cost(usage: Usage) -> str:
+    """Money where the tool states it, else tokens."""
+    if usage.cost_usd:
+        return money(usage.cost_usd)
+    return f"{compact(tokens(usage))} tokens" if tokens(usage) else ""
+
+
+def duration(span: Duration) -> str:
+    return format_duration(span.ToTimedelta())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "fields": MessageToDict,
+    **{
+        f.__name__: f
+        for f in (word, label, tone, hue, tokens, compact, money, cost, duration, plural, headline)
+    },
+}

@@ -1,0 +1,16 @@
+"""The inbox."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
+from taskyard.gateway.upstream import Api
+from taskyard.v1.inbox_pb2 import ListInboxItemsRequest
+
+
+async def index(request: Request) -> Response:
+    unread_only = "all" not in request.query_params
+    order = ListInboxItemsRequest(
+        unread_only=unread_only, page_size=PAGE_SIZE, page_token=page_token(request)
+    )
+    return await page(request, "inbox.html", inbox=Api(request).call(order), unread_only=unread_only)

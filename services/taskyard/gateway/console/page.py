@@ -1,0 +1,69 @@
+"""Draws a template inside the console's frame."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from taskyard.core.errors import TaskyardError, Unauthenticated
+from taskyard.gateway.api.wire import http_status
+from taskyard.gateway.console import assets, formats, markup
+from taskyard.gateway.upstream import Api
+from taskyard.v1.inbox_pb2 import ListInboxItemsRequest
+from taskyard.v1.token_pb2 import TOKEN_KIND_MEMBER, TOKEN_KIND_OPERATOR, GetCallerRequest
+
+PAGE_SIZE = 100
+
+
+@jinja2.pass_context
+def _here(context: jinja2.runtime.Context, **changes: object) -> str:
+    """This page's address, with some parameters changed. An empty one is dropped."""
+    request: Request = context["request"]
+    query = {name: value for name, value in {**request.query_params, **changes}.items() if value}
+    return f"?{urlencode(query)}"
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("taskyard.gateway.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(assets=assets, here=_here)
+_TEMPLATES.filters.update(formats.FILTERS, markdown=markup.markdown)
+
+
+def draw(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    return HTMLResponse(_TEMPLATES.get_template(template).render(request=request, **values), status)
+
+
+async def page(request: Request, template: str, /, **values: Any) -> Response:
+    """Values that are still calls are awaited together with those that the frame needs."""
+    api = Api(request)
+    values["me"] = api.call(GetCallerRequest())
+    values["unread"] = api.call(ListInboxItemsRequest(unread_only=True, page_size=1))
+    calls: dict[str, Awaitable[Any]] = {
+        name: call for name, call in values.items() if inspect.isawaitable(call)
+    }
+    values.update(zip(calls, await asyncio.gather(*calls.values()), strict=True))
+    values["can_write"] = values["me"].kind in (TOKEN_KIND_OPERATOR, TOKEN_KIND_MEMBER)
+    # Markdown and highlighting take long enough to hold up other callers' streams.
+    return await asyncio.to_thread(draw, request, template, **values)
+
+
+def page_token(request: Request) -> str:
+    return request.query_params.get("page", "")
+
+
+def error_page(request: Request, error: TaskyardError) -> Response:
+    if isinstance(error, Unauthenticated):
+        address = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return RedirectResponse("/login" if address == "/" else f"/login?{urlencode({'next': address})}", 303)
+    return draw(request, "error.html", http_status(error), error=error)

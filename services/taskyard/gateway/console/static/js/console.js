@@ -1,0 +1,10 @@
+// Every page but the sign-in loads this. Each module attaches itself.
+import "./actions.js";
+import "./editor.js";
+import "./keys.js";
+import "./live.js";
+import "./local-time.js";
+import "./mention-box.js";
+import "./step-graph.js";
+import "./theme.js";
+import "./transcript.js";

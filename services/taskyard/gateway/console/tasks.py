@@ -1,0 +1,24 @@
+"""Tasks, whether or not they belong to an issue."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
+from taskyard.gateway.upstream import Api
+from taskyard.v1.task_pb2 import GetTaskRequest, ListTasksRequest
+
+
+async def index(request: Request) -> Response:
+    query = request.query_params
+    order = ListTasksRequest(
+        page_size=PAGE_SIZE,
+        page_token=page_token(request),
+        text=query.get("q", ""),
+        agent=query.get("agent", ""),
+    )
+    return await page(request, "tasks.html", tasks=Api(request).call(order))
+
+
+async def show(request: Request) -> Response:
+    task = (await Api(request).call(GetTaskRequest(**request.path_params))).task
+    return await page(request, "task.html", task=task)

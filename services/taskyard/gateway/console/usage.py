@@ -1,0 +1,112 @@
+"""What agents spent: a bar a day, stacked by agent."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from taskyard.gateway.console.formats import HUES, compact, money, tokens
+from taskyard.gateway.console.page import page
+from taskyard.gateway.upstream import Api
+from taskyard.v1 import usage_pb2
+from taskyard.v1.usage_pb2 import GetUsageRequest, UsageRow
+
+GRID_LINES = 4
+TOP_ISSUES = 10
+SPANS = ("7", "30", "90")
+
+
+@dataclass(frozen=True)
+class Measure:
+    of: Callable[[UsageRow], float]
+    write: Callable[[float], str]
+
+
+MEASURES = {
+    "tokens": Measure(lambda row: tokens(row.usage), compact),
+    "cost": Measure(lambda row: row.usage.cost_usd, money),
+    "tasks": Measure(lambda row: row.tasks, compact),
+}
+
+
+@dataclass
+class Block:
+    """One agent's share of a day. `top` and `height` are percentages of the chart's height."""
+
+    day: int
+    colour: int
+    top: float
+    height: float
+    caption: str
+
+
+@dataclass
+class Chart:
+    days: list[date]
+    scale: list[str]
+    blocks: list[Block]
+
+
+async def show(request: Request) -> Response:
+    api, query = Api(request), request.query_params
+    span = query["days"] if query.get("days") in SPANS else "30"
+    measured = query["measure"] if query.get("measure") in MEASURES else "tokens"
+    measure, today = MEASURES[measured], datetime.now(UTC).date()
+    days = [today - timedelta(days=back) for back in reversed(range(int(span)))]
+
+    def grouped(*groups: "usage_pb2.UsageGroup.ValueType") -> GetUsageRequest:
+        return GetUsageRequest(group_by=groups, first_day=days[0].isoformat(), last_day=today.isoformat())
+
+    daily, agents, issues = await asyncio.gather(
+        api.all(grouped(usage_pb2.USAGE_GROUP_DAY, usage_pb2.USAGE_GROUP_AGENT)),
+        api.all(grouped(usage_pb2.USAGE_GROUP_AGENT)),
+        api.all(grouped(usage_pb2.USAGE_GROUP_ISSUE)),
+    )
+    agents.sort(key=measure.of, reverse=True)
+    colours = {row.agent: min(rank, HUES - 1) for rank, row in enumerate(agents)}
+    return await page(
+        request,
+        "usage.html",
+        span=span,
+        spans=SPANS,
+        measured=measured,
+        measures=MEASURES,
+        overall=api.call(grouped()),
+        agents=agents,
+        colours=colours,
+        issues=sorted((row for row in issues if row.issue_number), key=measure.of, reverse=True)[:TOP_ISSUES],
+        chart=_chart(days, daily, measure, colours),
+    )
+
+
+def _chart(days: list[date], rows: list[UsageRow], measure: Measure, colours: dict[str, int]) -> Chart:
+    stacks: defaultdict[str, float] = defaultdict(float)
+    tops = []
+    rows = sorted(rows, key=lambda row: colours.get(row.agent, 0))
+    for row in rows:
+        stacks[row.day] += measure.of(row)
+        tops.append(stacks[row.day])
+    step = _round_up((max(tops, default=0) or GRID_LINES) / GRID_LINES)
+    percent = 100 / (step * GRID_LINES)
+    blocks = [
+        Block(
+            day=(date.fromisoformat(row.day) - days[0]).days,
+            colour=colours.get(row.agent, 0),
+            top=100 - top * percent,
+            height=measure.of(row) * percent,
+            caption=f"{row.day} · {row.agent} · {measure.write(measure.of(row))}",
+        )
+        for row, top in zip(rows, tops, strict=True)
+    ]
+    return Chart(days, [measure.write(step * line) for line in range(GRID_LINES, -1, -1)], blocks)
+
+
+def _round_up(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= value)

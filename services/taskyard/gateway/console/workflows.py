@@ -1,0 +1,31 @@
+"""The list of workflows, and their editor."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from taskyard.client.documents import write_documents
+from taskyard.core import limits
+from taskyard.gateway.api.wire import from_json, read_body
+from taskyard.gateway.console.page import page
+from taskyard.gateway.upstream import Api
+from taskyard.v1.agent_pb2 import ListAgentsRequest
+from taskyard.v1.token_pb2 import GetCallerRequest
+from taskyard.v1.workflow_pb2 import GetWorkflowRequest, ListWorkflowsRequest, Workflow
+
+
+async def index(request: Request) -> Response:
+    return await page(request, "workflows.html", workflows=Api(request).all(ListWorkflowsRequest()))
+
+
+async def edit(request: Request) -> Response:
+    api, workflow = Api(request), Workflow()
+    if request.path_params:
+        workflow = (await api.call(GetWorkflowRequest(**request.path_params))).workflow
+    return await page(request, "workflow.html", workflow=workflow, agents=api.all(ListAgentsRequest()))
+
+
+async def export(request: Request) -> Response:
+    """The editor's workflow, saved or not, as a file for `taskyard apply`."""
+    await Api(request).call(GetCallerRequest())  # no work for strangers
+    workflow = from_json(await read_body(request, limits.MESSAGE_BYTES), Workflow)
+    return Response(write_documents([workflow]), media_type="application/yaml")

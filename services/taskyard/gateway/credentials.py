@@ -1,0 +1,44 @@
+"""Where a request carries its token: in the Authorization header, or in the console's cookie."""
+
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from taskyard.rpc.auth import TOKEN_KEY, WORKSPACE_KEY, read_metadata
+
+SIGN_IN_SECONDS = 30 * 86400
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    token: str = ""
+    workspace: str = ""
+
+
+def _cookie_name(request: Request) -> str:
+    # Browsers share cookies among a host's ports, and a host may run several gateways.
+    return f"taskyard-{request.url.port}" if request.url.port else "taskyard"
+
+
+def credentials_of(request: Request) -> Credentials:
+    if TOKEN_KEY in request.headers:
+        return Credentials(*read_metadata(request.headers.items()))
+    cookie = dict(parse_qsl(request.cookies.get(_cookie_name(request), "")))
+    return Credentials(
+        cookie.get("token", ""), request.headers.get(WORKSPACE_KEY) or cookie.get("workspace", "")
+    )
+
+
+def remember(request: Request, response: Response, credentials: Credentials) -> None:
+    """Keep the token in the browser, so that any replica can serve it. An empty one signs out."""
+    response.set_cookie(
+        _cookie_name(request),
+        urlencode({"token": credentials.token, "workspace": credentials.workspace}),
+        max_age=SIGN_IN_SECONDS if credentials.token else 0,
+        httponly=True,
+        samesite="lax",
+        # The page's origin tells of HTTPS even where a proxy ends it.
+        secure=request.headers.get("origin", str(request.url)).startswith("https:"),
+    )
