@@ -65,9 +65,13 @@ class Checkout:
         self._latest: Snapshot | None = None
 
     @property
+    def has_files(self) -> bool:
+        return self.path.is_dir() and any(entry.name != ".git" for entry in self.path.iterdir())
+
+    @property
     def blank(self) -> bool:
         """Whether it has neither files nor history."""
-        return not self.git_dir.exists() and not (self.path.is_dir() and any(self.path.iterdir()))
+        return not self.git_dir.exists() and not self.has_files
 
     @property
     def base(self) -> str:
@@ -75,9 +79,9 @@ class Checkout:
 
     async def create(self, identity: dict[str, str] = DEFAULT_IDENTITY) -> None:
         """Make the git data, or mend it after git was killed. Only while no tool runs in a repository."""
+        await self.unlock()
         for folder in (self.path, self.git_dir):
             disk.make_folder(folder, self._runner.user)
-        await self.unlock()
         await self.git.run("init", "--quiet", "--template=", f"--initial-branch={self.branch}")
         for key, value in identity.items():
             await self.git.run("config", "--", key, value)
@@ -88,7 +92,7 @@ class Checkout:
 
     async def unlock(self) -> None:
         """Remove what a killed git leaves behind. Only while no tool runs."""
-        if self.git_dir.exists():
+        if self.git_dir.is_dir():
             leftovers = ("(", "-name", "*.lock", "-o", "-name", "snapshot-index-*", ")")
             await self._runner.run("find", self.git_dir, "-type", "f", *leftovers, "-delete")
 
@@ -159,7 +163,8 @@ class Checkout:
         if self.blank and (tip or head) == ROOT:
             return
         await self._ensure()
-        await self._stage(self.git)  # what the index knows, the next step removes
+        if self.has_files:
+            await self._stage(self.git)  # what the index knows, the next step removes
         await self.git.run("read-tree", "--reset", "-u", tip or head)
         await self.git.run("symbolic-ref", "HEAD", self.ref)
         await self.git.run("reset", "--quiet", "--mixed", head, "--")

@@ -71,7 +71,7 @@ class Folder:
 
     @property
     def briefing(self) -> str:
-        """To append to either prompt: the layout and the conflicts to resolve. Often empty."""
+        """For either prompt: the layout and the conflicts to resolve. Often empty."""
         text = ""
         if len(self.checkouts) > 1:
             names = ", ".join(f"{checkout.name}/" for checkout in self.checkouts)
@@ -92,8 +92,12 @@ class Folder:
 
     async def progress(self) -> str:
         """What was done so far, to append to a fresh session's prompt; empty if nothing was."""
+        try:
+            described = await self.describe()
+        except FilesError:
+            return ""  # the agent may be able to mend that, but only if it runs
         text = ""
-        for checkout, work in zip(self.checkouts, (await self.describe()).repositories, strict=True):
+        for checkout, work in zip(self.checkouts, described.repositories, strict=True):
             if files := work.total_changes.files:
                 span = f"{checkout.base}..{work.head_commit}"
                 subjects = await checkout.git.ask("log", "--no-merges", "--reverse", "--format=%s", span)

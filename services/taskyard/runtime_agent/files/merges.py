@@ -69,9 +69,9 @@ async def gather(checkout: Checkout, subject: str, task_id: str) -> None:
 
 async def conflicts(checkout: Checkout, task_id: str = "") -> list[str]:
     """The conflicted files that still have markers; with a task, also all that its merges named."""
-    if not checkout.git_dir.exists():
+    if (head := await checkout.head()) == checkout.base:
         return []
-    span = f"{checkout.base}..{await checkout.head()}"
+    span = f"{checkout.base}..{head}"
     named: set[str] = set()
     own: set[str] = set()
     for message in await checkout.git.paths(

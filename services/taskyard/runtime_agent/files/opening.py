@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 from taskyard.core.errors import TaskyardError
 from taskyard.core.text import format_duration
 from taskyard.runtime_agent.files import disk, fetching, merges, sessions
-from taskyard.runtime_agent.files.checkout import DEFAULT_IDENTITY, ROOT, Checkout
+from taskyard.runtime_agent.files.checkout import ROOT, Checkout
 from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.packing import tip_of
-from taskyard.runtime_agent.files.programs import Git, without_password
+from taskyard.runtime_agent.files.programs import without_password
 from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
@@ -29,7 +29,7 @@ class Opening:
 
     async def run(self) -> None:
         files, state = self._files, self._line.state
-        state.attempt, state.review_only = 0, files.review_only
+        state.review_only = files.review_only
         state.behind |= not files.continue_local
         self._line.create()
         self._line.save()
@@ -57,7 +57,7 @@ class Opening:
             if state.task_id != self._task_id:
                 checkout.state.start = await checkout.head()
             self._folder.conflicts[checkout.name] = await merges.conflicts(checkout, self._task_id)
-        state.task_id, state.attempt = self._task_id, self._folder.assignment.attempt.number
+        state.task_id = self._task_id
         self._line.save()
         self._site.note_task(self._task_id, self._line)
 
@@ -100,10 +100,7 @@ class Opening:
             if not (checkout.state.start or self._files.checkpoints) or not clone.path.exists():
                 raise
             self._say(f"{error} The work goes on with the copy that this runtime has.")
-        own = Git(self._site.as_runtime)
-        await checkout.create(
-            {key: await own.ask("config", key) or usual for key, usual in DEFAULT_IDENTITY.items()}
-        )
+        await checkout.create(await self._site.identity())
         await checkout.borrow_from(clone)
 
     async def _restore(self, checkouts: list[Checkout]) -> None:
@@ -183,7 +180,7 @@ class Opening:
 
     async def _replace(self, checkout: Checkout, head: str, tip: str) -> None:
         """Put other work in the checkout, keeping within reach whatever of its own that lacks."""
-        if not checkout.blank and not self._files.review_only:
+        if (checkout.state.start or checkout.has_files) and not self._files.review_only:
             here = await checkout.snapshot()
             is_kept = here.tip == ROOT or await checkout.git.contains(tip, here.tip)
             if not is_kept and await checkout.git.run("diff-tree", "-r", here.tip, tip):

@@ -1,8 +1,13 @@
 """One session's files, as a part of a checkpoint: a zip archive, which can hold no link to elsewhere."""
 
 import hashlib
+import os
+import shutil
+import stat
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
@@ -18,21 +23,24 @@ class SessionFiles:
     path: Path
 
     def digest(self) -> str:
-        digest = hashlib.sha256(self.session_id.encode())
-        for name, path in self._files():
-            with path.open("rb") as file:
-                digest.update(f"{name!a}".encode() + hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        digests = sorted((name, hashlib.file_digest(file, "sha256").digest()) for name, file in self._files())
+        return hashlib.sha256(ascii((self.session_id, digests)).encode()).hexdigest()
 
     def pack(self, target: Path) -> None:
-        with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for name, path in self._files():
-                archive.write(path, name)
+        with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, file in self._files():
+                with archive.open(name, "w", force_zip64=True) as member:
+                    shutil.copyfileobj(file, member)
 
     def unpack(self, source: IO[bytes]) -> None:
         with zipfile.ZipFile(source) as archive:
             archive.extractall(self.path)  # drops `..` and leading slashes from names
 
-    def _files(self) -> list[tuple[str, Path]]:
-        paths = (path for path in self.path.rglob("*") if path.is_file() and not path.is_symlink())
-        return sorted((str(path.relative_to(self.path)), path) for path in paths)
+    def _files(self) -> Iterator[tuple[str, BufferedReader]]:
+        """Never through a link, even one that a running tool slips in, for the runtime may be root."""
+        for folder, _, names, folder_fd in os.fwalk(self.path):
+            for name in names:
+                if stat.S_ISREG(os.lstat(name, dir_fd=folder_fd).st_mode):
+                    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder_fd)
+                    with os.fdopen(descriptor, "rb") as file:
+                        yield str(Path(folder, name).relative_to(self.path)), file

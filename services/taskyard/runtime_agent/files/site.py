@@ -11,9 +11,10 @@ import os
 from pathlib import Path
 
 from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files.checkout import DEFAULT_IDENTITY
 from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.line import Line
-from taskyard.runtime_agent.files.programs import Runner, User, own_environment, plain_environment
+from taskyard.runtime_agent.files.programs import Git, Runner, User, own_environment, plain_environment
 from taskyard.runtime_agent.files.store import Store
 
 
@@ -29,6 +30,7 @@ class Site:
         self.tasks = self.root / "tasks"
         self.outbox = self.root / "outbox"
         self.trash = self.root / "trash"
+        self._identity: dict[str, str] = {}
 
     def create(self) -> None:
         """Make what is missing. Only the runtime and the tools' user get in."""
@@ -38,6 +40,15 @@ class Site:
         self.root.chmod(0o750 if user else 0o700)
         for folder in (self.clones.path, self.lines, self.tasks, self.outbox, self.trash):
             disk.make_folder(folder)
+
+    async def identity(self) -> dict[str, str]:
+        """Who commits: the runtime's user, if git knows their name."""
+        if not self._identity:
+            git = Git(self.as_runtime)
+            self._identity = {
+                key: await git.ask("config", key) or name for key, name in DEFAULT_IDENTITY.items()
+            }
+        return self._identity
 
     def line(self, line_id: str) -> Line:
         return Line(disk.child(self.lines, line_id), self.as_tool)

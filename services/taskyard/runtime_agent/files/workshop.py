@@ -58,22 +58,6 @@ class Workshop:
             raise
         return folder
 
-    async def reopen(self, assignment: Assignment) -> Folder | None:
-        """After a restart, the folder as the attempt left it, to pack; None if it was never ready."""
-        lock = self._lock_of(assignment.files.line_id)
-        await lock.acquire()
-        folder = None
-        try:
-            with suppress(OSError):
-                state = self._site.line(assignment.files.line_id).state
-                if (state.task_id, state.attempt) == (assignment.attempt.task_id, assignment.attempt.number):
-                    found = Folder(self._site, assignment, lock.release)
-                    folder = found if all(checkout.path.is_dir() for checkout in found.checkouts) else None
-        finally:
-            if not folder:
-                lock.release()
-        return folder
-
     async def upload(self, checkpoint_id: str) -> None:
         """Store a packed checkpoint, also after a restart. Waits out outages; a refusal raises NotSaved."""
         site = self._site
