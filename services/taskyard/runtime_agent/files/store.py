@@ -2,14 +2,21 @@
 
 import asyncio
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import grpc
-from tenacity import retry, retry_if_exception, wait_random_exponential
+from tenacity import (
+    retry,
+    retry_if_exception,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
 
 from taskyard.core import limits
-from taskyard.core.errors import DataLoss
+from taskyard.core.errors import DataLoss, TaskyardError
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.v1.work_pb2 import (
@@ -28,9 +35,14 @@ def _give_up(error: grpc.RpcError) -> Exception:
     return error if error.code() in _OUTAGES else from_rpc_error(error, "the scheduler")
 
 
-_patiently = retry(
-    retry=retry_if_exception(lambda error: isinstance(error, grpc.RpcError)),
-    wait=wait_random_exponential(multiplier=0.2, max=3),
+_backoff = wait_random_exponential(multiplier=0.2, max=3)
+_patiently = retry(retry=retry_if_exception_type(grpc.RpcError), wait=_backoff)
+# When a call ends during a write, grpcio may put INTERNAL in place of its status. Another try shows it.
+_until_understood = retry(
+    retry=retry_if_exception(lambda error: isinstance(error, TaskyardError) and error.code == "INTERNAL"),
+    wait=_backoff,
+    stop=stop_after_attempt(8),
+    reraise=True,
 )
 
 
@@ -50,18 +62,17 @@ class Store:
             raise _give_up(error) from error
 
     @_patiently
+    @_until_understood
     async def upload(self, checkpoint: Checkpoint, folder: Path) -> None:
         call = self._stub.UploadCheckpoint(metadata=self._metadata, timeout=_TRANSFER_SECONDS)
         try:
-            try:
+            with suppress(grpc.RpcError, asyncio.InvalidStateError):  # the call knows why it ended early
                 await call.write(UploadCheckpointRequest(checkpoint=checkpoint))
                 for part in checkpoint.parts:
                     with (folder / part.name).open("rb") as file:
                         while data := file.read(limits.CHUNK_BYTES):
                             await call.write(UploadCheckpointRequest(data=data))
                 await call.done_writing()
-            except (grpc.RpcError, asyncio.InvalidStateError):
-                pass  # the store has answered early, and the call knows what it said
             await call
         except grpc.RpcError as error:
             raise _give_up(error) from error
