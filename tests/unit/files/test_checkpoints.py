@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 from taskyard.core import limits
-from taskyard.runtime_agent.files import NotSaved, SessionFiles
+from taskyard.runtime_agent.files import FilesError, NotSaved, SessionFiles
 from tests.support.repository import Repository
 from tests.unit.files.yard import changed
 
@@ -246,3 +246,11 @@ def test_a_refused_upload_is_never_taken_for_saved(yard, a):
         a.upload(packed.id)
     with pytest.raises(NotSaved, match="no such checkpoint"):
         a.upload(packed.id)
+
+
+def test_a_whole_one_is_never_passed_over_for_want_of_its_base(a, b, project, tmp_path):
+    checkpoint = a.work("echo 1 > one", project)
+    project.path.rename(tmp_path / "away")
+    Repository(project.path, {"unrelated": "x"})
+    with pytest.raises(FilesError, match="which the work in project builds on"):
+        b.start(project, checkpoints=[checkpoint])

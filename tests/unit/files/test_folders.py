@@ -126,6 +126,15 @@ def test_a_fetch_that_hangs_is_ended(yard, tmp_path, monkeypatch):
         a.start("ssh://localhost/x")
 
 
+def test_a_fetch_outlasts_a_passing_network_failure(yard, project, tmp_path, monkeypatch):
+    failed = tmp_path / "failed"
+    fails_once = f"test -e {failed} || {{ touch {failed}; echo Connection reset >&2; exit 1; }}"
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"{fails_once}; git upload-pack {project} #")
+    monkeypatch.setenv("GIT_SSH_VARIANT", "simple")
+    assert yard.machine("a").start("ssh://localhost/x").sh("cat greeting.txt") == "hello"
+    assert failed.exists()
+
+
 def test_a_password_in_a_url_is_not_repeated():
     assert programs.without_password("at https://me:s3cret@host/a@b") == "at https://host/a@b"
 

@@ -110,3 +110,10 @@ def test_an_input_that_cannot_be_had_fails_with_the_reason(yard, a, b):
 
 def test_an_input_in_a_repository_that_the_task_lacks_is_mentioned(a, project):
     assert "also changed project" in a.start(inputs=[step(a, "first", "touch one", project)]).told
+
+
+def test_a_rerun_elsewhere_finds_a_start_that_the_rejected_task_rewrote(a, b, remote):
+    a.work("echo 1 > one", remote)
+    rejected = a.work("git reset -q --hard HEAD^; touch two", remote, task="task-2", continue_local=True).work
+    rejected.repositories[0].head_commit = rejected.repositories[0].start_commit
+    assert b.start(remote, line="rerun", inputs=[rejected]).sh("test ! -e two; cat one") == "1"

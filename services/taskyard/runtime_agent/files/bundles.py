@@ -10,14 +10,14 @@ BUNDLE_REF = "refs/taskyard/work"
 _HEADER_LINE_BYTES = 4096
 
 
-async def write(git: Git, base: str, tip: str, sink: Sink) -> None:
-    """Write a git bundle of all that leads from `base` to `tip`.
+async def write(git: Git, base: str, tip: str, sink: Sink, also: str = "") -> None:
+    """Write a git bundle of all that leads from `base` to `tip`, and to `also`.
 
     `git bundle create` would need a ref, and with it a lock, in the repository of a running tool.
     """
     prerequisite = f"-{base} base\n" if base else ""
     sink(f"# v2 git bundle\n{prerequisite}{tip} {BUNDLE_REF}\n\n".encode())
-    revisions = f"{tip}\n^{base}\n" if base else f"{tip}\n"
+    revisions = "".join(f"{revision}\n" for revision in (tip, also, base and f"^{base}") if revision)
     options = ("--quiet", "--stdout", "--revs", "--thin", "--delta-base-offset")
     await git.run("pack-objects", *options, stdin=revisions.encode(), sink=sink)
 

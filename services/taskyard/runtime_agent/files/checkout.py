@@ -17,7 +17,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.clones import ANY_OWNER, Clone
 from taskyard.runtime_agent.files.errors import ProgramFailed
-from taskyard.runtime_agent.files.programs import Git, Runner, without_password
+from taskyard.runtime_agent.files.programs import INIT, Git, Runner, without_password
 
 DEFAULT_IDENTITY = {"user.name": "Taskyard", "user.email": "taskyard@localhost"}
 RESCUES = "refs/taskyard/rescue"
@@ -82,7 +82,7 @@ class Checkout:
         await self.unlock()
         for folder in (self.path, self.git_dir):
             disk.make_folder(folder, self._runner.user)
-        await self.git.run("init", "--quiet", "--template=", f"--initial-branch={self.branch}")
+        await self.git.run(*INIT, f"--initial-branch={self.branch}")
         for key, value in identity.items():
             await self.git.run("config", "--", key, value)
         await self.git.run("mktree")

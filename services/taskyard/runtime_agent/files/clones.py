@@ -6,16 +6,20 @@ git may run with the runtime's credentials.
 
 import asyncio
 import hashlib
+import re
 import time
 from pathlib import Path
 
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
+
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.errors import ProgramFailed
-from taskyard.runtime_agent.files.programs import Git, Runner
+from taskyard.runtime_agent.files.programs import INIT, Git, Runner
 
 # Serving a fetch runs nothing from the repository, so its owner does not matter.
 ANY_OWNER = "--upload-pack=git -c 'safe.directory=*' upload-pack"
 _HEAD = "refs/taskyard/HEAD"
+_PASSING = re.compile(r"resolve host|timed out|Connection (reset|closed)|early EOF|hung up|error: 5\d\d")
 
 
 class Clone:
@@ -41,7 +45,7 @@ class Clone:
                 return
             started_at = time.monotonic()
             await self.git.runner.run("find", self.path, "-name", "*.lock", "-delete")
-            await self.git.run("init", "--quiet", "--bare", "--template=")
+            await self.git.run(*INIT, "--bare")
             # As a pattern, HEAD may be missing, as it is in an empty repository.
             await self._fetch("+refs/heads/*:refs/heads/*", f"+HEAD*:{_HEAD}*", "+refs/tags/*:refs/tags/*")
             self._fetched_at = started_at
@@ -67,6 +71,12 @@ class Clone:
             raise ProgramFailed("its HEAD names no branch, so the repository needs a base branch")
         return await self.tip(branches[0])
 
+    @retry(
+        retry=retry_if_exception(lambda error: bool(_PASSING.search(str(error)))),
+        wait=wait_exponential(multiplier=0.5),
+        stop=stop_after_attempt(5),
+        reraise=True,
+    )
     async def _fetch(self, *refspecs: str) -> None:
         options = ["--quiet", "--prune", "--update-shallow", "--no-write-fetch-head"]
         await self.git.run(

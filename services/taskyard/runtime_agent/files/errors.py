@@ -34,7 +34,7 @@ def trying_to(action: str) -> Iterator[None]:
     """Turn a program's or the disk's failure into a sentence that starts with what was tried."""
     try:
         yield
-    except ProgramFailed as error:
+    except (ProgramFailed, PermissionError) as error:  # a tool can lock its own files away
         raise FilesError(f"Cannot {action}: {error}.") from error
     except OSError as error:
         raise DiskFault(f"Cannot {action}: {error}.") from error

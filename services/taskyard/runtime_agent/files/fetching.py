@@ -8,7 +8,7 @@ from contextlib import suppress
 from taskyard.core.errors import DataLoss, NotFound
 from taskyard.runtime_agent.files import bundles
 from taskyard.runtime_agent.files.checkout import ROOT, Checkout
-from taskyard.runtime_agent.files.errors import ProgramFailed
+from taskyard.runtime_agent.files.errors import ProgramFailed, trying_to
 from taskyard.runtime_agent.files.packing import tip_of
 from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
@@ -34,7 +34,8 @@ async def fetch(
     if tip == ROOT:
         return
     if checkout.state.url:
-        await site.clones.of(checkout.state.url).require(share.base_commit)
+        with trying_to(f"fetch {share.base_commit[:12]}, which the work in {checkout.name} builds on"):
+            await site.clones.of(checkout.state.url).require(share.base_commit)
     elif not checkout.git_dir.exists():
         await checkout.create()
     if await checkout.git.resolve(tip):

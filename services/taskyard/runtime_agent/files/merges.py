@@ -20,9 +20,10 @@ def _task_trailer(task_id: str) -> str:
 
 async def commit(checkout: Checkout, subject: str, task_id: str) -> None:
     """Commit the files as they are, which also concludes a merge."""
-    conflicts = []
+    conflicts: list[str] = []
     if checkout.is_merging:
-        conflicts = await checkout.git.paths("diff-files", "-z", "--name-only", "--diff-filter=U")
+        unmerged = await checkout.git.text("diff-files", "-z", "--name-only", "--diff-filter=U")
+        conflicts = unmerged.split("\0")[:-1]
     trailers = [
         _task_trailer(task_id),
         *(f"{_CONFLICT}: {json.dumps(path)}" for path in sorted({*conflicts})),

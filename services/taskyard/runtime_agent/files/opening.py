@@ -1,11 +1,12 @@
 """Making a line's folder ready for an attempt: mend what is here, restore what is newer, merge the inputs."""
 
 import asyncio
+import os
 import tempfile
 import zipfile
 from datetime import UTC, datetime, timedelta
 
-from taskyard.core.errors import TaskyardError
+from taskyard.core.errors import DataLoss, NotFound, TaskyardError
 from taskyard.core.text import format_duration
 from taskyard.runtime_agent.files import disk, fetching, merges, sessions
 from taskyard.runtime_agent.files.checkout import ROOT, Checkout
@@ -92,12 +93,12 @@ class Opening:
         self._line.save()
         try:
             with trying_to(f"fetch {without_password(url)}"):
-                if (path := clone.local_path) and not path.exists():
-                    raise ProgramFailed("this runtime has no such folder")
+                if (path := clone.local_path) and not os.access(path, os.R_OK):
+                    raise ProgramFailed("this runtime has no such folder, or may not read it")
                 await clone.fetch()
         except FilesError as error:
             # Work that is under way can do without news; new work must not start from a stale copy.
-            if not (checkout.state.start or self._files.checkpoints) or not clone.path.exists():
+            if not checkout.state.start or not clone.path.exists():
                 raise
             self._say(f"{error} The work goes on with the copy that this runtime has.")
         await checkout.create(await self._site.identity())
@@ -112,9 +113,11 @@ class Opening:
                 for checkout, share in shares:
                     await fetching.fetch(self._site, checkout, work, share, checkpoint)
                 await self._restore_session(checkpoint)
-            except (ProgramFailed, TaskyardError, zipfile.BadZipFile) as error:
+            except (ProgramFailed, DataLoss, NotFound, zipfile.BadZipFile) as error:
                 self._say(f"Checkpoint {checkpoint.id[:8]} was refused: {str(error).rstrip('.')}.")
                 continue
+            except TaskyardError as error:  # it may well be whole, so an older one must not take its place
+                raise FilesError(f"Cannot download checkpoint {checkpoint.id[:8]}: {error}") from error
             for checkout, share in shares:
                 await self._restore_files(checkout, checkpoint, share)
             age = max(datetime.now(UTC) - checkpoint.create_time.ToDatetime(UTC), timedelta())
@@ -141,7 +144,7 @@ class Opening:
             return  # only the folder was lost, and the commits here go further than the checkpoint's
         await self._replace(checkout, share.head_commit, tip_of(share))
         state.base, state.pull_request_url = share.base_commit, share.pull_request_url
-        # If the agent rewrote history, the commit that its task started from was not in the bundle.
+        # Commits that came by way of the repository may lack a start that the agent rewrote.
         known = share.start_commit == ROOT or await checkout.git.resolve(share.start_commit)
         state.start = share.start_commit if known else checkout.base
         self._line.state.task_id = checkpoint.attempt.task_id

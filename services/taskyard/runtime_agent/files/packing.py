@@ -51,7 +51,10 @@ async def pack(
             if tip_of(work) != (work.base_commit or ROOT):
                 work.bundle_part = f"{work.name}.bundle"
                 with (folder / work.bundle_part).open("wb") as file:
-                    await bundles.write(checkout.git, work.base_commit, tip_of(work), _up_to(room, file))
+                    # A rerun needs the start, even if the agent has rewritten it out of the branch.
+                    await bundles.write(
+                        checkout.git, work.base_commit, tip_of(work), _up_to(room, file), work.start_commit
+                    )
                 await add(work.bundle_part)
         if session:
             checkpoint.provider, checkpoint.session_id = session.provider, session.session_id

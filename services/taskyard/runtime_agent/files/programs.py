@@ -18,6 +18,7 @@ User = pwd.struct_passwd | None  # None is the runtime's own
 Sink = Callable[[bytes], object]
 
 PATIENCE_SECONDS = 30 * 60
+INIT = ("init", "--quiet", "--template=", "--object-format=sha1")
 
 _QUIET = {
     "LC_ALL": "C",
@@ -29,6 +30,7 @@ _QUIET = {
     "GIT_EDITOR": "true",
 }
 _SETTINGS = (
+    f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     "core.quotePath=false",
     "core.safecrlf=false",
@@ -36,6 +38,7 @@ _SETTINGS = (
     "log.showSignature=false",
     "merge.verifySignatures=false",
     "submodule.recurse=false",
+    "fetch.recurseSubmodules=no",
     # Lines borrow a clone's objects, so it may drop none; and nothing may outlive its command.
     "gc.pruneExpire=never",
     "gc.autoDetach=false",
@@ -153,11 +156,8 @@ class Git:
         environment = {**self.runner.environment, "GIT_INDEX_FILE": str(index)}
         return Git(Runner(self.runner.user, environment), *self._options)
 
-    async def run(
-        self, *args: str | Path, stdin: bytes | IO[bytes] = b"", sink: Sink | None = None, hooks: bool = False
-    ) -> bytes:
-        settings = _SETTINGS if hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
-        flags = [word for setting in settings for word in ("-c", setting)]
+    async def run(self, *args: str | Path, stdin: bytes | IO[bytes] = b"", sink: Sink | None = None) -> bytes:
+        flags = [word for setting in _SETTINGS for word in ("-c", setting)]
         return await self.runner.run("git", *flags, *self._options, *args, stdin=stdin, sink=sink)
 
     async def text(self, *args: str | Path, stdin: bytes = b"") -> str:

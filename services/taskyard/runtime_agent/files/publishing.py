@@ -37,7 +37,7 @@ class Publication:
         head = await checkout.head()
         path = self._clone.local_path
         # A clone with files is where a person works. A bare one is a remote like any other.
-        own_clone = path if path and (path / ".git").exists() else None
+        own_clone = path if path and (path.name == ".git" or (path / ".git").exists()) else None
         notices = []
         if own_clone and head != ROOT:
             try:
