@@ -2,9 +2,8 @@
 
 import itertools
 import secrets
+from contextlib import contextmanager
 from functools import cached_property
-
-import sqlalchemy
 
 from taskyard.client import Client
 from taskyard.v1 import token_pb2, workspace_pb2
@@ -71,14 +70,18 @@ class Cluster(Sandbox):
         gateway.wait_ready()
         return gateway
 
-    @cached_property
-    def database(self):
-        """An SQLAlchemy engine, for what no call can do, such as backdating a record."""
-        engine = sqlalchemy.create_engine(
-            self.database_url.replace("postgresql://", "postgresql+psycopg://"), poolclass=sqlalchemy.NullPool
-        )
-        self._cleanup.callback(engine.dispose)
-        return engine
+    @contextmanager
+    def transaction(self):
+        """One of the store's own, for what no call can do, such as backdating a record."""
+        from taskyard.task_store.db.database import Database  # slow to import, and seldom needed
+        from taskyard.task_store.db.dialects import connect
+
+        dialect = connect(self.database_url)
+        try:
+            with Database(dialect).transaction() as tx:
+                yield tx
+        finally:
+            dialect.engine.dispose()
 
     def client(self, token, **options):
         return self._cleanup.enter_context(Client(self.address, token, **options))
