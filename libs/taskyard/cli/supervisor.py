@@ -59,10 +59,14 @@ def reserve_port(port: int, option: str, besides: str = "") -> Iterator[str]:
         yield address
 
 
+def _tell(sentence: str) -> None:
+    with suppress(OSError, SystemExit):  # nobody may be reading any more, and the services go on all the same
+        terminal.say(sentence, stderr=True)
+
+
 @dataclass
 class Child:
     service: str
-    arguments: Sequence[str]
     environment: dict[str, str] = field(repr=False)
     announcement: str = ""  # the line that it prints once it is of use
     process: "subprocess.Popen[bytes] | None" = None
@@ -92,8 +96,7 @@ class Supervisor:
             if all(self._next_news() for _ in self._children):
                 on_ready()
                 self._next_news()
-            with suppress(OSError):  # the terminal may be gone
-                terminal.remark("Stopping. Running tasks are handed back; another Ctrl-C ends them at once.")
+            _tell("Stopping. Running tasks are handed back; another Ctrl-C ends them at once.")
         finally:
             self._stop()
 
@@ -144,7 +147,7 @@ class Supervisor:
     def _launch(self, child: Child) -> "subprocess.Popen[bytes]":
         with self._log(child).open("ab") as log:
             return subprocess.Popen(
-                command_line(child.service, *child.arguments),
+                command_line(child.service),
                 env=child.environment | {LIFELINE: str(self._lifeline)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -161,7 +164,7 @@ class Supervisor:
             raise kind(
                 last_lines[0] if code > 0 and last_lines else f"The {child.service} {cause}; try again."
             )
-        terminal.warn(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
+        _tell(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
 
     def _stop(self) -> None:
         with self._launching:

@@ -77,14 +77,15 @@ def fill(message: Any, tree: "Tree", ignored: Collection[str] = ()) -> None:
     """Set a message's fields from a mapping."""
     if not isinstance(tree, dict):
         raise ValueError("it must be a mapping of fields, written `name: value`")
-    fields, seen = message.DESCRIPTOR.fields_by_name, set()
+    fields, seen = [field.name for field in message.DESCRIPTOR.fields if field.name not in ignored], set()
     for key, value in tree.items():
+        if key in ignored:
+            continue
         name = key if key in fields else choose(key, fields, "a field")
         if name in seen:
             raise ValueError(f"{name!r} appears twice; keep one")
         seen.add(name)
-        if name not in ignored:
-            assign(message, name, value)
+        assign(message, name, value)
 
 
 def assign(message: Any, name: str, value: "Tree") -> None:
@@ -175,7 +176,7 @@ def _scalar(field: Any, value: "Tree") -> object:
         return PRIORITIES[choose(word, PRIORITIES, "a priority")]
     whole = field.type != FieldDescriptor.TYPE_DOUBLE
     try:
-        number = int(word) if whole else float(word)
+        number = int(word.removesuffix(".0")) if whole else float(word)
     except ValueError:
         raise ValueError(f"{headline(text, 60)!r} is not a {'whole ' * whole}number") from None
     if not (whole or math.isfinite(number)):

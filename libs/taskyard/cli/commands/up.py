@@ -1,5 +1,6 @@
 """`taskyard up`, and the help of `taskyard serve`."""
 
+import hashlib
 import os
 import secrets
 from contextlib import ExitStack, suppress
@@ -50,11 +51,11 @@ def _local_profile(server: str, console: str) -> Profile:
     return profile
 
 
-def _child(service: str, *arguments: str, **settings: str) -> Child:
+def _child(service: str, **settings: str) -> Child:
     withheld = {f"TASKYARD_{name}" for name in _WITHHELD}
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     environment |= {f"TASKYARD_{name.upper()}": value for name, value in settings.items() if value}
-    return Child(service, arguments, environment)
+    return Child(service, environment)
 
 
 def _servers(profile: Profile, store: str) -> list[Child]:
@@ -76,6 +77,19 @@ def _servers(profile: Profile, store: str) -> list[Child]:
         ),
         _child("gateway", listen=profile.console.removeprefix("http://"), server=profile.server),
     ]
+
+
+def _runtime(profile: Profile, run_as: str | None) -> Child:
+    data_dir = os.environ.get("TASKYARD_DATA_DIR", "")
+    if run_as and not data_dir:  # that user must reach its work folders, and must not reach our tokens
+        data_dir = f"/var/lib/taskyard/{hashlib.sha256(bytes(home())).hexdigest()[:8]}"
+    return _child(
+        "runtime-agent",
+        server=profile.server,
+        token=profile.runtime_token,
+        run_as=run_as or "",
+        data_dir=data_dir,
+    )
 
 
 def _adopt_tools(client: Client, runtime_id: str) -> None:
@@ -132,7 +146,9 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
     "--http-port", type=_PORT, default=DEFAULT_HTTP_PORT, show_default=True, help="For the console."
 )
 @click.option("--no-runtime", is_flag=True, help="Run no tasks on this machine.")
-@click.option("--run-as", metavar="USER", help="As root, run the tools as this user.")
+@click.option(
+    "--run-as", metavar="USER", envvar="TASKYARD_RUN_AS", help="As root, run the tools as this user."
+)
 def up(port: int, http_port: int, no_runtime: bool, run_as: str | None) -> None:
     """Run all of Taskyard on this machine, until Ctrl-C."""
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -142,9 +158,6 @@ def up(port: int, http_port: int, no_runtime: bool, run_as: str | None) -> None:
         console = stack.enter_context(reserve_port(http_port, "--http-port", besides=server))
         store = stack.enter_context(reserve_port(0, "another try"))
         profile = _local_profile(server, f"http://{console}")
-        children, runtime = _servers(profile, store), None
-        if not no_runtime:
-            arguments = ["--run-as", run_as] if run_as else []
-            runtime = _child("runtime-agent", *arguments, server=server, token=profile.runtime_token)
-            children.append(runtime)
+        runtime = None if no_runtime else _runtime(profile, run_as)
+        children = _servers(profile, store) + ([runtime] if runtime else [])
         Supervisor(children, home() / "logs").run(lambda: _welcome(profile, runtime))
