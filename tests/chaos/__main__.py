@@ -1,0 +1,89 @@
+"""Run tasks, chats and workflows under a seeded schedule of faults, and check every promise.
+
+By default: a short run, then one for each promise with its guard taken out, in which its checker must object.
+"""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from taskyard.v1 import task_pb2
+from tests.chaos.checkers import CHECKERS
+from tests.chaos.faults import DECK, schedule
+from tests.chaos.guards import GUARDS
+from tests.chaos.trial import run_trial
+from tests.support.postgres import find_initdb
+from tests.support.sandbox import prepare_to_run_alone
+
+SHORT = {"tasks": 150, "faults": len(DECK)}
+LONG = {"tasks": 5000, "faults": 200}
+_TASKS_FOR_A_PROOF = 10
+_VIOLATIONS_SHOWN = 10
+
+
+def _ending(attempt):
+    if attempt.failure_reason:
+        return task_pb2.FailureReason.Name(attempt.failure_reason).removeprefix("FAILURE_REASON_").lower()
+    return task_pb2.AttemptStatus.Name(attempt.status).removeprefix("ATTEMPT_STATUS_").lower()
+
+
+def promises_hold(folder, seed, tasks, faults):
+    chance, began = random.Random(seed), time.monotonic()
+    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults))
+    endings = Counter(_ending(attempt) for task in history.tasks.values() for attempt in task.attempts)
+    print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
+    print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
+    verdicts = {checker.__name__: list(checker(history)) for checker in CHECKERS}
+    for name, violations in verdicts.items():
+        print(f"{name}: {f'{len(violations)} VIOLATIONS' if violations else 'holds'}")
+        for violation in violations[:_VIOLATIONS_SHOWN]:
+            print(f"    {violation}")
+    return not any(verdicts.values())
+
+
+def checker_objects(folder, seed, guard):
+    name = guard.checker.__name__
+    env = guard.remove(folder / name / "source")
+    history = run_trial(folder / name, random.Random(seed), _TASKS_FOR_A_PROOF, [guard.fault], env)
+    violation = next(guard.checker(history), None)
+    print(f"Without {guard.what}, {name} {f'objects: {violation}' if violation else 'NOTICES NOTHING'}")
+    return violation is not None
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="repeats a schedule")
+    parser.add_argument("--long", action="store_true", help="{tasks} tasks, {faults} faults".format(**LONG))
+    parser.add_argument("--tasks", type=int, help="how many tasks, at least")
+    parser.add_argument("--faults", type=int, help="how many faults")
+    names = [checker.__name__ for checker in CHECKERS]
+    parser.add_argument("--only", choices=["run", *names], help="the run alone, or one checker's proof")
+    options = parser.parse_args()
+    if not find_initdb():
+        sys.exit("Chaos restarts a PostgreSQL of its own; install PostgreSQL's server.")
+    size = {
+        name: getattr(options, name) or count for name, count in (LONG if options.long else SHORT).items()
+    }
+    only = options.only or ("run" if options.long else None)
+    guards = [guard for guard in GUARDS if only in (None, guard.checker.__name__)]
+    for guard in guards:
+        guard.source_without()  # if a line has moved, say so before the long wait
+
+    prepare_to_run_alone()
+    sys.stdout.reconfigure(line_buffering=True)
+    folder = Path(tempfile.mkdtemp(prefix="taskyard-chaos-"))
+    print(f"Seed {options.seed}. Logs are in {folder}, which is kept if anything fails.")
+    passed = [promises_hold(folder, options.seed, **size)] if only in (None, "run") else []
+    passed += [checker_objects(folder, options.seed, guard) for guard in guards]
+    if not all(passed):
+        sys.exit(f"FAILED with seed {options.seed}; the logs are in {folder}.")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""For each promise, one line of the product that guards it, and a fault that the line is there for."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.chaos import checkers
+from tests.chaos.faults import Fault, crash, kill, silence_links, wipe
+from tests.chaos.rig import OFFLINE_AFTER, RUNTIMES, SCHEDULERS
+
+_CHECKOUT = Path(__file__).parents[2]
+_ROOTS = ("libs", "services")
+
+
+@dataclass(frozen=True)
+class Guard:
+    checker: Callable
+    what: str
+    file: str
+    code: str
+    replacement: str
+    fault: Fault
+
+    def source_without(self):
+        source = (_CHECKOUT / self.file).read_text()
+        if (count := source.count(self.code)) != 1:
+            sys.exit(f"`{self.code}` is in {self.file} {count} times, not once; mend tests/chaos/guards.py.")
+        return source.replace(self.code, self.replacement)
+
+    def remove(self, folder):
+        """Copy the product there without this guard, and return the variables that select the copy."""
+        for root in _ROOTS:
+            shutil.copytree(_CHECKOUT / root, folder / root)
+        (folder / self.file).write_text(self.source_without())
+        return {"PYTHONPATH": os.pathsep.join(str(folder / root) for root in _ROOTS)}
+
+
+GUARDS = [
+    Guard(
+        checkers.nothing_accepted_is_lost,
+        "durable commits",
+        "services/taskyard/task_store/db/database.py",
+        "tx.connection.commit()",
+        "tx.connection.exec_driver_sql('SET LOCAL synchronous_commit = off'); tx.connection.commit()",
+        Fault(1, crash, ("database",), 0),
+    ),
+    Guard(
+        checkers.one_owner,
+        "the freeze at the end of a lease",
+        "services/taskyard/runtime_agent/guard/keeper.py",
+        "self._descendants.freeze()",
+        "pass",
+        Fault(0, silence_links, RUNTIMES[:1], OFFLINE_AFTER + 8),
+    ),
+    Guard(
+        checkers.work_follows_the_task,
+        "checkpoints in assignments",
+        "services/taskyard/task_store/runtimes/assignments.py",
+        "checkpoints.best_of_line(tx, line.id)",
+        "[]",
+        Fault(0, wipe, RUNTIMES[:1], 0),
+    ),
+    Guard(
+        checkers.our_restarts_cost_nothing,
+        "the wait for a witness",
+        "services/taskyard/task_store/tick.py",
+        "max(due, verdicts.earliest(tx, witness))",
+        "due",
+        Fault(0, kill, SCHEDULERS, OFFLINE_AFTER + 1),
+    ),
+    Guard(
+        checkers.every_wait_and_failure_names_its_cause,
+        "the sentence on an ended attempt",
+        "services/taskyard/task_store/tasks/lifecycle.py",
+        "shorten(why, limits.FAILURE_MESSAGE_BYTES)",
+        "''",
+        Fault(0, kill, RUNTIMES[:1], 0),
+    ),
+]

@@ -1,0 +1,40 @@
+"""The system under test: two schedulers, two stores, PostgreSQL, and four runtimes behind links."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tests.support.cluster import SHORT_TIMINGS, Cluster
+from tests.support.postgres import LocalPostgres
+from tests.support.workspace import Workspace
+
+OFFLINE_AFTER = 4
+SCHEDULERS = ("scheduler-1", "scheduler-2")
+STORES = ("task_store-1", "task_store-2")
+RUNTIMES = ("runtime-1", "runtime-2", "runtime-3", "runtime-4")
+SLOTS = 8
+
+
+@dataclass
+class Rig:
+    workspace: Workspace
+    database: LocalPostgres
+    processes: dict  # by name
+    links: dict  # by runtime: one to each scheduler
+
+
+@contextmanager
+def open_rig(folder, env):
+    timings = SHORT_TIMINGS | {"offline_after": f"{OFFLINE_AFTER}s"}
+    with (
+        LocalPostgres() as database,
+        Cluster(folder, stores=2, schedulers=2, database_url=database.url, env=env, **timings) as cluster,
+    ):
+        workspace = cluster.workspace()
+        links = {name: [workspace.link(address) for address in cluster.addresses] for name in RUNTIMES}
+        for name in RUNTIMES:
+            server = ",".join(link.address for link in links[name])
+            workspace.runtime(name, server=server, slots=SLOTS, wait=False)
+        for runtime in workspace.processes:
+            runtime.wait_ready()
+        processes = {process.name: process for process in cluster.processes + workspace.processes}
+        yield Rig(workspace, database, processes, links)

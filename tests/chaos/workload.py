@@ -1,0 +1,106 @@
+"""The work that is handed in while faults strike, and the record of what was accepted."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from taskyard.core.errors import FailedPrecondition, NotFound
+from taskyard.v1 import chat_pb2, comment_pb2, issue_pb2, task_pb2, workflow_pb2
+from tests.chaos.rig import RUNTIMES, SLOTS
+
+AGENT = "worker"
+LOG_LINES = ["line 1", "line 2", "line 3"]
+DIAMOND = {"top": [], "left": ["top"], "right": ["top"], "bottom": ["left", "right"]}
+_MESSAGES_PER_CHAT = 8
+
+# Every attempt leaves a mark in its files, and answers with that mark's name.
+_SCRIPT = f"""
+    note("found", [path.name for path in Path().glob("*.mark")])
+    session()
+    write(f"{{task_id}}-{{attempt}}.mark", "here")
+    note("marked")
+    for line in {LOG_LINES}:
+        say(line)
+    if "<until calm>" in prompt:
+        gate("calm")
+    if "<seconds " in prompt:
+        time.sleep(float(prompt.rpartition("<seconds ")[2].partition(">")[0]))
+    if "<fail>" in prompt:
+        fail()
+    result(f"{{task_id}}-{{attempt}}.mark")
+"""
+
+
+def mark_of(task_id, attempt):
+    return f"{task_id}-{attempt}.mark"
+
+
+class Workload:
+    def __init__(self, workspace):
+        self.workspace = workspace
+        self.client = workspace.cluster.client(workspace.token, timeout=300, retry_for=300)
+        self.script = workspace.agent(AGENT, _SCRIPT, max_concurrent=SLOTS * len(RUNTIMES))
+        self.project = workspace.repository()
+        nodes = [{"id": name, "agent": AGENT, "needs": needs} for name, needs in DIAMOND.items()]
+        workflow = {"name": "diamond", "nodes": nodes, "max_parallel": 2}
+        self.client.workflows.CreateWorkflow(workflow_pb2.CreateWorkflowRequest(workflow=workflow))
+        self.chats = []
+        # What was accepted.
+        self.tasks, self.cancellations, self.messages, self.issues = [], [], [], []
+
+    def start_lasting_tasks(self):
+        """Give each runtime tasks that run until the faults are over, so that the first ones find victims."""
+        for number in range(2 * len(RUNTIMES)):
+            self._submit(f"<lasting {number}> <until calm>")
+        return list(self.tasks)
+
+    def plan(self, chance, task_count):
+        """Jobs that make at least so many tasks. Messages are not counted, since several may share one."""
+        jobs, tasks = [], 0
+        kinds = {self._submit: 80, self._fail: 2, self._cancel: 4, self._chat: 8, self._workflow: 6}
+        while tasks < task_count:
+            [kind] = chance.choices(list(kinds), list(kinds.values()))
+            seconds = chance.uniform(0.5, 6) if chance.random() < 0.15 or kind == self._cancel else 0
+            jobs.append((kind, f"<job {len(jobs)}> <seconds {seconds:.1f}>"))
+            tasks += {self._chat: 0, self._workflow: len(DIAMOND)}.get(kind, 1)
+        for number in range(1 + sum(kind == self._chat for kind, _ in jobs) // _MESSAGES_PER_CHAT):
+            request = chat_pb2.CreateChatRequest(chat={"name": f"chat-{number}", "agent": AGENT})
+            self.chats.append(self.client.chats.CreateChat(request).chat.id)
+        return jobs
+
+    def hand_in(self, jobs, seconds):
+        """Spread the jobs evenly over that time. A call is repeated until it is answered."""
+        start, under_way = time.monotonic(), []
+        with ThreadPoolExecutor(max_workers=8) as pool:
+            for number, (kind, text) in enumerate(jobs):
+                time.sleep(max(0, start + seconds * number / len(jobs) - time.monotonic()))
+                under_way.append(pool.submit(kind, text))
+        for future in under_way:
+            future.result()
+
+    def _submit(self, text):
+        task = self.client.tasks.SubmitTask(task_pb2.SubmitTaskRequest(agent=AGENT, prompt=text)).task
+        self.tasks.append(task)
+        return task
+
+    def _fail(self, text):
+        self._submit(f"{text} <fail>")
+
+    def _cancel(self, text):
+        task = self._submit(text)
+        time.sleep(1)
+        with suppress(FailedPrecondition, NotFound):  # it has finished; or it is lost, which a checker tells
+            self.cancellations.append(
+                self.client.tasks.CancelTask(task_pb2.CancelTaskRequest(task=task.id)).task
+            )
+
+    def _chat(self, text):
+        chat = self.chats[len(self.messages) // _MESSAGES_PER_CHAT]
+        request = comment_pb2.CreateCommentRequest(chat=chat, body=text)
+        self.messages.append(self.client.comments.CreateComment(request).comment)
+
+    def _workflow(self, text):
+        issue = {"title": text, "workflow": "diamond", "max_retries": 20}
+        request = issue_pb2.CreateIssueRequest(issue=issue, start=True)
+        request.issue.repositories.add(url=str(self.project))
+        self.issues.append(self.client.issues.CreateIssue(request).issue)
