@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-tools test-web test-deploy test-clients chaos bench lint format proto pins
+.PHONY: help run demo test test-tools test-web test-deploy test-clients test-install chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -35,6 +35,9 @@ test-deploy: $(READY) ## Apply the manifests to a real API server, and run what 
 test-clients: $(READY) ## Call the API from grpcurl and Node
 	tests/clients/run
 
+test-install: $(READY) ## Install from a wheel and from a git URL, outside the checkout, and run a task
+	$(PYTEST) tests/install
+
 chaos: $(READY) ## Check the promises under seeded faults; options go in ARGS
 	$(BIN)/python -m tests.chaos $(ARGS)
 
@@ -49,6 +52,7 @@ lint: $(READY) ## Check style, types, imports, protos and generated files
 	$(BIN)/buf lint
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python protos/generate.py --check
+	$(BIN)/python protos/breaking.py
 
 format: $(READY) ## Fix what can be fixed by machine
 	$(BIN)/ruff check --fix-only .

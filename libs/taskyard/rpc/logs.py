@@ -1,10 +1,19 @@
 """Services' own logs, on standard error."""
 
+import contextlib
 import logging
 import sys
 
 import structlog
 from structlog.typing import Processor
+
+
+class _StandardError(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        with contextlib.suppress(OSError):  # a full disk or a closed pipe must not stop the service
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def configure_logging(service: str, log_format: str, level: str) -> None:
@@ -27,7 +36,7 @@ def configure_logging(service: str, log_format: str, level: str) -> None:
     structlog.configure(
         processors=[structlog.contextvars.merge_contextvars, *stamp, *renderers],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _StandardError(sys.stderr),
         cache_logger_on_first_use=True,
     )
     # Libraries' warnings take the same form.

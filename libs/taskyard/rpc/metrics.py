@@ -1,4 +1,4 @@
-"""The metrics that every service keeps of its RPCs."""
+"""The metrics of served calls, which every service that serves shares."""
 
 from prometheus_client import Counter, Histogram
 
@@ -6,8 +6,8 @@ _CALLS = Counter("taskyard_rpcs", "Finished RPCs.", ["method", "code"])
 _SECONDS = Histogram("taskyard_rpc_seconds", "Time taken by unary RPCs.", ["method"])
 
 
-def record_call(method: str, code: str, seconds: float | None) -> None:
-    """`seconds` is None for a stream, whose length says nothing about speed."""
-    _CALLS.labels(method, code).inc()
+def record_call(method_name: str, code: str, seconds: float | None) -> None:
+    """A stream has no `seconds`, since its length says nothing of speed."""
+    _CALLS.labels(method_name, code).inc()
     if seconds is not None:
-        _SECONDS.labels(method).observe(seconds)
+        _SECONDS.labels(method_name).observe(seconds)

@@ -12,12 +12,12 @@ import grpc
 import structlog
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import Counter, Histogram
 
 from taskyard.core.errors import TaskyardError
 from taskyard.rpc.channels import SERVER_OPTIONS, read_pem, split_address
 from taskyard.rpc.errors import abort
 from taskyard.rpc.methods import Method
+from taskyard.rpc.metrics import record_call
 from taskyard.rpc.service import Lifecycle, cannot_listen
 from taskyard.rpc.settings import ServerSettings
 
@@ -28,9 +28,6 @@ Context = grpc.aio.ServicerContext[Any, Any]
 Handler = Callable[[Any, Context], Awaitable[bytes | None]]
 
 STOP_GRACE_SECONDS = 2
-
-_CALLS = Counter("taskyard_rpcs", "Finished RPCs.", ["method", "code"])
-_SECONDS = Histogram("taskyard_rpc_seconds", "Time taken by unary RPCs.", ["method"])
 
 
 @dataclass(frozen=True)
@@ -53,9 +50,8 @@ class Route:
             log.exception("call failed", method=self.method.name)
             await abort(context, TaskyardError("Taskyard met an error of its own; its log has the details."))
         finally:
-            _CALLS.labels(self.method.name, code).inc()
-            if self.method.shape == "unary_unary":
-                _SECONDS.labels(self.method.name).observe(time.perf_counter() - began)
+            unary = self.method.shape == "unary_unary"
+            record_call(self.method.name, code, time.perf_counter() - began if unary else None)
 
 
 def _bind(server: "grpc.aio.Server", settings: ServerSettings) -> int:

@@ -207,7 +207,7 @@ class Review(_message.Message):
     prompt: _builtins.str
     """What the reviewer should look for."""
     max_reviews: _builtins.int
-    """How many of an agent's rejections end with a person deciding; 3 if unset."""
+    """After this many rejections a person reviews in the agent's place; 3 if unset."""
     def __init__(
         self,
         *,

@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import token_pb2 as _token_pb2
+from taskyard.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -34,7 +35,7 @@ class Line(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     WORKSPACE_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
-    LANE_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
     ISSUE_ID_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
@@ -47,14 +48,13 @@ class Line(_message.Message):
     AWAITS_LATE_RESULT_FIELD_NUMBER: _builtins.int
     WORK_TASK_ID_FIELD_NUMBER: _builtins.int
     SEEN_TIME_FIELD_NUMBER: _builtins.int
-    OFFERED_TIME_FIELD_NUMBER: _builtins.int
     HAS_CHECKPOINTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its ID, which names its folder on runtimes."""
     workspace_id: _builtins.str
     """Its workspace."""
-    lane: _builtins.str
-    """What it is for and whose it is. A rerun starts a new line in the same lane."""
+    agent: _builtins.str
+    """Its agent."""
     issue_id: _builtins.str
     """Its issue, if any."""
     branch: _builtins.str
@@ -89,17 +89,13 @@ class Line(_message.Message):
     def seen_time(self) -> _timestamp_pb2.Timestamp:
         """The session has had the thread up to here."""
 
-    @_builtins.property
-    def offered_time(self) -> _timestamp_pb2.Timestamp:
-        """The latest attempt was given the thread up to here."""
-
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         workspace_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
-        lane: _builtins.str = ...,
+        agent: _builtins.str = ...,
         issue_id: _builtins.str = ...,
         branch: _builtins.str = ...,
         session_id: _builtins.str = ...,
@@ -112,12 +108,11 @@ class Line(_message.Message):
         awaits_late_result: _builtins.bool = ...,
         work_task_id: _builtins.str = ...,
         seen_time: _timestamp_pb2.Timestamp | None = ...,
-        offered_time: _timestamp_pb2.Timestamp | None = ...,
         has_checkpoints: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "latest", b"latest", "offered_time", b"offered_time", "seen_time", b"seen_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "latest", b"latest", "seen_time", b"seen_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaits_late_result", b"awaits_late_result", "branch", b"branch", "create_time", b"create_time", "has_checkpoints", b"has_checkpoints", "id", b"id", "issue_id", b"issue_id", "lane", b"lane", "latest", b"latest", "offered_time", b"offered_time", "provider", b"provider", "runtime_id", b"runtime_id", "saved", b"saved", "seen_time", b"seen_time", "session_id", b"session_id", "session_notice", b"session_notice", "unsaved_message", b"unsaved_message", "work_task_id", b"work_task_id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaits_late_result", b"awaits_late_result", "branch", b"branch", "create_time", b"create_time", "has_checkpoints", b"has_checkpoints", "id", b"id", "issue_id", b"issue_id", "latest", b"latest", "provider", b"provider", "runtime_id", b"runtime_id", "saved", b"saved", "seen_time", b"seen_time", "session_id", b"session_id", "session_notice", b"session_notice", "unsaved_message", b"unsaved_message", "work_task_id", b"work_task_id", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -146,6 +141,7 @@ class Claim(_message.Message):
     FROZEN_FIELD_NUMBER: _builtins.int
     TOKEN_HASHES_FIELD_NUMBER: _builtins.int
     UNSENT_CANCEL_FIELD_NUMBER: _builtins.int
+    TIME_LEFT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The attempt, as `task ID.number`."""
     workspace_id: _builtins.str
@@ -155,7 +151,7 @@ class Claim(_message.Message):
     agent: _builtins.str
     """Its agent."""
     lane: _builtins.str
-    """Its line's lane."""
+    """Its task's lane: what it works on, and as whom. A lane has one attempt at a time."""
     live: _builtins.bool
     """Whether it still decides the task's outcome."""
     started: _builtins.bool
@@ -188,6 +184,10 @@ class Claim(_message.Message):
     def token_hashes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its tokens: one for each time that the assignment was sent."""
 
+    @_builtins.property
+    def time_left(self) -> _duration_pb2.Duration:
+        """While it waits for an offline runtime, the time that it had left to its deadline."""
+
     def __init__(
         self,
         *,
@@ -206,10 +206,11 @@ class Claim(_message.Message):
         frozen: _duration_pb2.Duration | None = ...,
         token_hashes: _abc.Iterable[_builtins.str] | None = ...,
         unsent_cancel: _builtins.str = ...,
+        time_left: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "run_timeout", b"run_timeout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "run_timeout", b"run_timeout", "time_left", b"time_left"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "id", b"id", "lane", b"lane", "live", b"live", "run_timeout", b"run_timeout", "runtime_id", b"runtime_id", "started", b"started", "token_hashes", b"token_hashes", "unsent_cancel", b"unsent_cancel", "waits_offline", b"waits_offline", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "id", b"id", "lane", b"lane", "live", b"live", "run_timeout", b"run_timeout", "runtime_id", b"runtime_id", "started", b"started", "time_left", b"time_left", "token_hashes", b"token_hashes", "unsent_cancel", b"unsent_cancel", "waits_offline", b"waits_offline", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,7 +244,7 @@ class Link(_message.Message):
     stream: _builtins.int
     """That scheduler's number for it."""
     reconciled: _builtins.bool
-    """Whether this stream has carried a heartbeat."""
+    """Whether this stream has carried a heartbeat, and the latest listed only known attempts."""
     credential_id: _builtins.str
     """The token that opened it."""
     online: _builtins.bool
@@ -454,3 +455,45 @@ class Spending(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Spending: _TypeAlias = Spending  # noqa: Y015
+
+@_typing.final
+class Upload(_message.Message):
+    """One upload of a checkpoint, which owns the chunks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Its ID. Each try at uploading has its own, so a broken one spoils no other."""
+    workspace_id: _builtins.str
+    """Its workspace."""
+    complete: _builtins.bool
+    """Whether every part has arrived and matched its digest."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it began."""
+
+    @_builtins.property
+    def checkpoint(self) -> _work_pb2.Checkpoint:
+        """The checkpoint."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        checkpoint: _work_pb2.Checkpoint | None = ...,
+        complete: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Upload: _TypeAlias = Upload  # noqa: Y015

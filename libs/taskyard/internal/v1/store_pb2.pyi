@@ -377,12 +377,17 @@ class WatchSignalsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    EXCHANGE_ID_FIELD_NUMBER: _builtins.int
+    exchange_id: _builtins.str
+    """The caller's, so that it is not told of work that its own Sync has just been offered."""
     def __init__(
         self,
+        *,
+        exchange_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exchange_id", b"exchange_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -396,11 +401,8 @@ class WatchSignalsResponse(_message.Message):
 
     WORK_FIELD_NUMBER: _builtins.int
     DUE_IN_FIELD_NUMBER: _builtins.int
-    EXCHANGE_ID_FIELD_NUMBER: _builtins.int
     work: _builtins.bool
     """There may be something to dispatch or to stop."""
-    exchange_id: _builtins.str
-    """The scheduler whose own Sync made the commit, and so needs no other."""
     @_builtins.property
     def due_in(self) -> _duration_pb2.Duration:
         """If set, something falls due after this long."""
@@ -410,11 +412,10 @@ class WatchSignalsResponse(_message.Message):
         *,
         work: _builtins.bool = ...,
         due_in: _duration_pb2.Duration | None = ...,
-        exchange_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["due_in", b"due_in"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_in", b"due_in", "exchange_id", b"exchange_id", "work", b"work"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_in", b"due_in", "work", b"work"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

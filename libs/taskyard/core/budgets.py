@@ -1,0 +1,56 @@
+"""Adding up usage, and holding it against caps."""
+
+import math
+from collections.abc import Iterable
+
+from taskyard.core import times
+from taskyard.v1.common_pb2 import Budget, Usage
+
+_TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_MOST = 10**15  # keeps the sums of absurd reports inside 64 bits
+
+
+def tokens(usage: Usage) -> int:
+    return sum(getattr(usage, field) for field in _TOKEN_FIELDS)
+
+
+def add(total: Usage, more: Usage) -> None:
+    for field in _TOKEN_FIELDS:
+        setattr(total, field, min(getattr(total, field) + getattr(more, field), _MOST))
+    total.cost_usd += more.cost_usd
+    total.run_time.CopyFrom(
+        times.duration(min(times.micros(total.run_time) + times.micros(more.run_time), _MOST))
+    )
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    result = Usage()
+    for usage in usages:
+        add(result, usage)
+    return result
+
+
+def growth(known: Usage, reported: Usage) -> Usage:
+    """What a running total adds to the one already known. A repeated or older report adds nothing."""
+    cost = reported.cost_usd - known.cost_usd
+    longer = times.micros(reported.run_time) - times.micros(known.run_time)
+    return Usage(
+        cost_usd=cost if math.isfinite(cost) and cost > 0 else 0,
+        run_time=times.duration(min(max(longer, 0), _MOST)),
+        **{field: max(getattr(reported, field) - getattr(known, field), 0) for field in _TOKEN_FIELDS},
+    )
+
+
+def is_set(budget: Budget) -> bool:
+    return bool(budget.tokens or budget.cost_usd or budget.tasks)
+
+
+def reached(budget: Budget, usage: Usage, started_tasks: int) -> str:
+    """The cap that has been reached, in words; empty if none has."""
+    if 0 < budget.tokens <= tokens(usage):
+        return f"{budget.tokens:,} tokens"
+    if 0 < budget.cost_usd <= usage.cost_usd:
+        return f"${budget.cost_usd:,.2f}"
+    if 0 < budget.tasks <= started_tasks:
+        return f"{budget.tasks:,} task{'s' * (budget.tasks != 1)}"
+    return ""

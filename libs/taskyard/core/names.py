@@ -1,0 +1,23 @@
+"""What a record's name may look like."""
+
+import re
+
+PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}"
+RULE = "use up to 63 letters, digits, - and _, starting with a letter or a digit"
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(PATTERN, text) is not None
+
+
+def is_folder_name(text: str) -> bool:
+    """A repository's name, which may also have dots."""
+    return is_name(text[:1] + text[1:].replace(".", "-"))
+
+
+def is_variable(text: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", text) is not None
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{32}", text) is not None

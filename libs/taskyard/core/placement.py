@@ -1,0 +1,151 @@
+"""Which runtimes may take a task and, if none may, why it waits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from taskyard.core import times
+from taskyard.v1 import runtime_pb2
+from taskyard.v1 import task_pb2 as pb
+from taskyard.v1.agent_pb2 import Agent
+
+FILES = "files"  # the capability of runtimes that keep folders, repositories and checkpoints
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: pb.WaitReason.ValueType
+    message: str
+    until: int = 0
+
+
+@dataclass
+class Machine:
+    """An online runtime, as dispatch sees it."""
+
+    runtime: runtime_pb2.Runtime
+    capabilities: Sequence[str]
+    connected: bool
+    used_slots: int
+
+    @property
+    def free_slots(self) -> int:
+        return self.runtime.slots - self.used_slots if self.connected else 0
+
+
+@dataclass(frozen=True)
+class Needs:
+    agent: Agent
+    hosts: Sequence[str]
+    files: bool
+
+
+@dataclass(frozen=True)
+class Home:
+    """The runtime that has a task's newest files."""
+
+    runtime_id: str
+    runtime_name: str
+    saved: bool  # the store has those files too
+    tie: str  # why they cannot leave it, if so
+
+
+def quota_until(runtime: runtime_pb2.Runtime, provider: str) -> int:
+    return next(
+        (times.micros(hold.until_time) for hold in runtime.quota_holds if hold.provider == provider), 0
+    )
+
+
+def _has_tool(runtime: runtime_pb2.Runtime, agent: Agent) -> bool:
+    state = next((info.state for info in runtime.providers if info.name == agent.provider), None)
+    own_program = state == runtime_pb2.PROVIDER_STATE_MISSING and bool(agent.command)
+    return state == runtime_pb2.PROVIDER_STATE_READY or own_program
+
+
+def _no_tool(machines: Sequence[Machine], provider: str) -> str:
+    for machine in machines:
+        for info in machine.runtime.providers:
+            if info.name == provider and info.remedy:
+                return f"No online runtime can run {provider}. On {machine.runtime.name}: {info.remedy}"
+    return f"No online runtime has {provider}; install it on one."
+
+
+def _not_working(machine: Machine) -> str:
+    cause = f"cannot work: {machine.runtime.fault}" if machine.runtime.fault else "is shutting down."
+    return f"Runtime {machine.runtime.name} {cause}"
+
+
+def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
+    """The runtimes that would take such a task if they had a free slot."""
+    agent, no_runtime = needs.agent, pb.WAIT_REASON_NO_RUNTIME
+    if not machines:
+        return Wait(no_runtime, "No runtime is online; start one with `taskyard serve runtime-agent`.")
+    labels = sorted(agent.labels.items())
+    sieves: list[tuple[Callable[[Machine], bool], Callable[[Sequence[Machine]], Wait]]] = [
+        (
+            lambda m: _has_tool(m.runtime, agent),
+            lambda left: Wait(no_runtime, _no_tool(left, agent.provider)),
+        ),
+        (
+            lambda m: all(m.runtime.labels.get(key) == value for key, value in labels),
+            lambda _: Wait(
+                no_runtime,
+                f"No online runtime with {agent.provider} has the labels {', '.join(map('='.join, labels))}.",
+            ),
+        ),
+        (
+            lambda m: all(host == m.runtime.host for host in needs.hosts),
+            lambda _: Wait(
+                no_runtime, f"No suitable runtime is on {needs.hosts[0]}, which has the repository."
+            ),
+        ),
+        (
+            lambda m: not needs.files or FILES in m.capabilities,
+            lambda _: Wait(no_runtime, "No suitable runtime can handle repositories and checkpoints."),
+        ),
+        (
+            lambda m: not (m.runtime.draining or m.runtime.fault),
+            lambda left: Wait(no_runtime, _not_working(left[0])),
+        ),
+        (
+            lambda m: not m.runtime.paused,
+            lambda left: Wait(pb.WAIT_REASON_PAUSED, f"Runtime {left[0].runtime.name} is paused."),
+        ),
+        (
+            lambda m: not quota_until(m.runtime, agent.provider),
+            lambda left: _quota_wait(left, agent.provider),
+        ),
+    ]
+    for passes, explain in sieves:
+        if not (passed := [machine for machine in machines if passes(machine)]):
+            return explain(machines)
+        machines = passed
+    return list(machines)
+
+
+def _quota_wait(machines: Sequence[Machine], provider: str) -> Wait:
+    until = min(quota_until(machine.runtime, provider) for machine in machines)
+    return Wait(
+        pb.WAIT_REASON_QUOTA, f"The quota of {provider} is used up until {times.spoken_moment(until)}.", until
+    )
+
+
+def with_room(machines: Sequence[Machine], home: Home | None = None) -> list[Machine] | Wait:
+    """Of suitable runtimes, those that may take the task now."""
+    if home:
+        at_home = next((machine for machine in machines if machine.runtime.id == home.runtime_id), None)
+        if at_home and at_home.free_slots > 0:
+            return [at_home]
+        if home.tie:
+            return Wait(
+                pb.WAIT_REASON_FILES_ELSEWHERE, f"It waits for runtime {home.runtime_name}. {home.tie}"
+            )
+        if at_home and not home.saved:
+            message = f"It waits for runtime {home.runtime_name}, which has its newest files."
+            return Wait(pb.WAIT_REASON_FILES_ELSEWHERE, message)
+    if free := [machine for machine in machines if machine.free_slots > 0]:
+        return free
+    if not any(machine.connected for machine in machines):
+        return Wait(
+            pb.WAIT_REASON_NO_RUNTIME, f"Runtime {machines[0].runtime.name} is not connected just now."
+        )
+    return Wait(pb.WAIT_REASON_NO_SLOT, "Every suitable runtime is full.")
