@@ -1,0 +1,123 @@
+"""Serves the public RPCs: parsing, authorising, and answering a repeated request from its receipt."""
+
+import hashlib
+import importlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from google.protobuf.message import DecodeError, Message
+
+from taskyard.core.errors import InvalidArgument, TaskyardError
+from taskyard.internal.v1.records_pb2 import Receipt
+from taskyard.rpc.auth import read_metadata
+from taskyard.rpc.methods import Method, public_methods
+from taskyard.rpc.serving import Context, Route
+from taskyard.task_store.api import checks
+from taskyard.task_store.api.callers import authorise, digest
+from taskyard.task_store.api.handlers import STREAMING, UNARY, Stream
+from taskyard.task_store.db.database import Database
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.settings import StoreSettings
+
+# Importing these fills the table of handlers.
+_FEATURES = """
+    setup.workspaces setup.tokens setup.agents setup.repositories setup.apply
+    tasks.api tasks.logs tasks.checkpoints tasks.diffs tasks.usage runtimes.api
+    issues.api issues.actions threads.comments threads.chats autopilots.api autopilots.webhooks
+    workflows.templates workflows.api inbox events
+"""
+
+
+def public_routes(database: Database, settings: StoreSettings) -> list[Route]:
+    for feature in _FEATURES.split():
+        importlib.import_module(f"taskyard.task_store.{feature}")
+    return [
+        _unary(method, database) if method.name in UNARY else _streaming(method, database, settings)
+        for method in public_methods()
+        if method.name in UNARY or method.name in STREAMING
+    ]
+
+
+def parse(method: Method, data: bytes) -> Any:
+    try:
+        return method.request.FromString(data)
+    except DecodeError as error:
+        raise InvalidArgument(f"The request is not a valid {method.request.__name__}.") from error
+
+
+def _checked(method: Method, data: bytes) -> Any:
+    request = parse(method, data)
+    if b"\0" in data:
+        checks.no_nul(request)
+    return request
+
+
+def _unary(method: Method, database: Database) -> Route:
+    handler = UNARY[method.name]
+
+    async def handle(data: bytes, context: Context) -> bytes:
+        secret, workspace = read_metadata(context.invocation_metadata())
+        request = _checked(method, data)
+        request_id = getattr(request, "request_id", "")
+        receipt_id = request_id and digest("\0".join((secret, workspace, method.name, request_id)))[:32]
+        request_hash = (
+            request_id and hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()[:32]
+        )
+
+        def run(tx: Tx) -> bytes:
+            caller = authorise(tx, method.name, secret, workspace)
+            if receipt := tx.receipts.get(receipt_id):
+                if receipt.request_hash != request_hash:
+                    raise InvalidArgument(
+                        "That request_id was used for another request.", "REQUEST_ID_REUSED"
+                    )
+                return receipt.response
+            response = handler(tx, caller, request)
+            answer = response.SerializeToString()
+            if receipt_id:
+                kept = _without_secret(response).SerializeToString()
+                tx.receipts.add(
+                    Receipt(
+                        id=receipt_id,
+                        workspace_id=caller.workspace_id,
+                        request_hash=request_hash,
+                        response=kept,
+                    )
+                )
+            return answer
+
+        return await (database.read(run) if method.read_only else database.write(run, receipt_id))
+
+    return Route(method, handle)
+
+
+def _without_secret(response: Message) -> Message:
+    holder: Any = getattr(response, "token", response)
+    if hasattr(holder, "secret"):
+        holder.ClearField("secret")
+    return response
+
+
+def _streaming(method: Method, database: Database, settings: StoreSettings) -> Route:
+    handler = STREAMING[method.name]
+
+    async def parse_each(pieces: AsyncIterator[bytes]) -> AsyncIterator[Any]:
+        async for data in pieces:
+            yield _checked(method, data)
+
+    async def handle(data: Any, context: Context) -> bytes | None:
+        async def send(message: Message) -> None:
+            await context.write(message.SerializeToString())
+
+        stream = Stream(database, settings, method.name, *read_metadata(context.invocation_metadata()), send)
+        request = parse_each(data) if method.client_streaming else _checked(method, data)
+        try:
+            response = await handler(stream, request)
+        except TaskyardError:
+            if method.client_streaming:  # a caller that is cut off in mid-write never learns the status
+                async for _ in request:
+                    pass
+            raise
+        return None if response is None else response.SerializeToString()
+
+    return Route(method, handle)

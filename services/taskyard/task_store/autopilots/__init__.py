@@ -1,0 +1,1 @@
+"""Autopilots: schedules, webhooks and their firings."""

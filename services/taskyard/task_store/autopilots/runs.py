@@ -1,0 +1,45 @@
+"""How a firing follows its task or its workflow."""
+
+from taskyard.core import issues, limits, tasks, times
+from taskyard.core.text import shorten
+from taskyard.task_store.db.transaction import Tx
+from taskyard.v1 import autopilot_pb2 as pb
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.task_pb2 import Task
+
+ACTIVE = pb.AUTOPILOT_RUN_STATUS_ACTIVE
+COMPLETED = pb.AUTOPILOT_RUN_STATUS_COMPLETED
+FAILED = pb.AUTOPILOT_RUN_STATUS_FAILED
+SKIPPED = pb.AUTOPILOT_RUN_STATUS_SKIPPED
+CANCELLED = pb.AUTOPILOT_RUN_STATUS_CANCELLED
+
+_AFTER_TASK = {tasks.COMPLETED: COMPLETED, tasks.FAILED: FAILED, tasks.CANCELLED: CANCELLED}
+_AFTER_WORKFLOW = {
+    issues.COMPLETED: COMPLETED,
+    issues.REVIEW_PENDING: COMPLETED,
+    issues.ERROR: FAILED,
+    issues.ARCHIVED: CANCELLED,
+}
+
+
+def task_ended(tx: Tx, task: Task) -> None:
+    run = tx.runs.get(task.autopilot_run_id)
+    if run and run.task_id == task.id:
+        end(tx, run, _AFTER_TASK[task.status], task.failure_message or task.output)
+
+
+def issue_moved(tx: Tx, issue: Issue) -> None:
+    if issue.workflow and issue.status in _AFTER_WORKFLOW:
+        for run in tx.runs.by(issue_id=issue.id):
+            if run.status == ACTIVE or (run.id == issue.autopilot_run_id and issue.status != issues.ARCHIVED):
+                end(tx, run, _AFTER_WORKFLOW[issue.status], issue.error_message)
+
+
+def end(tx: Tx, run: pb.AutopilotRun, status: pb.AutopilotRunStatus.ValueType, message: str) -> None:
+    run.status, run.message = status, shorten(message, limits.FAILURE_MESSAGE_BYTES)
+    run.end_time.CopyFrom(times.timestamp(tx.now))
+    tx.runs.moved(run, "" if status == COMPLETED else run.message)
+    autopilot = tx.autopilots[run.autopilot_id]
+    if autopilot.latest_run.id == run.id:
+        autopilot.latest_run.CopyFrom(run)
+        tx.autopilots.updated(autopilot)

@@ -1,0 +1,69 @@
+"""Webhooks: a secret address, an optional signature, and a limit on size and rate."""
+
+import hmac
+
+from taskyard.core import limits, prompts, times
+from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted, Unauthenticated
+from taskyard.internal.v1.records_pb2 import Webhook
+from taskyard.task_store.api import checks
+from taskyard.task_store.api.callers import Caller, digest, new_secret
+from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.autopilots import firing
+from taskyard.task_store.autopilots.api import AUTOPILOTS
+from taskyard.task_store.db.transaction import Tx
+from taskyard.v1 import autopilot_pb2 as pb
+
+DELIVERIES_PER_MINUTE = 120
+
+
+@rpc
+def set_webhook(tx: Tx, caller: Caller, request: pb.SetWebhookRequest) -> pb.SetWebhookResponse:
+    checks.text("signing_key", request.signing_key, limits.KIB)
+    autopilot = AUTOPILOTS.find(tx, caller.workspace_id, request.autopilot)
+    tx.webhooks.purge(tx.webhooks.c.autopilot_id == autopilot.id)
+    autopilot.has_webhook = not request.remove
+    tx.autopilots.updated(autopilot)
+    if request.remove:
+        return pb.SetWebhookResponse()
+    secret = new_secret("hook")
+    webhook = Webhook(id=digest(secret), workspace_id=caller.workspace_id, autopilot_id=autopilot.id)
+    webhook.signing_key = request.signing_key
+    tx.webhooks.add(webhook)
+    return pb.SetWebhookResponse(secret=secret)
+
+
+def _check_signature(webhook: Webhook, request: pb.FireWebhookRequest) -> None:
+    expected = hmac.digest(webhook.signing_key.encode(), request.payload, "sha256").hex()
+    if not hmac.compare_digest(request.signature.lower().removeprefix("sha256=").encode(), expected.encode()):
+        raise Unauthenticated("The signature is missing, or does not match the payload.", "BAD_SIGNATURE")
+
+
+@rpc
+def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.FireWebhookResponse:
+    if not (webhook := tx.webhooks.get(digest(request.secret))):
+        raise NotFound("No autopilot has that webhook.", "WEBHOOK_NOT_FOUND")
+    checks.size("payload", len(request.payload), limits.WEBHOOK_PAYLOAD_BYTES)
+    checks.text("delivery_id", request.delivery_id, 256)
+    if webhook.signing_key:
+        _check_signature(webhook, request)
+    autopilot, c = tx.autopilots[webhook.autopilot_id], tx.runs.c
+    run = (
+        tx.runs.first(delivery_id=request.delivery_id, autopilot_id=autopilot.id)
+        if request.delivery_id
+        else None
+    )
+    if not run:
+        if autopilot.paused:
+            raise FailedPrecondition("The autopilot is paused.", "PAUSED")
+        if (
+            tx.runs.count(c.autopilot_id == autopilot.id, c.created > tx.now - times.MINUTE)
+            >= DELIVERIES_PER_MINUTE
+        ):
+            raise ResourceExhausted(
+                f"A webhook takes {DELIVERIES_PER_MINUTE} deliveries a minute.", "RATE_LIMITED"
+            )
+        run = pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_WEBHOOK, delivery_id=request.delivery_id)
+        firing.fire(tx, autopilot, run, prompts.webhook_prompt(autopilot.prompt, request.payload))
+    response = pb.FireWebhookResponse(run=run)
+    response.run.ClearField("message")  # the sender has no right to the agent's answer
+    return response

@@ -1,0 +1,180 @@
+"""One table's records within one transaction.
+
+Each record is read once and then shared, so all rules see each other's changes. Changes are written
+in batches: before the next query of the table, and at the commit.
+"""
+
+import functools
+import uuid
+from collections.abc import Callable, Iterable
+from typing import Any, Generic
+
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, func, select
+
+from taskyard.core import times
+from taskyard.task_store.db.kinds import Kind, R
+from taskyard.v1 import event_pb2
+
+Announce = Callable[[Kind[Any], Any, event_pb2.EventAction.ValueType, str], None]
+
+_IDS_PER_QUERY = 1000
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@functools.cache
+def _select_by(
+    table: Table, columns: tuple[str, ...], order: tuple[str, ...], limit: int | None
+) -> Executable:
+    # Building a statement costs more than running it, so the simple ones are built once.
+    matches = (table.c[column] == bindparam(column) for column in columns)
+    ordering = (table.c[name[1:]].desc() if name.startswith("-") else table.c[name] for name in order)
+    return select(table.c.id, table.c.body).where(*matches).order_by(*ordering).limit(limit)
+
+
+@functools.cache
+def _statements(table: Table) -> dict[str, Executable]:
+    return {
+        "load": select(table.c.id, table.c.body).where(table.c.id.in_(bindparam("ids", expanding=True))),
+        "insert": table.insert(),
+        "update": table.update().where(table.c.id == bindparam("key")),
+        "delete": table.delete().where(table.c.id == bindparam("key")),
+    }
+
+
+class Records(Generic[R]):
+    def __init__(
+        self, kind: Kind[R], connection: Connection, stamp: Callable[[], int], announce: Announce
+    ) -> None:
+        self.kind = kind
+        self.c = kind.table.c
+        self._connection = connection
+        self._stamp = stamp
+        self._announce = announce
+        self._known: dict[str, R | None] = {}
+        self._answers: dict[object, list[R]] = {}
+        self._added: dict[str, R] = {}
+        self._changed: dict[str, R] = {}
+        self._deleted: set[str] = set()
+
+    def get(self, record_id: str) -> R | None:
+        if record_id and record_id not in self._known:
+            self._known[record_id] = None
+            self._take(_select_by(self.kind.table, ("id",), (), None), {"id": record_id})
+        return self._known.get(record_id)
+
+    def __getitem__(self, record_id: str) -> R:
+        """A record that the rules guarantee to exist."""
+        if (record := self.get(record_id)) is None:
+            raise KeyError(f"{self.kind.table.name} has no {record_id!r}")
+        return record
+
+    def load(self, record_ids: Iterable[str]) -> list[R]:
+        """Those of the records that exist, read with as few queries as can be."""
+        wanted = list(record_ids)
+        missing = list({record_id for record_id in wanted if record_id and record_id not in self._known})
+        if len(missing) > 1:
+            self._known.update(dict.fromkeys(missing))
+            for start in range(0, len(missing), _IDS_PER_QUERY):
+                ids = missing[start : start + _IDS_PER_QUERY]
+                self._take(_statements(self.kind.table)["load"], {"ids": ids})
+        return [record for record_id in wanted if (record := self.get(record_id)) is not None]
+
+    def by(self, *order: str, limit: int | None = None, **values: object) -> list[R]:
+        """The records whose columns have these values, ordered by the columns named (`-created` descends)."""
+        question = (order, limit, *values.items())
+        if question not in self._answers:
+            self.flush()
+            self._answers[question] = self._take(
+                _select_by(self.kind.table, tuple(values), order, limit), values
+            )
+        return list(self._answers[question])
+
+    def first(self, *order: str, **values: object) -> R | None:
+        return next(iter(self.by(*order, limit=1, **values)), None)
+
+    def where(
+        self, *conditions: ColumnElement[bool], order: Iterable[Any] = (), limit: int | None = None
+    ) -> list[R]:
+        self.flush()
+        return self._take(select(self.c.id, self.c.body).where(*conditions).order_by(*order).limit(limit), {})
+
+    def count(self, *conditions: ColumnElement[bool]) -> int:
+        counting = select(func.count()).select_from(self.kind.table).where(*conditions)
+        return int(self.rows(counting)[0][0])
+
+    def exists(self, *conditions: ColumnElement[bool]) -> bool:
+        return bool(self.rows(select(self.c.id).where(*conditions).limit(1)))
+
+    def rows(self, statement: Executable, values: dict[str, Any] | None = None) -> list[Any]:
+        """Run a query of this table that yields something other than records."""
+        self.flush()
+        return list(self._connection.execute(statement, values))
+
+    def add(self, record: R, message: str = "") -> R:
+        record.id = record.id or new_id()
+        record.create_time.CopyFrom(times.timestamp(self._stamp()))
+        self._known[record.id] = self._added[record.id] = record
+        self._answers.clear()
+        self._announce(self.kind, record, event_pb2.EVENT_ACTION_CREATED, message)
+        return record
+
+    def save(self, record: R) -> None:
+        """Keep a change that watchers need not hear of."""
+        if record.id not in self._added:
+            self._changed[record.id] = record
+        self._answers.clear()
+
+    def updated(self, record: R, message: str = "") -> None:
+        self.save(record)
+        self._announce(self.kind, record, event_pb2.EVENT_ACTION_UPDATED, message)
+
+    def moved(self, record: R, message: str = "") -> None:
+        self.save(record)
+        self._announce(self.kind, record, event_pb2.EVENT_ACTION_MOVED, message)
+
+    def delete(self, record: R) -> None:
+        self._changed.pop(record.id, None)
+        if self._added.pop(record.id, None) is None:
+            self._deleted.add(record.id)
+        self._known[record.id] = None
+        self._answers.clear()
+        self._announce(self.kind, record, event_pb2.EVENT_ACTION_DELETED, "")
+
+    def purge(self, *conditions: ColumnElement[bool]) -> int:
+        """Delete in bulk, unread and unannounced."""
+        self.flush()
+        deleting = self.kind.table.delete().where(*conditions).returning(self.c.id)
+        gone = self._connection.scalars(deleting).all()
+        self._known.update(dict.fromkeys(gone))
+        self._answers.clear()
+        return len(gone)
+
+    def flush(self) -> None:
+        if not (self._deleted or self._added or self._changed):
+            return
+        batches = {
+            "delete": [{"key": record_id} for record_id in self._deleted],
+            "insert": [self.kind.row(record) for record in self._added.values()],
+            "update": [_as_update(self.kind.row(record)) for record in self._changed.values()],
+        }
+        self._deleted, self._added, self._changed = set(), {}, {}
+        for verb, rows in batches.items():
+            if rows:
+                self._connection.execute(_statements(self.kind.table)[verb], rows)
+
+    def _take(self, statement: Executable, values: dict[str, Any]) -> list[R]:
+        records = []
+        for record_id, body in self._connection.execute(statement, values):
+            if (record := self._known.get(record_id)) is None:
+                record = self._known[record_id] = self.kind.message.FromString(body)
+            records.append(record)
+        return records
+
+
+def _as_update(row: dict[str, Any]) -> dict[str, Any]:
+    row["key"] = row.pop("id")
+    del row["workspace_id"], row["created"]
+    return row

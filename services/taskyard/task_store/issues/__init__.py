@@ -1,0 +1,1 @@
+"""Issues, and how they follow their assignee's tasks."""

@@ -1,0 +1,161 @@
+"""Creating, finding and editing issues."""
+
+from sqlalchemy import ColumnElement, func, select
+
+from taskyard.core import issues as rules
+from taskyard.core import limits, names, tasks, times, workflows
+from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
+from taskyard.task_store.api import checks, lookup
+from taskyard.task_store.api.callers import Caller
+from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.db.kinds import folded
+from taskyard.task_store.db.paging import page
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import assignee, status
+from taskyard.task_store.setup import repositories
+from taskyard.task_store.setup.agents import AGENTS
+from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.threads import chains, waking
+from taskyard.task_store.workflows import flow
+from taskyard.v1 import issue_pb2 as pb
+
+_TITLE_CHARACTERS = 500
+_CHANGEABLE = ("title", "description", "priority", "budget", "max_retries", "workflow", "repositories")
+
+
+def _prepare(tx: Tx, issue: pb.Issue) -> None:
+    issue.title = " ".join(issue.title.split())
+    checks.text("title", issue.title, limits.PROMPT_BYTES, required=True)
+    if len(issue.title) > _TITLE_CHARACTERS:
+        raise InvalidArgument(
+            f"title: keep it to {_TITLE_CHARACTERS} characters, and put the rest in the description."
+        )
+    checks.text("description", issue.description, limits.PROMPT_BYTES)
+    checks.priority(issue.priority)
+    checks.budget("budget", issue.budget)
+    if not 0 <= issue.max_retries <= workflows.MAX_RETRIES:
+        raise InvalidArgument(f"max_retries: it must be from 0 to {workflows.MAX_RETRIES}.")
+    refs = repositories.resolve(tx, issue.workspace_id, issue.repositories)
+    checks.copy_fields(pb.Issue(repositories=refs), issue, ["repositories"])
+    # A missing workflow is no error yet: it may be applied before the issue starts.
+    if known := lookup.by_name(tx.workflows, issue.workspace_id, issue.workflow):
+        issue.workflow = known.name
+    elif issue.workflow and not names.is_name(issue.workflow):
+        raise InvalidArgument(f"workflow: that is no workflow's name; {names.RULE}.")
+
+
+@rpc
+def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.CreateIssueResponse:
+    given = request.issue
+    if given.assignee and given.workflow:
+        raise InvalidArgument("An issue has an assignee or a workflow, not both.")
+    if request.start and given.assignee:
+        raise InvalidArgument(
+            "start: only an issue with a workflow is started; assigning one starts its agent."
+        )
+    issue = pb.Issue(workspace_id=caller.workspace_id, author=caller.author)
+    checks.copy_fields(given, issue, _CHANGEABLE)
+    if caller.task_id:
+        _hold_to_own_task(tx, caller, issue, request.start)
+    _prepare(tx, issue)
+    agent = AGENTS.find(tx, caller.workspace_id, given.assignee).name if given.assignee else ""
+    status.file(tx, issue)
+    task = None
+    if request.start:
+        flow.start(tx, issue)
+    elif agent and (chain_id := chains.extend(tx, issue.author, agent, issue)) is not None:
+        task = assignee.assign(tx, issue, agent, chain_id)
+    return pb.CreateIssueResponse(issue=issue, task=task)
+
+
+def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> None:
+    """An agent's issue is about the repositories that the agent works on, or about registered ones."""
+    own = tx.tasks[caller.task_id].repositories
+    if start or any(ref.url and all(ref.url != mine.url for mine in own) for ref in issue.repositories):
+        raise PermissionDenied(
+            "An agent can neither start a workflow nor name a new repository.", "NOT_ALLOWED"
+        )
+    if not issue.repositories:
+        issue.repositories.extend(own)
+
+
+@rpc
+def get_issue(tx: Tx, caller: Caller, request: pb.GetIssueRequest) -> pb.GetIssueResponse:
+    response = pb.GetIssueResponse(issue=lookup.issue(tx, caller.workspace_id, request.issue))
+    issue, task, step = response.issue, tx.tasks.c, tx.steps.c
+    issue.settled = not (
+        issue.HasField("retry_time")
+        or tx.tasks.exists(task.issue_id == issue.id, task.status.in_(tasks.OPEN))
+        or (
+            issue.status == rules.IN_PROGRESS
+            and tx.steps.exists(step.due.is_not(None), step.issue_id == issue.id)
+        )
+    )
+    return response
+
+
+def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnElement[bool]]:
+    c = tx.issues.c
+    conditions = [
+        c.workspace_id == caller.workspace_id,
+        c.status.in_(set(wanted.statuses)) if wanted.statuses else c.status != rules.ARCHIVED,
+    ]
+    if wanted.assignee:
+        conditions.append(c.assignee == folded(wanted.assignee))
+    if wanted.workflow:
+        conditions.append(c.workflow == folded(wanted.workflow))
+    if wanted.author_kind:
+        conditions.append(c.author_kind == wanted.author_kind)
+    if wanted.text:
+        conditions.append(checks.search(c.search, wanted.text))
+    return conditions
+
+
+@rpc
+def list_issues(tx: Tx, caller: Caller, request: pb.ListIssuesRequest) -> pb.ListIssuesResponse:
+    found, token = page(tx.issues, request, _conditions(tx, caller, request.filter), newest_first=True)
+    return pb.ListIssuesResponse(issues=found, next_page_token=token)
+
+
+@rpc
+def count_issues(tx: Tx, caller: Caller, request: pb.CountIssuesRequest) -> pb.CountIssuesResponse:
+    column = tx.issues.c.status
+    query = select(column, func.count()).where(*_conditions(tx, caller, request.filter)).group_by(column)
+    rows = tx.issues.rows(query.order_by(column))
+    return pb.CountIssuesResponse(counts=[pb.IssueCount(status=value, count=count) for value, count in rows])
+
+
+@rpc
+def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.UpdateIssueResponse:
+    issue = lookup.issue(tx, caller.workspace_id, request.issue.id or str(request.issue.number or ""))
+    before = pb.Issue.FromString(issue.SerializeToString())
+    checks.copy_fields(
+        request.issue, issue, checks.masked_paths(request.issue, request.update_mask, _CHANGEABLE)
+    )
+    _prepare(tx, issue)
+    unfinished = lifecycle.open_tasks(tx, issue_id=issue.id)
+    if issue.repositories != before.repositories and (unfinished or before.HasField("work")):
+        raise FailedPrecondition(
+            f"Work on issue {issue.number} has begun, so its repositories stay; file a new issue."
+        )
+    if issue.workflow != before.workflow:
+        if unfinished or issue.HasField("plan"):
+            raise FailedPrecondition(
+                f"Work on issue {issue.number} has begun, so its workflow stays; file a new issue."
+            )
+        issue.ClearField("assignee")
+        lifecycle.person_stepped_in(tx, issue)
+        status.move(tx, issue, rules.DRAFT)
+    for task in unfinished if issue.priority != before.priority else ():
+        task.priority = issue.priority
+        tx.tasks.updated(task)
+    if (
+        issue.description != before.description and issue.started_tasks
+    ):  # resumed sessions hear only of the thread
+        waking.post_notice(
+            tx, issue, f"{caller.name} changed the description; `taskyard issue get {issue.number}` has it."
+        )
+    issue.update_time.CopyFrom(times.timestamp(tx.now))
+    tx.issues.updated(issue)
+    tx.wake_dispatch()  # its budget may have grown
+    return pb.UpdateIssueResponse(issue=issue)

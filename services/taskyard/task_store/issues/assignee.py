@@ -1,0 +1,118 @@
+"""An issue that is driven by an assignee: assigning, rerunning, and following that agent's tasks."""
+
+from taskyard.core import issues as rules
+from taskyard.core import tasks, times
+from taskyard.core.errors import FailedPrecondition
+from taskyard.task_store import inbox
+from taskyard.task_store.db.kinds import folded
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import status
+from taskyard.task_store.runtimes import inputs
+from taskyard.task_store.tasks import lifecycle
+from taskyard.v1 import task_pb2
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.task_pb2 import Task
+
+_UNDER_WAY = (rules.IN_PROGRESS, rules.CHANGES_REQUESTED)
+
+
+def _open_tasks_of(tx: Tx, issue: Issue, agent: str) -> list[Task]:
+    found = lifecycle.open_tasks(tx, issue_id=issue.id, agent=folded(agent))
+    return [task for task in found if task.source not in tasks.WORKFLOW_SOURCES]
+
+
+def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
+    if issue.workflow:
+        raise FailedPrecondition(f"Issue {issue.number} has a workflow, so it cannot have an assignee too.")
+    at_work = [task for task in _open_tasks_of(tx, issue, issue.assignee) if rules.drives(issue, task)]
+    if agent == issue.assignee and at_work:
+        return at_work[0]
+    if agent != issue.assignee:
+        for task in _open_tasks_of(tx, issue, issue.assignee):
+            lifecycle.stop(tx, task, f"The issue was reassigned to {agent}.")
+    issue.assignee = agent
+    status.move(tx, issue, rules.TODO)
+    source = task_pb2.TASK_SOURCE_AUTOPILOT if issue.autopilot_run_id else task_pb2.TASK_SOURCE_ASSIGNMENT
+    task = lifecycle.for_issue(issue, agent, source)
+    task.autopilot_run_id, task.chain_id = issue.autopilot_run_id, chain_id
+    return lifecycle.queue(tx, task)
+
+
+def task_to_rerun(tx: Tx, issue: Issue) -> Task | None:
+    """The assignee's earliest unfinished task, or else its latest."""
+    if not issue.assignee:
+        hint = "name a task, or resume it" if issue.workflow else "assign it, or name a task"
+        raise FailedPrecondition(f"Issue {issue.number} has no assignee; {hint}.", "NO_ASSIGNEE")
+    unfinished = _open_tasks_of(tx, issue, issue.assignee)
+    return (
+        unfinished[0]
+        if unfinished
+        else tx.tasks.first("-created", issue_id=issue.id, agent=folded(issue.assignee))
+    )
+
+
+def rerun(tx: Tx, issue: Issue, agent: str, replaced: Task | None) -> Task:
+    """A new line of work, from the files as they were before the replaced task. Its line and branch stay."""
+    task = lifecycle.for_issue(issue, agent, task_pb2.TASK_SOURCE_RERUN)
+    if replaced:
+        task.prompt, task.comment_ids[:] = replaced.prompt, replaced.comment_ids
+        task.input_task_ids[:] = inputs.starting_point(tx, replaced)
+        _withdraw_work(tx, issue, replaced, tx.tasks.load(task.input_task_ids))
+        inbox.dealt_with(tx, subject_id=replaced.id, kind=inbox.FAILURE)
+    for other in _open_tasks_of(tx, issue, agent):
+        task.comment_ids.extend(comment for comment in other.comment_ids if comment not in task.comment_ids)
+        lifecycle.stop(tx, other, "It was replaced by a rerun.")
+    if rules.drives(issue, task):
+        status.move(tx, issue, rules.TODO)
+    return lifecycle.queue(tx, task, new_line=True)
+
+
+def _withdraw_work(tx: Tx, issue: Issue, replaced: Task, before: list[Task]) -> None:
+    maker = tx.tasks.get(issue.work.task_id)
+    same_line = maker and maker.line_id == replaced.line_id
+    if maker and same_line and times.micros(maker.create_time) >= times.micros(replaced.create_time):
+        issue.ClearField("work")
+        if before:
+            issue.work.CopyFrom(before[-1].work)
+        tx.issues.save(issue)
+
+
+def task_started(tx: Tx, task: Task) -> None:
+    issue = tx.issues[task.issue_id]
+    if rules.drives(issue, task) and issue.status != rules.IN_PROGRESS:
+        status.move(tx, issue, rules.IN_PROGRESS)
+
+
+def task_ended(tx: Tx, task: Task) -> None:
+    issue = tx.issues[task.issue_id]
+    adds = rules.adds_to_start(task.work) or (task.HasField("work") and not issue.HasField("work"))
+    # A workflow's result has passed its gates, so no mention may replace it.
+    if adds and task.status != tasks.CANCELLED and not issue.workflow:
+        issue.work.CopyFrom(task.work)
+        tx.issues.updated(issue)
+    if not rules.is_assignees(issue, task):
+        return
+    others = _open_tasks_of(tx, issue, task.agent)
+    # An issue that was left under way for the sake of a mention follows that mention's end.
+    follows = rules.drives(issue, task) or (issue.status in _UNDER_WAY and not others)
+    if not follows:
+        return
+    if task.status == tasks.COMPLETED:
+        task_started(tx, task)  # a late success, or a tool so quick that its start was never reported
+        if not any(rules.drives(issue, other) for other in others):
+            if issue.status == rules.CHANGES_REQUESTED:
+                status.move(tx, issue, rules.IN_PROGRESS)
+            status.await_review(tx, issue, task.output)
+    elif not others and issue.status in (*_UNDER_WAY, rules.TODO):
+        status.move(tx, issue, rules.TODO, task.failure_message)
+
+
+def agent_deleted(tx: Tx, agent: Agent) -> None:
+    """Its unfinished issues become drafts. Finished ones keep its name."""
+    c = tx.issues.c
+    for issue in tx.issues.where(
+        c.workspace_id == agent.workspace_id, c.status == rules.TODO, c.assignee == folded(agent.name)
+    ):
+        issue.ClearField("assignee")
+        status.move(tx, issue, rules.DRAFT, f"Its assignee {agent.name} was deleted.")

@@ -1,0 +1,1 @@
+"""The store's half of the runtime stream: liveness, reports and dispatch."""

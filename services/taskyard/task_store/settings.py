@@ -1,0 +1,50 @@
+"""The task-store's settings."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from taskyard.core import limits
+from taskyard.rpc.home import home
+from taskyard.rpc.settings import Period, ServerSettings, Several, Size
+
+_SHORTEST_TOKEN = 16
+
+
+class StoreSettings(ServerSettings):
+    """Keeps the database, and applies the rules to it. Only schedulers should reach it."""
+
+    listen: str = Field(default="127.0.0.1:7601", description="HOST:PORT to serve on.")
+    database_url: str = Field(
+        default_factory=lambda: f"sqlite:///{home() / 'taskyard.db'}",
+        description="sqlite:///FILE or postgresql://USER@HOST/DATABASE. Default: a file in TASKYARD_HOME.",
+    )
+    service_token: Annotated[Several, Field(min_length=1)] = Field(
+        description="The secret that schedulers present. Give two while you rotate it."
+    )
+    operator_token: str = Field(
+        default="", description="A first operator's token, stored unless it is known."
+    )
+    member_token: str = Field(default="", description="A first member's token for the workspace `default`.")
+    runtime_token: str = Field(default="", description="A first runtime's token for the workspace `default`.")
+    max_checkpoint_size: Size = Field(
+        default=256 * limits.MIB, description="The largest checkpoint, like 256MiB."
+    )
+    log_retention: Period = Field(default=timedelta(days=30), description="How long task logs are kept.")
+    event_retention: Period = Field(default=timedelta(days=30), description="How long events are kept.")
+    checkpoint_retention: Period = Field(
+        default=timedelta(days=30), description="How long the checkpoints of finished work are kept."
+    )
+
+    @field_validator("service_token", "operator_token", "member_token", "runtime_token")
+    @classmethod
+    def _hard_to_guess(cls, value: str | list[str]) -> str | list[str]:
+        value = (
+            value.strip() if isinstance(value, str) else value
+        )  # a Secret made with echo ends in a newline
+        if any(0 < len(token) < _SHORTEST_TOKEN for token in ([value] if isinstance(value, str) else value)):
+            raise ValueError(
+                f"a token needs at least {_SHORTEST_TOKEN} characters; try `openssl rand -hex 20`"
+            )
+        return value

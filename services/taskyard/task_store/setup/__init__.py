@@ -1,0 +1,1 @@
+"""What a team configures: workspaces, tokens, agents, repositories, and applying them from files."""

@@ -1,0 +1,1 @@
+"""Tasks: their life, what follows from their outcomes, their logs, their files and what they spend."""

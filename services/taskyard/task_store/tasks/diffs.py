@@ -1,0 +1,46 @@
+"""Diffs, served from the parts that runtimes put in checkpoints."""
+
+from taskyard.core.errors import FailedPrecondition, InvalidArgument
+from taskyard.task_store.api import lookup
+from taskyard.task_store.api.callers import Caller
+from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.db import paging
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.tasks import checkpoints
+from taskyard.v1 import work_pb2 as pb
+
+
+def _subject(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> tuple[pb.Work, str]:
+    if request.task:
+        return lookup.task(tx, caller.workspace_id, request.task).work, "task.diff"
+    if not request.issue:
+        raise InvalidArgument("Name a task or an issue.")
+    task = tx.tasks.get(lookup.issue(tx, caller.workspace_id, request.issue).work.task_id)
+    return task.work if task else pb.Work(), "total.diff"
+
+
+@rpc
+def get_diff(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> pb.GetDiffResponse:
+    work, part = _subject(tx, caller, request)
+    if not work.task_id:
+        raise FailedPrecondition("No files have been saved for it yet.", "NO_WORK")
+    # Later pages stay with the checkpoint of the first, though a running task may store newer ones.
+    number, checkpoint_id = (
+        paging.decode(request.page_token, int, str) if request.page_token else (0, work.checkpoint_id)
+    )
+    upload = checkpoints.find(tx, caller.workspace_id, checkpoint_id)
+    if not upload or upload.checkpoint.attempt.task_id != work.task_id:
+        runtime = tx.runtimes.get(work.runtime_id)
+        where = f"only on the runtime {runtime.name}" if runtime and not checkpoint_id else "no longer stored"
+        branch = (
+            f", on the branch {work.repositories[0].branch}"
+            if work.repositories and not checkpoint_id
+            else ""
+        )
+        raise FailedPrecondition(f"Its files are {where}{branch}.", "WORK_NOT_STORED")
+    more = checkpoints.chunk(tx, upload, part, number + 1)
+    return pb.GetDiffResponse(
+        work=work,
+        patch=checkpoints.chunk(tx, upload, part, number),
+        next_page_token=paging.encode(number + 1, checkpoint_id) if more else "",
+    )

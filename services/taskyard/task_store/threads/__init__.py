@@ -1,0 +1,1 @@
+"""Comments and chats, and the agents that they wake."""

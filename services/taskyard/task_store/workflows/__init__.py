@@ -1,0 +1,1 @@
+"""Workflows, and the steps of the issues that they drive."""

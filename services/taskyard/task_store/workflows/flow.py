@@ -1,0 +1,168 @@
+"""Running a workflow: planning its steps, starting those that are ready, and ending the issue.
+
+Nothing here reads all of an issue's steps, so a step costs the same in a large graph as in a small one.
+"""
+
+from taskyard.core import issues, prompts, times, workflows
+from taskyard.core import steps as rules
+from taskyard.core.steps import AfterFailure
+from taskyard.task_store import inbox
+from taskyard.task_store.api import lookup
+from taskyard.task_store.db.kinds import step_id
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import status
+from taskyard.task_store.tasks import lifecycle
+from taskyard.v1 import step_pb2, task_pb2
+from taskyard.v1.issue_pb2 import Issue, Plan
+from taskyard.v1.step_pb2 import Step
+from taskyard.v1.task_pb2 import Task
+from taskyard.v1.workflow_pb2 import Workflow, WorkflowProblem
+
+
+def problems_of(tx: Tx, workflow: Workflow) -> list[WorkflowProblem]:
+    agents = tx.agents.by(workspace_id=workflow.workspace_id)
+    return workflows.normalise(workflow, {agent.name.lower(): agent.name for agent in agents})
+
+
+def steps_in(tx: Tx, issue: Issue, *statuses: int) -> list[Step]:
+    return tx.steps.where(tx.steps.c.issue_id == issue.id, tx.steps.c.status.in_(statuses))
+
+
+def start(tx: Tx, issue: Issue) -> None:
+    stored = lookup.by_name(tx.workflows, issue.workspace_id, issue.workflow)
+    if not stored:
+        missing = (
+            f"There is no workflow {issue.workflow!r}." if issue.workflow else "The issue has no workflow."
+        )
+        return stop(tx, issue, missing)
+    workflow = Workflow.FromString(stored.SerializeToString())
+    if problems := problems_of(tx, workflow):
+        return stop(tx, issue, f"The workflow {workflow.name} is not valid. {problems[0].message}")
+    steps = rules.plan(workflow)
+    leaves = [step.node for step in steps if not step.needed_by]
+    issue.plan.CopyFrom(
+        Plan(max_parallel=workflow.max_parallel or 1, approval=workflow.approval, leaves=leaves)
+    )
+    status.move(tx, issue, issues.PLANNED)
+    for step in steps:
+        step.id, step.workspace_id, step.issue_id = step_id(issue.id, step.node), issue.workspace_id, issue.id
+        tx.steps.add(step)
+    return go_on(tx, issue)
+
+
+def go_on(tx: Tx, issue: Issue) -> None:
+    if issue.status != issues.IN_PROGRESS:
+        status.move(tx, issue, issues.IN_PROGRESS)
+    advance(tx, issue)
+
+
+def stop(tx: Tx, issue: Issue, why: str, *, tell: bool = True) -> None:
+    """Leave the issue in error until a person resumes it."""
+    told = issue.status == issues.ERROR and issue.retry_paused and issue.error_message == why
+    issue.retry_paused = True
+    issue.ClearField("retry_time")
+    status.move(tx, issue, issues.ERROR, why)
+    if tell and not told:
+        title = f"Issue {issue.number} has stopped: {issue.title}"
+        inbox.tell(tx, inbox.FAILURE, issue, title=title, message=why, command=f"issue resume {issue.number}")
+
+
+def fail(tx: Tx, issue: Issue, why: str, follows: AfterFailure) -> None:
+    """Put the issue in error, to be retried on a later tick if its counter allows."""
+    pause = rules.issue_backoff(issue, times.micros(tx.timings.retry_backoff))
+    if follows is AfterFailure.STOP or pause is None or issue.retry_paused:
+        return stop(tx, issue, why)
+    if not issue.HasField("retry_time"):
+        issue.retry_time.CopyFrom(times.timestamp(tx.now + pause))
+        tx.wake_clock(tx.now + pause)
+    return status.move(tx, issue, issues.ERROR, why)
+
+
+def move(tx: Tx, step: Step, target: step_pb2.StepStatus.ValueType, why: str = "") -> None:
+    rules.MOVES.check(step.status, target)
+    if step.status in rules.IN_REVIEW and target not in rules.IN_REVIEW:
+        inbox.dealt_with(tx, subject_id=step.id)
+    step.status = target
+    if target != rules.PENDING:
+        step.ClearField("retry_time")
+    tx.steps.moved(step, why)
+
+
+def stop_tasks(tx: Tx, step: Step, why: str) -> None:
+    for task in tx.tasks.load([step.task_id, step.review_task_id]):
+        if not task.HasField("end_time"):
+            lifecycle.stop(tx, task, why)
+    step.ClearField("review_task_id")
+    tx.steps.save(step)
+
+
+def finish_step(tx: Tx, issue: Issue, step: Step) -> None:
+    move(tx, step, rules.DONE)
+    for dependent in tx.steps.load(step_id(issue.id, node) for node in step.needed_by):
+        dependent.waiting_for.remove(step.node)
+        tx.steps.save(dependent)
+
+
+def task_for(
+    issue: Issue, step: Step, agent: str, source: task_pb2.TaskSource.ValueType, prompt: str
+) -> Task:
+    task = lifecycle.for_issue(issue, agent, source)
+    task.step_id, task.node, task.prompt = step.id, step.node, prompt
+    task.title, task.autopilot_run_id = f"{issue.title} ({step.node})", issue.autopilot_run_id
+    return task
+
+
+def advance(tx: Tx, issue: Issue) -> None:
+    """Start what is ready. With nothing left to start or to wait for, end the issue."""
+    if issue.status != issues.IN_PROGRESS:
+        return
+    under_way = steps_in(tx, issue, *rules.WORKING, *rules.IN_REVIEW)
+    c = tx.steps.c
+    places = rules.free_places(issue, under_way)
+    ready = tx.steps.where(c.ready_in == issue.id, order=[c.position], limit=places) if places else []
+    for step in ready:
+        if issue.status == issues.IN_PROGRESS:
+            launch(tx, issue, step)
+    if under_way or ready or tx.steps.exists(c.due.is_not(None), c.issue_id == issue.id):
+        return
+    if stopped := steps_in(tx, issue, *rules.STOPPED):  # a person retried another step alone
+        stop(tx, issue, f"Step {stopped[0].node} has not run to its end. {stopped[0].error_message}".strip())
+    elif not issue.plan.merge_task_id:
+        _gather_leaves(tx, issue)
+
+
+def launch(tx: Tx, issue: Issue, step: Step) -> None:
+    if not (agent := lookup.by_name(tx.agents, issue.workspace_id, step.agent)):
+        step.error_message = f"The agent {step.agent} no longer exists."
+        move(tx, step, rules.FAILED, step.error_message)
+        return stop(tx, issue, f"Step {step.node} failed: {step.error_message}")
+    task = task_for(issue, step, agent.name, task_pb2.TASK_SOURCE_STEP, prompts.step_prompt(step))
+    step.task_id = lifecycle.queue(tx, task, new_line=not step.task_id).id
+    for lapsed in ("verdict", "check_result", "commit"):
+        step.ClearField(lapsed)
+    return move(tx, step, rules.RETRYING if step.error_message else rules.RUNNING)
+
+
+def _gather_leaves(tx: Tx, issue: Issue) -> None:
+    leaves = tx.steps.load(step_id(issue.id, node) for node in issue.plan.leaves)
+    results = tx.tasks.load(leaf.task_id for leaf in leaves)
+    distinct = list({task.work.commit: task for task in results if issues.adds_to_base(task.work)}.values())
+    if len(distinct) <= 1:
+        return finish(tx, issue, (distinct or results)[-1])
+    if not (agent := lookup.by_name(tx.agents, issue.workspace_id, leaves[-1].agent)):
+        return stop(
+            tx, issue, f"The agent {leaves[-1].agent}, which merges the last steps, no longer exists."
+        )
+    task = lifecycle.for_issue(issue, agent.name, task_pb2.TASK_SOURCE_MERGE)
+    task.prompt, task.autopilot_run_id = prompts.MERGE_PROMPT, issue.autopilot_run_id
+    issue.plan.merge_task_id = lifecycle.queue(tx, task).id
+    return tx.issues.updated(issue)
+
+
+def finish(tx: Tx, issue: Issue, last: Task) -> None:
+    if last.HasField("work"):
+        issue.work.CopyFrom(last.work)
+    if issue.plan.approval:
+        status.await_review(tx, issue, "Every step is done.")
+    else:
+        status.move(tx, issue, issues.COMPLETED)

@@ -1,0 +1,84 @@
+"""The gates after a step's task: its agent's questions, and its review by an agent or a person."""
+
+from taskyard.core import prompts, tasks
+from taskyard.core import steps as rules
+from taskyard.task_store import inbox
+from taskyard.task_store.api import lookup
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.workflows import flow
+from taskyard.v1 import task_pb2, workflow_pb2
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.step_pb2 import Step
+from taskyard.v1.task_pb2 import Task
+
+
+def pass_gates(tx: Tx, issue: Issue, step: Step) -> None:
+    """Take a step whose task has completed, and passed its check, as far as it may go."""
+    questions = tx.comments.by(asked_by=step.task_id)
+    reviewer = rules.reviewer(step)
+    if any(question.awaits_answer for question in questions):
+        flow.move(tx, step, rules.WAITING_REVIEW, "Its agent has asked a question.")
+    elif questions:  # answered while it still ran, so it has yet to read the answers
+        flow.move(tx, step, rules.PENDING, "Its agent's question was answered.")
+    elif not reviewer:
+        flow.finish_step(tx, issue, step)
+    else:
+        flow.move(tx, step, rules.WAITING_REVIEW)
+        if reviewer == workflow_pb2.REVIEWER_AGENT:
+            ask_agent(tx, issue, step)
+        else:
+            rejected = f"It has been rejected {step.review_count} times, so a person decides."
+            _ask_person(tx, issue, step, rejected if step.review.agent else tx.tasks[step.task_id].output)
+
+
+def ask_agent(tx: Tx, issue: Issue, step: Step, *, fresh: bool = False) -> None:
+    if agent := lookup.by_name(tx.agents, issue.workspace_id, step.review.agent):
+        task = flow.task_for(
+            issue, step, agent.name, task_pb2.TASK_SOURCE_REVIEW, prompts.review_prompt(issue, step)
+        )
+        step.review_task_id = lifecycle.queue(tx, task, new_line=fresh).id
+        step.ClearField("verdict")
+        tx.steps.updated(step)
+    else:
+        _ask_person(tx, issue, step, f"Its reviewer {step.review.agent} no longer exists.")
+
+
+def _ask_person(tx: Tx, issue: Issue, step: Step, message: str) -> None:
+    title = f"Step {step.node} of issue {issue.number} waits for your review"
+    command = f"step approve {issue.number} {step.node}"
+    inbox.tell(tx, inbox.REVIEW, issue, subject_id=step.id, title=title, message=message, command=command)
+
+
+def question_answered(tx: Tx, asker: Task) -> None:
+    step = tx.steps.get(asker.step_id)
+    waits = step and step.task_id == asker.id and step.status == rules.WAITING_REVIEW
+    if step and waits and not any(question.awaits_answer for question in tx.comments.by(asked_by=asker.id)):
+        flow.move(tx, step, rules.PENDING, "Its agent's question was answered.")
+        flow.advance(tx, tx.issues[step.issue_id])
+
+
+def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
+    if step.review_task_id != task.id:
+        return
+    step.ClearField("review_task_id")
+    if task.status == tasks.CANCELLED:
+        step.ClearField("verdict")
+    tx.steps.updated(step)
+    act_on_verdict(tx, issue, step)
+    if step.status == rules.WAITING_REVIEW:
+        _ask_person(
+            tx, issue, step, f"Its reviewer {task.agent} gave no verdict. {task.failure_message}".strip()
+        )
+
+
+def act_on_verdict(tx: Tx, issue: Issue, step: Step) -> None:
+    target = rules.after_verdict(step)
+    if target == rules.DONE:
+        flow.finish_step(tx, issue, step)
+    elif target == rules.PENDING:
+        step.review_count += 1
+        step.feedback = step.verdict.reasons
+        flow.move(tx, step, rules.PENDING, step.feedback)
+    elif step.status != target:
+        flow.move(tx, step, target)

@@ -1,0 +1,68 @@
+"""A person stops steps, or sends them back."""
+
+from collections.abc import Sequence
+
+from taskyard.core import issues
+from taskyard.core import steps as rules
+from taskyard.core.errors import NotFound
+from taskyard.core.text import headline
+from taskyard.task_store.db.kinds import step_id
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import status
+from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.workflows import flow
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.step_pb2 import Step
+
+
+def find_step(tx: Tx, issue: Issue, node: str) -> Step:
+    if step := tx.steps.get(step_id(issue.id, node.strip())):
+        return step
+    raise NotFound(
+        f"Issue {issue.number} has no step {headline(node)!r}; see `taskyard step list {issue.number}`.",
+        "STEP_NOT_FOUND",
+    )
+
+
+def cancel_step(tx: Tx, issue: Issue, step: Step, why: str) -> None:
+    flow.move(tx, step, rules.CANCELLED, why)
+    flow.stop_tasks(tx, step, why)
+    flow.stop(tx, issue, f"Step {step.node} was cancelled. {why}", tell=False)
+
+
+def cancel_all(tx: Tx, issue: Issue, why: str) -> None:
+    for step in flow.steps_in(tx, issue, rules.PENDING, *rules.WORKING, *rules.IN_REVIEW):
+        flow.move(tx, step, rules.CANCELLED, why)
+        flow.stop_tasks(tx, step, why)
+
+
+def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -> None:
+    why = "Changes were requested."
+    steps = {step.node: step for step in tx.steps.by("position", issue_id=issue.id)}
+    again = rules.downstream(steps, [find_step(tx, issue, node).node for node in nodes] or list(steps))
+    for step in (step for step in steps.values() if step.node in again):
+        flow.stop_tasks(tx, step, why)
+        for lapsed in (
+            "verdict",
+            "check_result",
+            "commit",
+            "error_message",
+            "retry_time",
+            "retry_count",
+            "review_count",
+        ):
+            step.ClearField(lapsed)
+        step.feedback = feedback
+        step.waiting_for[:] = [
+            need for need in step.needs if need in again or steps[need].status != rules.DONE
+        ]
+        if step.status == rules.PENDING:
+            tx.steps.updated(step)
+        else:
+            flow.move(tx, step, rules.PENDING, why)
+    merge = tx.tasks.get(issue.plan.merge_task_id)
+    if merge and not merge.HasField("end_time"):
+        lifecycle.stop(tx, merge, why)
+    issue.plan.ClearField("merge_task_id")
+    status.move(tx, issue, issues.PLANNED)
+    flow.go_on(tx, issue)

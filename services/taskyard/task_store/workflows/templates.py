@@ -1,0 +1,62 @@
+"""Workflows as records."""
+
+from taskyard.core.errors import InvalidArgument
+from taskyard.task_store.api.callers import Caller
+from taskyard.task_store.api.catalog import Catalog
+from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.workflows.flow import problems_of
+from taskyard.v1 import workflow_pb2 as pb
+
+_MOST_PROBLEMS = 100
+
+
+def _prepare(tx: Tx, workflow: pb.Workflow) -> None:
+    if problems := problems_of(tx, workflow):
+        raise InvalidArgument(problems[0].message, "INVALID_WORKFLOW")
+
+
+WORKFLOWS = Catalog(
+    "workflow",
+    lambda tx: tx.workflows,
+    ("description", "nodes", "edges", "max_parallel", "approval"),
+    _prepare,
+)
+
+
+@rpc
+def create_workflow(tx: Tx, caller: Caller, request: pb.CreateWorkflowRequest) -> pb.CreateWorkflowResponse:
+    return pb.CreateWorkflowResponse(workflow=WORKFLOWS.create(tx, caller.workspace_id, request.workflow))
+
+
+@rpc
+def get_workflow(tx: Tx, caller: Caller, request: pb.GetWorkflowRequest) -> pb.GetWorkflowResponse:
+    return pb.GetWorkflowResponse(workflow=WORKFLOWS.find(tx, caller.workspace_id, request.workflow))
+
+
+@rpc
+def list_workflows(tx: Tx, caller: Caller, request: pb.ListWorkflowsRequest) -> pb.ListWorkflowsResponse:
+    found, token = WORKFLOWS.page(tx, caller.workspace_id, request)
+    return pb.ListWorkflowsResponse(workflows=found, next_page_token=token)
+
+
+@rpc
+def update_workflow(tx: Tx, caller: Caller, request: pb.UpdateWorkflowRequest) -> pb.UpdateWorkflowResponse:
+    workflow = WORKFLOWS.update(tx, caller.workspace_id, request.workflow, request.update_mask)
+    return pb.UpdateWorkflowResponse(workflow=workflow)
+
+
+@rpc
+def delete_workflow(tx: Tx, caller: Caller, request: pb.DeleteWorkflowRequest) -> pb.DeleteWorkflowResponse:
+    tx.workflows.delete(WORKFLOWS.find(tx, caller.workspace_id, request.workflow))
+    return pb.DeleteWorkflowResponse()
+
+
+@rpc
+def validate_workflow(
+    tx: Tx, caller: Caller, request: pb.ValidateWorkflowRequest
+) -> pb.ValidateWorkflowResponse:
+    workflow = pb.Workflow()
+    workflow.CopyFrom(request.workflow)
+    workflow.workspace_id = caller.workspace_id
+    return pb.ValidateWorkflowResponse(problems=problems_of(tx, workflow)[:_MOST_PROBLEMS])
