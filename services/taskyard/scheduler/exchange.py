@@ -1,0 +1,162 @@
+"""Carries all runtimes' streams to the store and back, one call at a time.
+
+Whatever arrives during a call joins the next, so batches grow with the load. With one call under way,
+each runtime hears answers in the order of their commits.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import uuid
+from collections.abc import AsyncIterator
+
+import structlog
+from prometheus_client import Gauge
+
+from taskyard.core import limits
+from taskyard.core.errors import Aborted, InvalidArgument, TaskyardError, Unavailable, error_for
+from taskyard.internal.v1 import store_pb2 as pb
+from taskyard.rpc.auth import read_metadata
+from taskyard.rpc.serving import Context
+from taskyard.scheduler.store import Store
+from taskyard.scheduler.streams import RuntimeStream, parse
+
+log = structlog.get_logger()
+
+_STREAMS = Gauge("taskyard_runtime_streams", "Runtimes' streams that this scheduler holds.")
+
+_BYTES_PER_CALL = 2 * limits.MIB
+_STREAMS_PER_CALL = 200
+_HELLO_SECONDS = 10
+_GATHER_SECONDS = 0.05
+
+
+class Exchange:
+    def __init__(self, store: Store, timings: pb.Timings) -> None:
+        self.id = uuid.uuid4().hex
+        self.renewed = asyncio.Event()
+        self._store = store
+        self._timings = timings
+        self._numbers = itertools.count(1)
+        self._streams: dict[int, RuntimeStream] = {}
+        self._welcomed: dict[str, RuntimeStream] = {}
+        self._pending: dict[RuntimeStream, None] = {}  # in the order of their turns
+        self._dispatch = False
+        self._wake = asyncio.Event()
+        self._gathering: asyncio.TimerHandle | None = None
+        self._stopping = False
+        _STREAMS.set_function(lambda: len(self._welcomed))
+
+    async def attach(self, messages: AsyncIterator[bytes], context: Context) -> None:
+        """Serve one runtime's stream."""
+        messages, first = aiter(messages), b""
+        with contextlib.suppress(TimeoutError):
+            first = await asyncio.wait_for(anext(messages, b""), _HELLO_SECONDS)
+        if not (request := parse(first)).HasField("hello"):
+            raise InvalidArgument("A runtime's stream begins with a hello.")
+        if self._stopping:
+            raise Unavailable("The scheduler is stopping; dial again.")
+        stream = RuntimeStream(
+            next(self._numbers), request.hello, read_metadata(context.invocation_metadata())[0]
+        )
+        self._streams[stream.number] = stream
+        self._heard(stream)
+        reading = asyncio.create_task(stream.read(messages, self._heard))
+        try:
+            async for answer in stream.answers():
+                await context.write(answer)
+        finally:
+            reading.cancel()
+            stream.closed = True
+            self._heard(stream)
+
+    def dispatch(self) -> None:
+        """Have the store look for tasks to start or to stop."""
+        self._dispatch = True
+        self._wake.set()
+
+    def drop_streams(self, error: TaskyardError) -> None:
+        """Send the runtimes to find another scheduler, and disown what the store knows of our streams."""
+        for stream in self._streams.values():
+            stream.end(error)
+        self._streams, self._welcomed, self._pending = {}, {}, {}
+        self.id = uuid.uuid4().hex
+        self.renewed.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.drop_streams(Unavailable("The scheduler is stopping; dial again."))
+
+    async def turn(self) -> None:
+        """Wait for something to say, and make one call."""
+        await self._wake.wait()
+        self._wake.clear()
+        request = self._next_request()
+        if not (request.uplinks or request.dispatch):
+            return
+        response = await self._store.sync(request)
+        for downlink in response.downlinks:
+            self._deliver(downlink)
+        for uplink in request.uplinks:
+            if uplink.closed:
+                self._forget(uplink.stream)
+        if response.more:
+            self.dispatch()
+
+    def _heard(self, stream: RuntimeStream, can_wait: bool = False) -> None:
+        if stream.number not in self._streams:
+            return
+        self._pending[stream] = None
+        if not can_wait:
+            self._wake.set()
+        elif not self._gathering:  # logs and heartbeats come all the time, and cost less together
+            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._wake.set)
+
+    def _next_request(self) -> pb.SyncRequest:
+        if self._gathering:
+            self._gathering.cancel()
+            self._gathering = None
+        request = pb.SyncRequest(exchange_id=self.id, timings=self._timings)
+        request.dispatch, self._dispatch = self._dispatch and bool(self._welcomed), False
+        room = _BYTES_PER_CALL
+        served: list[RuntimeStream] = []
+        unserved: list[RuntimeStream] = []
+        for stream in list(itertools.islice(self._pending, _STREAMS_PER_CALL)):
+            del self._pending[stream]
+            uplink, size = stream.uplink(room)
+            room -= size
+            if uplink:
+                request.uplinks.append(uplink)
+            if stream.has_backlog and stream.epoch:
+                (served if size else unserved).append(stream)
+        self._pending.update(dict.fromkeys([*unserved, *served]))
+        if self._pending:
+            self._wake.set()
+        return request
+
+    def _deliver(self, downlink: pb.Downlink) -> None:
+        if not (stream := self._streams.get(downlink.stream)):
+            return
+        if downlink.HasField("refusal"):
+            refusal = downlink.refusal
+            log.warning("runtime refused", runtime_id=stream.runtime_id[:64], reason=refusal.reason)
+            stream.end(error_for(refusal.code, refusal.message, refusal.reason))
+            self._forget(stream.number)
+        for message in downlink.messages:
+            stream.send(message)
+            if message.HasField("welcome"):
+                self._welcome(stream)
+
+    def _welcome(self, stream: RuntimeStream) -> None:
+        if older := self._welcomed.get(stream.runtime_id):
+            older.end(Aborted("A newer stream of this runtime has replaced this one.", "STREAM_REPLACED"))
+            self._forget(older.number)
+        self._welcomed[stream.runtime_id] = stream
+        log.info("runtime connected", runtime_id=stream.runtime_id, epoch=stream.epoch)
+        self._heard(stream)  # it may have spoken, or left, before its welcome
+
+    def _forget(self, number: int) -> None:
+        if stream := self._streams.pop(number, None):
+            self._pending.pop(stream, None)
+            if self._welcomed.get(stream.runtime_id) is stream:
+                del self._welcomed[stream.runtime_id]

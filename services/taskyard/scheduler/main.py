@@ -1,0 +1,120 @@
+"""Starts the scheduler, and keeps its three loops going through the store's outages."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+import grpc
+import structlog
+import tenacity
+
+from taskyard.core import times
+from taskyard.core.errors import TaskyardError, Unauthenticated, Unavailable
+from taskyard.rpc.methods import public_methods
+from taskyard.rpc.service import Lifecycle, run_service
+from taskyard.rpc.serving import Route, serving
+from taskyard.scheduler.clock import Clock
+from taskyard.scheduler.exchange import Exchange
+from taskyard.scheduler.relay import relay
+from taskyard.scheduler.settings import SchedulerSettings
+from taskyard.scheduler.store import Store
+
+log = structlog.get_logger()
+
+
+class Scheduler:
+    def __init__(
+        self, channel: "grpc.aio.Channel", settings: SchedulerSettings, lifecycle: Lifecycle
+    ) -> None:
+        self._lifecycle = lifecycle
+        self._store = Store(channel, settings)
+        self.exchange = Exchange(self._store, settings.timings())
+        sweep_seconds = settings.sweep_interval.total_seconds()
+        self._clock = Clock(self._store, settings.timings(), sweep_seconds, self.exchange.dispatch)
+        self._trouble: str | None = None  # empty while the store answers
+        self._reached = False
+
+    async def run(self, address: str) -> None:
+        async def tick() -> None:
+            await self._clock.turn()
+            if self._trouble != "":
+                await self._recovered(address)
+
+        async with asyncio.TaskGroup() as loops:
+            loops.create_task(_repeat(self.exchange.turn, self._cannot_commit))
+            loops.create_task(_repeat(tick, self._cannot_tick))
+            loops.create_task(_repeat(self._follow_signals, _ignore))
+
+    async def _follow_signals(self) -> None:
+        self.exchange.renewed.clear()
+        async for signal in self._store.signals(self.exchange.id):
+            if signal.work:
+                self.exchange.dispatch()
+            if signal.HasField("due_in"):
+                self._clock.due_in(times.micros(signal.due_in) / times.SECOND)
+            if self.exchange.renewed.is_set():
+                return
+
+    async def _recovered(self, address: str) -> None:
+        self._trouble = ""
+        await self._lifecycle.set_ready(not self._lifecycle.stopping.is_set())
+        if self._reached:
+            log.info("the task-store answers again")
+        else:
+            self._reached = True
+            self._lifecycle.announce(f"listening on {address}")
+
+    async def _cannot_commit(self, error: TaskyardError) -> None:
+        self.exchange.drop_streams(
+            Unavailable(f"The scheduler cannot commit: {error.message}", "CANNOT_COMMIT")
+        )
+        await self._cannot_tick(error)
+
+    async def _cannot_tick(self, error: TaskyardError) -> None:
+        if isinstance(error, Unauthenticated) and not self._reached:
+            raise error
+        self._clock.witness_outage()
+        await self._lifecycle.set_ready(False)
+        if self._trouble != error.reason:
+            self._trouble = error.reason
+            log.warning("cannot use the task-store; trying again", cause=error.message)
+
+
+async def _ignore(_error: TaskyardError) -> None:
+    """The other loops report outages, and a new stream's first signal makes up for those missed."""
+
+
+async def _repeat(
+    turn: Callable[[], Awaitable[None]], on_error: Callable[[TaskyardError], Awaitable[None]]
+) -> None:
+    @tenacity.retry(retry=tenacity.retry_if_not_result(bool), wait=tenacity.wait_exponential(0.02, max=0.25))
+    async def succeeds() -> bool:
+        try:
+            await turn()
+        except TaskyardError as error:
+            await on_error(error)
+            return False
+        return True
+
+    while True:
+        await succeeds()
+
+
+async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
+    async with settings.endpoint(settings.store).aio_channel() as channel:
+        scheduler = Scheduler(channel, settings, lifecycle)
+        routes = [
+            Route(method, scheduler.exchange.attach) if method.name == "Attach" else relay(method, channel)
+            for method in public_methods()
+        ]
+        async with serving(routes, settings, lifecycle) as address:
+            running = asyncio.create_task(scheduler.run(address))
+            stopping = asyncio.create_task(lifecycle.stopping.wait())
+            await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
+            scheduler.exchange.stop()
+            stopping.cancel()
+            if not running.cancel() and isinstance(failure := running.exception(), BaseExceptionGroup):
+                raise failure.exceptions[0]
+
+
+def main(argv: Sequence[str]) -> int:
+    return run_service("scheduler", SchedulerSettings, serve, argv)

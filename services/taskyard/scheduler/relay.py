@@ -1,0 +1,34 @@
+"""Passes calls on records to the store as raw bytes, with the caller's token and never our own."""
+
+from typing import Any
+
+import grpc
+
+from taskyard.rpc.auth import TOKEN_KEY, WORKSPACE_KEY
+from taskyard.rpc.methods import Method
+from taskyard.rpc.serving import Context, Route
+from taskyard.scheduler.store import store_error
+
+_UNARY_SECONDS = 60  # for callers that set no deadline
+
+
+def relay(method: Method, channel: "grpc.aio.Channel") -> Route:
+    invoke = getattr(channel, method.shape)(method.path)
+    longest = _UNARY_SECONDS if method.shape == "unary_unary" else None
+
+    async def handle(request: Any, context: Context) -> bytes | None:
+        given: Any = context.invocation_metadata() or ()
+        metadata = [(key, value) for key, value in given if key in (TOKEN_KEY, WORKSPACE_KEY)]
+        call = invoke(request, metadata=metadata, timeout=context.time_remaining() or longest)
+        try:
+            if not method.server_streaming:
+                return bytes(await call)
+            async for message in call:
+                await context.write(message)
+        except grpc.RpcError as error:
+            raise store_error(error) from error
+        finally:
+            call.cancel()
+        return None
+
+    return Route(method, handle)

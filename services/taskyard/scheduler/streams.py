@@ -1,0 +1,107 @@
+"""One runtime's stream: what it has said and the store has yet to hear, and what waits to go down."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+
+from google.protobuf.message import DecodeError
+
+from taskyard.core import limits
+from taskyard.core.errors import InvalidArgument, TaskyardError
+from taskyard.internal.v1.store_pb2 import Uplink
+from taskyard.v1.runtime_stream_pb2 import AttachRequest, AttachResponse, Heartbeat, Hello, Reports
+
+_REPORTS_BYTES = 4 * limits.MIB
+# Twice what a runtime may have unacknowledged, so only one that breaks that rule is ever made to wait.
+_BACKLOG_BYTES = 8 * limits.MIB
+_UNSENT_MESSAGES = 10_000
+
+
+def parse(data: bytes) -> AttachRequest:
+    if len(data) > _REPORTS_BYTES:
+        raise InvalidArgument("A message on the runtime stream can have up to 4 MiB.", "TOO_LARGE")
+    try:
+        return AttachRequest.FromString(data)
+    except DecodeError as error:
+        raise InvalidArgument("The message is not a valid AttachRequest.") from error
+
+
+class RuntimeStream:
+    def __init__(self, number: int, hello: Hello, token: str) -> None:
+        self.number = number
+        self.runtime_id = hello.runtime_id
+        self.epoch = 0  # until it is welcomed
+        self.closed = False
+        self._greeting: Uplink | None = Uplink(stream=number, hello=hello, token=token)
+        self._heartbeat: Heartbeat | None = None
+        self._reports: deque[tuple[Reports, int]] = deque()
+        self._backlog = 0
+        self._has_room = asyncio.Event()
+        self._down: asyncio.Queue[AttachResponse | TaskyardError | None] = asyncio.Queue()
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._reports)
+
+    async def read(
+        self, messages: AsyncIterator[bytes], heard: Callable[["RuntimeStream", bool], None]
+    ) -> None:
+        """Take in what the runtime says. `heard` is also told whether that can wait a moment."""
+        try:
+            async for data in messages:
+                request = parse(data)
+                if request.HasField("hello"):
+                    raise InvalidArgument("Only the first message of a stream is a hello.")
+                if request.HasField("heartbeat"):
+                    self._heartbeat = request.heartbeat
+                elif request.reports.reports:
+                    self._reports.append((request.reports, len(data)))
+                    self._backlog += len(data)
+                routine = request.heartbeat.sequence > 1 or _only_logs(request.reports)
+                heard(self, routine)
+                while self._backlog > _BACKLOG_BYTES:
+                    self._has_room.clear()
+                    await self._has_room.wait()
+        except TaskyardError as error:
+            self.end(error)
+        else:
+            self.end(None)
+
+    def uplink(self, room: int) -> tuple[Uplink | None, int]:
+        """What to tell the store, and its size. Reports stop at `room` bytes; the heartbeat always goes."""
+        if not self.epoch:
+            greeting, self._greeting = self._greeting, None
+            return greeting, 0
+        uplink = Uplink(
+            stream=self.number, runtime_id=self.runtime_id, epoch=self.epoch, heartbeat=self._heartbeat
+        )
+        self._heartbeat, size = None, 0
+        while self._reports and size < room:
+            reports, length = self._reports.popleft()
+            uplink.reports.extend(reports.reports)
+            size += length
+        self._backlog -= size
+        self._has_room.set()
+        uplink.closed = self.closed and not self._reports
+        return uplink if uplink.HasField("heartbeat") or uplink.reports or uplink.closed else None, size
+
+    def send(self, message: AttachResponse) -> None:
+        if message.HasField("welcome"):
+            self.epoch = message.welcome.epoch
+        if (
+            self._down.qsize() < _UNSENT_MESSAGES
+        ):  # for one that never reads; reconciling repeats what matters
+            self._down.put_nowait(message)
+
+    def end(self, error: TaskyardError | None) -> None:
+        self._down.put_nowait(error)
+
+    async def answers(self) -> AsyncIterator[bytes]:
+        while (item := await self._down.get()) is not None:
+            if isinstance(item, TaskyardError):
+                raise item
+            yield item.SerializeToString()
+
+
+def _only_logs(reports: Reports) -> bool:
+    return bool(reports.reports) and all(report.HasField("log") for report in reports.reports)
