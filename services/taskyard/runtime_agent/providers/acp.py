@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import ClassVar
 
@@ -56,8 +56,9 @@ class AcpReader(Reader):
         call_id, status = update["toolCallId"].text, update["status"].text
         # A pending call may still be getting its input.
         if status != "pending" and (call := self._unlogged_calls.pop(call_id, None)):
-            arguments = update["rawInput"].shown or call["rawInput"].shown or _content(call)
-            self.out.tool_call(call_id, headline(call["title"].text) or call["kind"].text, arguments)
+            title, kind = call["title"].text, call["kind"].text
+            arguments = update["rawInput"].shown or call["rawInput"].shown or f"{title}\n{_content(call)}"
+            self.out.tool_call(call_id, headline(title) if kind in ("", "other") else kind, arguments.strip())
         if status in ("completed", "failed"):
             self.out.tool_result(call_id, _content(update) or update["rawOutput"].shown, status == "failed")
 
@@ -68,13 +69,15 @@ def _content(update: Data) -> str:
 
 class AcpProvider(Provider):
     takes_mcp_servers = True
-    env: ClassVar[Mapping[str, str]] = {}
     # False where a ledger tells more exactly.
     usage_in_reply: ClassVar[bool] = True
 
     def arguments(self, job: Job) -> list[str]:
         """What puts the tool into its ACP mode. The agent's `extra_args` follow."""
         return []
+
+    def env(self, job: Job) -> dict[str, str]:
+        return {}
 
     def has_loaded(self, result: Data) -> bool:
         """Whether a `session/load` that gave no error really found the session."""
@@ -101,7 +104,7 @@ class AcpProvider(Provider):
         argv = [*self.program(job), *self.arguments(job), *job.agent.extra_args]
         async with (
             following(self.ledger(job, out)),
-            launch(argv, self.env, out) as child,
+            launch(argv, self.env(job), out) as child,
             aclosing(Link(child, reader)) as link,
         ):
             verdict = None

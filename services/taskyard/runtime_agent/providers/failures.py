@@ -14,7 +14,7 @@ from taskyard.v1 import task_pb2 as task
 
 def _status(codes: str) -> str:
     """An HTTP status that stands alone, unlike a port, a line number or part of an ID."""
-    return rf"(?<![\w.:/-])(?:{codes})(?![\w/-]|[.:]\d)"
+    return rf"(?<![\w./-])(?<!\w:)(?:{codes})(?![\w/-]|[.:]\d)"
 
 
 # The first match wins. A full context comes as a 400, and some spent quotas as a 400 or a 403.
@@ -61,7 +61,8 @@ def failure(message: str, otherwise: task.FailureCause.ValueType = task.FAILURE_
 
 def with_status(message: str, status: int) -> str:
     """Add an HTTP status that a tool reported beside its message, for readers and for `failure`."""
-    return f"{message} (HTTP {status})" if 400 <= status < 600 and str(status) not in message else message
+    is_news = 400 <= status < 600 and not re.search(_status(str(status)), message)
+    return f"{message} (HTTP {status})" if is_news else message
 
 
 def ending(program: str, exit_code: int, last_words: str) -> Failure:

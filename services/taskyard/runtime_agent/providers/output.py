@@ -15,6 +15,7 @@ from taskyard.v1 import log_pb2 as log
 from taskyard.v1.common_pb2 import Usage
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ANSWER_BYTES = OUTPUT_BYTES - 64  # with room to say that it was shortened
 _COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
 
 
@@ -36,8 +37,9 @@ class Output:
         self._requests: dict[Hashable, Usage] = {}
         self._news: deque[Callable[[], Awaitable[None]]] = deque()
         self._flushing = asyncio.Lock()
-        self._said = ""
-        self._stderr: deque[str] = deque(maxlen=4)
+        self._said = bytearray()
+        self._said_bytes = 0
+        self._stderr: deque[str] = deque(maxlen=8)
         self._open_line = False
         self._thought = ""
 
@@ -48,7 +50,10 @@ class Output:
     @property
     def last_message(self) -> str:
         """What the agent has said since it last used a tool: the answer, where a tool marks none."""
-        return self._said.strip()
+        text = self._said.decode(errors="ignore").strip()
+        if self._said_bytes > len(self._said):
+            return f"{text} [shortened from {self._said_bytes:,} bytes]"
+        return text
 
     @property
     def last_words(self) -> str:
@@ -103,7 +108,7 @@ class Output:
     def stderr(self, line: str) -> None:
         """A line of standard error, a warning, or output that is no event."""
         if (line := _COLOURS.sub("", line)).strip():
-            self._stderr.append(shorten(line.strip(), 900))
+            self._stderr.append(shorten(line.strip(), 450))
             self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_STDERR, text=line)))
 
     def notice(self, text: str) -> None:
@@ -130,8 +135,9 @@ class Output:
                 self._reported = usage
 
     def _remember(self, text: str) -> None:
-        if len(self._said) <= OUTPUT_BYTES:
-            self._said += text[: OUTPUT_BYTES + 1]
+        data = text.encode()
+        self._said += data[: _ANSWER_BYTES - len(self._said)]
+        self._said_bytes += len(data)
 
     def _end_thought(self) -> None:
         thought, self._thought = self._thought.strip(), ""
@@ -140,7 +146,7 @@ class Output:
 
     def _log_tool(self, entry: log.LogEntry, call_id: str) -> None:
         self.end_message()
-        self._said = ""
+        self._said, self._said_bytes = bytearray(), 0
         entry.tool_call_id = call_id[:KIB]
         self._log(entry)
 

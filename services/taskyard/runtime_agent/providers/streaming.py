@@ -22,7 +22,7 @@ class Invocation:
 
 
 class Reader(ABC):
-    """Turns one run's output into log entries, usage and a result. It sets `out.result` when the tool says how things went."""
+    """Reads what one run prints. It sets `out.result` when the tool says how things went."""
 
     # Set by a reader that has seen the last event of a tool that may not exit by itself.
     done = False

@@ -92,6 +92,7 @@ class Codex(StreamingProvider, SessionFiles):
         arguments = [
             *("exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"),
             *("--cd", str(job.cwd)),  # else a resumed thread works where it began
+            *("--config", "allow_login_shell=false"),  # which would drop `taskyard` from the PATH
             *option("--model", job.agent.model),
             *option("--config", f"mcp_servers={_toml(servers)}" if servers else ""),
             *job.agent.extra_args,

@@ -1,7 +1,6 @@
 """Hermes Agent. It can export a session but not import one, so its sessions stay where they are."""
 
-from collections.abc import Mapping
-from typing import ClassVar
+import shlex
 
 from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.acp import AcpProvider
@@ -9,6 +8,7 @@ from taskyard.runtime_agent.providers.base import Answer, Job, Result
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
+from taskyard.runtime_agent.providers.user_files import hand_over
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 
@@ -17,10 +17,14 @@ class Hermes(AcpProvider):
     executable = "hermes"
     install = "run `pipx install 'hermes-agent[acp,mcp]'`"
     login_variables = ("HERMES_*", "NOUS_API_KEY", *VENDOR_KEYS)
-    env: ClassVar[Mapping[str, str]] = {"HERMES_YOLO_MODE": "1"}
 
     def arguments(self, job: Job) -> list[str]:
         return ["acp"]
+
+    def env(self, job: Job) -> dict[str, str]:
+        # It runs commands in a login shell, whose profile may drop `taskyard` from the PATH.
+        mend = f'command -v taskyard >/dev/null || PATH={shlex.quote(job.env["PATH"])}:"$PATH"\n'
+        return {"HERMES_YOLO_MODE": "1", "BASH_ENV": hand_over(job, "path.sh", mend)}
 
     def has_loaded(self, result: Data) -> bool:
         return bool(result)

@@ -1,0 +1,31 @@
+"""Fixtures that put a real coding tool on a runtime. Only `tests/tools/run` sets the stage for them."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.tools.rig import Rig
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """The folder with links to the tools."""
+    interfaces = [name for _, name in socket.if_nameindex()]
+    if "TASKYARD_TEST_TOOLS" not in os.environ or any(name.startswith(("e", "w")) for name in interfaces):
+        pytest.fail("Real tools run only without a network. Use `make test-tools`.", pytrace=False)
+    return Path(os.environ["TASKYARD_TEST_TOOLS"], "bin")
+
+
+@pytest.fixture
+def make_rig(installed, workspace):
+    rigs = []
+
+    def make_rig(tool, workspace=workspace):
+        rigs.append(Rig(tool, workspace, installed))
+        return rigs[-1]
+
+    yield make_rig
+    for rig in rigs:
+        rig.model.close()

@@ -1,0 +1,93 @@
+"""One real tool, its model stand-in, and a workspace in which to use them."""
+
+import os
+import pwd
+import shutil
+from pathlib import Path
+
+from taskyard.v1 import log_pb2
+from tests.support.waiting import eventually
+from tests.tools.dialects import TOKENS_IN, TOKENS_OUT
+from tests.tools.model import Model
+from tests.tools.setups import SETUPS
+
+PATIENCE = 200  # OpenClaw takes a minute to start on a busy machine
+
+
+class Rig:
+    """Its agent is named after the tool."""
+
+    def __init__(self, tool, workspace, installed):
+        self.tool = tool
+        self.workspace = workspace
+        self.model = Model()
+        self.setup = SETUPS[tool](self.model.url)
+        self._programs = workspace.folder / f"{tool}-bin"
+        self._programs.mkdir()
+        for name in ("node", tool):
+            (self._programs / name).symlink_to(installed / name)
+        self._user = pwd.getpwnam("nobody") if tool == "claude" and os.geteuid() == 0 else None
+        if self._user:
+            self._let_others_pass()
+
+    def create_agent(self, **fields):
+        setup = self.setup
+        fields |= {"model": setup.model, "env": setup.env, "extra_args": setup.extra_args}
+        self.workspace.create_agent(self.tool, provider=self.tool, **fields)
+
+    def runtime(self, name="a"):
+        self.furnish(self.workspace.folder / f"{name}-home")
+        env = self.setup.login | {"PATH": f"{self._programs}:{self.workspace.programs}"}
+        return self.workspace.runtime(name, env=env, run_as=self._user and self._user.pw_name)
+
+    def furnish(self, home):
+        """Leave nothing in a HOME but the tool's settings."""
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir()
+        self.setup.write_files(home)
+        if self._user:
+            os.chown(home, self._user.pw_uid, self._user.pw_gid)
+
+    def mcp_server(self, witness):
+        source = Path(__file__).with_name("mcp_server.js")
+        command = [str(self._programs / "node"), shutil.copy(source, self._programs)]
+        return {"name": "witness", "command": command, "env": {"WITNESS": str(witness)}}
+
+    def assign(self, title, **fields):
+        """Create an issue for the agent, and return it with its task."""
+        issue = self.workspace.create_issue(title, assignee=self.tool, **fields)
+        return issue, self.workspace.tasks(issue=issue.id)[0]
+
+    def follow_up(self, issue, text):
+        self.workspace.cli("issue", "comment", issue.number, text)
+        return self.workspace.tasks(issue=issue.id)[-1]
+
+    def until(self, task, holds):
+        return eventually(lambda: self.workspace.task(task.id), holds, timeout=PATIENCE)
+
+    def ended(self, task):
+        """The task, once its last attempt has made its last report."""
+        return self.until(
+            task, lambda task: task.HasField("end_time") and task.attempts[-1].HasField("exit_time")
+        )
+
+    def logged(self, task, kind):
+        """The text of the log's entries of one kind, with pieces joined."""
+        entries = [entry for entry in self.workspace.log(task.id) if entry.kind == kind]
+        return "".join(entry.text + ("" if entry.partial else "\n") for entry in entries)
+
+    def notices(self, task):
+        return self.logged(task, log_pb2.LOG_KIND_NOTICE)
+
+    def _let_others_pass(self):
+        """Open the way through the test's own temporary folders, which lie under its HOME."""
+        for folder in (self.workspace.folder, *self.workspace.folder.parents):
+            if folder.is_relative_to(Path.home()) and Path.home().name.startswith("taskyard-test."):
+                folder.chmod(0o755)
+
+
+def replies(usage):
+    """How many of the stand-in's replies this usage amounts to."""
+    count, rest = divmod(usage.input_tokens, TOKENS_IN)
+    assert (rest, usage.output_tokens) == (0, count * TOKENS_OUT), usage
+    return count

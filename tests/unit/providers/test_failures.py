@@ -1,0 +1,60 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from taskyard.core import enums
+from taskyard.runtime_agent.providers.failures import failure, stated_reset, with_status
+from taskyard.v1.task_pb2 import FailureCause
+
+NOW = datetime(2026, 12, 30, 12, 0, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ("Request failed with 401", "auth"),
+        ("Not logged in. Run /login", "auth"),
+        ('{"error":{"code":429}}', "quota"),
+        ("You've hit your session limit", "quota"),
+        ("400: the credit balance is too low", "quota"),
+        ("400 invalid_request_error: prompt is too long", "context"),
+        ("HTTP 400: a tool result has no call", "invalid_request"),
+        ("HTTP 503.", "provider"),
+        ("connect ECONNREFUSED 127.0.0.1:401", "provider"),
+        ("TypeError at main.js:429:7", ""),
+        ("Wrote 4291 files in 0.401 s", ""),
+        ("Disk quota exceeded", ""),
+    ],
+)
+def test_a_message_has_a_cause(message, cause):
+    assert enums.word(FailureCause.DESCRIPTOR, failure(message).cause) == cause
+
+
+def test_a_status_is_added_unless_it_stands_there():
+    assert with_status("Refused on port 14010", 401) == "Refused on port 14010 (HTTP 401)"
+    assert with_status("Error 401", 401) == "Error 401"
+
+
+@pytest.mark.parametrize(
+    ("words", "wait"),
+    [
+        ("try again in 2 hours 5 minutes.", timedelta(hours=2, minutes=5)),
+        ("Please retry in 26.5s", timedelta(seconds=26.5)),
+        ("will reset after 1h2m3s", timedelta(hours=1, minutes=2, seconds=3)),
+        ("try again in 250ms", timedelta(milliseconds=250)),
+        ("resets 3pm (Europe/Oslo)", timedelta(hours=2)),
+        ("resets 11:30am (UTC)", timedelta(hours=23, minutes=30)),
+        ("resets Jan 2, 12am (UTC)", timedelta(days=2, hours=12)),
+        ("resets Feb 31, 3pm (UTC)", None),
+        ("resets 3pm (Mars/Olympus)", None),
+        ("try again in 9999999 days", None),
+        ("try again later", None),
+    ],
+)
+def test_a_stated_reset_is_read(words, wait):
+    assert stated_reset(f"Limit reached; {words}", NOW) == (wait and NOW + wait)
+
+
+def test_a_reset_without_a_zone_is_on_this_machines_clock():
+    reset = stated_reset("Try again at Jan 3rd, 2027 4:05 PM.", NOW)
+    assert reset == datetime(2027, 1, 3, 16, 5).astimezone()
