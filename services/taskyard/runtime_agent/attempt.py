@@ -55,9 +55,9 @@ class Attempt:
             finished.usage.CopyFrom(latest["usage"].usage)
         return finished
 
-    def report_unsaved(self, reason: str) -> None:
-        log.warning("the files could not be saved", reason=reason)
-        self.spool.add(Report(unsaved=Unsaved(message=f"The files stay on this runtime: {reason}.")))
+    def report_unsaved(self, error: NotSaved) -> None:
+        log.warning("the files could not be saved", reason=str(error))
+        self.spool.add(Report(unsaved=Unsaved(message=str(error))))
 
     async def conclude(self, finished: Finished) -> None:
         """Keep the outcome, store the final checkpoint whenever that is possible, and only then report."""
@@ -70,6 +70,6 @@ class Attempt:
             try:
                 await self._workshop.upload(finished.work.checkpoint_id)
             except NotSaved as error:
-                self.report_unsaved(str(error))
+                self.report_unsaved(error)
                 finished.work.checkpoint_id = ""
         self.spool.add(Report(finished=finished))

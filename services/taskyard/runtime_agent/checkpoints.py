@@ -50,26 +50,29 @@ class Checkpoints:
                 await self._provider.import_session(job, host, session.session_id, session.path)
 
     async def take_regularly(self) -> None:
-        complaint = ""
+        unsaved = False
         while True:
             await asyncio.sleep(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
             try:
                 if not self._attempt.lease.lapsed and (checkpoint := await self._pack(final=False)):
                     await self._machine.workshop.upload(checkpoint.id)
-                    complaint = ""
+                    unsaved = False
             except NotSaved as error:
-                if not complaint:
-                    self._attempt.report_unsaved(complaint := str(error))
-            except OSError as error:
-                log.warning("no checkpoint was taken; the next is tried in its turn", reason=str(error))
+                if not unsaved:
+                    self._attempt.report_unsaved(error)
+                unsaved = True
+            except Exception:
+                log.exception("no checkpoint was taken; the next is tried in its turn")
 
     async def pack_final(self) -> Work | None:
         """The state of the files, which names the checkpoint to upload if one could be packed."""
         try:
             if checkpoint := await self._pack(final=True):
                 return checkpoint.work
-        except (NotSaved, OSError) as error:
-            self._attempt.report_unsaved(str(error))
+        except NotSaved as error:
+            self._attempt.report_unsaved(error)
+        except OSError as error:
+            self._attempt.report_unsaved(NotSaved(f"no checkpoint could be taken ({error.strerror})"))
         with contextlib.suppress(FilesError, DiskFault):
             return await self._folder.describe()
         return None
@@ -101,7 +104,7 @@ class Checkpoints:
             ):
                 job = replace(self._job, scratch=path)
                 yield job, self._host.for_errand(processes)
-        except OSError as error:
+        except Exception as error:  # the files, and the result, matter more
             log.warning("the session could not be moved", reason=repr(error))
         finally:
             await processes.close()
