@@ -121,10 +121,11 @@ class Opening:
             for checkout, share in shares:
                 await self._restore_files(checkout, checkpoint, share)
             age = max(datetime.now(UTC) - checkpoint.create_time.ToDatetime(UTC), timedelta())
-            self._say(
-                f"Restored checkpoint {checkpoint.id[:8]}, taken {format_duration(age)} ago "
-                f"in attempt {checkpoint.attempt.number} of task {checkpoint.attempt.task_id[:8]}."
+            taker = checkpoint.attempt
+            when = (
+                f"attempt {taker.number}" if taker.task_id == self._task_id else f"task {taker.task_id[:8]}"
             )
+            self._say(f"Restored checkpoint {checkpoint.id[:8]}, taken {format_duration(age)} ago in {when}.")
             return
         if self._files.checkpoints:
             self._say("No checkpoint could be restored, so the work goes on from what this runtime can find.")
