@@ -12,6 +12,7 @@ _FILES = sorted(path for path in _FOLDER.rglob("*") if path.is_file())
 
 VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
 STYLES = [path.name for path in _FILES if path.suffix == ".css"]
+MODULES = [path.name for path in _FILES if path.suffix == ".js"]
 
 
 class Assets(StaticFiles):

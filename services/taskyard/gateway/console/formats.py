@@ -66,7 +66,7 @@ def cost(usage: Usage) -> str:
 
 
 def duration(span: Duration) -> str:
-    return format_duration(span.ToTimedelta())
+    return format_duration(span.ToTimedelta()) if span.seconds else "<1s"
 
 
 def plural(count: int, noun: str) -> str:

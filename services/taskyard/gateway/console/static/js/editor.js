@@ -15,7 +15,7 @@ class WorkflowEditor extends HTMLElement {
   connectedCallback() {
     this.#workflow = { nodes: [], ...JSON.parse(this.dataset.workflow) };
     this.#board = this.querySelector(".graph");
-    this.#forms = Object.fromEntries([...this.querySelectorAll("form")].map((form) => [form.name, form]));
+    this.#forms = { workflow: document.forms.workflow, node: document.forms.node };
     for (const node of this.#workflow.nodes) node.needs ??= [];
     this.#listen();
     fields.show(this.#forms.workflow, this.#workflow);

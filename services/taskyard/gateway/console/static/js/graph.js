@@ -2,7 +2,7 @@
 import { element, shape } from "./dom.js";
 
 const NODE = { width: 156, height: 50 };
-const GAP = { x: 44, y: 18 };
+const GAP = { x: 50, y: 18 };
 const MARGIN = 22;
 
 /** Each node's column: one past the furthest node that it needs. */
@@ -44,13 +44,13 @@ export const curve = (from, to) => `M${from.x},${from.y}${bend(from, to)}`;
 /** An edge that skips columns, or runs backwards, goes over the nodes in between. */
 function route(source, target, places) {
   const from = { x: source.x + NODE.width, y: source.y + NODE.height / 2 };
-  const to = { x: target.x, y: target.y + NODE.height / 2 };
-  const arrow = `M${to.x - 5},${to.y - 4}l5,4l-5,4`;
-  if (to.x - from.x === GAP.x) return curve(from, to) + arrow;
-  const [left, right] = from.x < to.x ? [from.x, to.x] : [to.x - 1, from.x];
+  const to = { x: target.x - 8, y: target.y + NODE.height / 2 };
+  const arrow = "h7m-4,-3.5l4,3.5l-4,3.5";
+  if (target.x - from.x === GAP.x) return curve(from, to) + arrow;
+  const [left, right] = [Math.min(from.x, to.x), Math.max(from.x, to.x)];
   const lane = Math.min(...[...places.values()].filter(({ x }) => left < x && x < right).map(({ y }) => y)) - GAP.y * 0.7;
-  if (from.x > to.x) return `M${from.x},${from.y}h12V${lane}H${to.x - 14}V${to.y}H${to.x}${arrow}`;
-  const descent = { x: to.x - GAP.x, y: lane };
+  if (from.x > to.x) return `M${from.x},${from.y}h12V${lane}H${to.x - 8}V${to.y}H${to.x}${arrow}`;
+  const descent = { x: target.x - GAP.x, y: lane };
   return `${curve(from, { x: from.x + GAP.x, y: lane })}H${descent.x}${bend(descent, to)}${arrow}`;
 }
 

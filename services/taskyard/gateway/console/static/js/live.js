@@ -36,14 +36,18 @@ async function read() {
   const response = await fetch(address).catch(() => null);
   const html = response && response.status < 500 && (await response.text().catch(() => null));
   if (!html) return false;
-  if (response.redirected) return location.assign(response.url), true;
-  const page = new DOMParser().parseFromString(html, "text/html");
-  if (address === location.href && page.getElementById("app")) {
-    document.title = page.title;
-    morph(app, page.getElementById("app"));
-    watch();
-  }
+  if (response.redirected) location.assign(response.url);
+  else if (address === location.href) show(new DOMParser().parseFromString(html, "text/html"));
   return true;
+}
+
+function show(page) {
+  const fresh = page.getElementById("app");
+  // Under an open dialog the page stands still, so that a verdict covers the commit that the user saw.
+  if (!fresh || document.querySelector("dialog[open]")) return;
+  document.title = page.title;
+  morph(app, fresh);
+  watch();
 }
 
 function watch() {
@@ -75,5 +79,6 @@ on("click", "a[href^='?']", (link, event) => {
 const filter = (form) => visit(`?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
 on("input", "form[data-filters]", debounce(120, filter));
 
+document.addEventListener("close", refresh, { capture: true });
 setInterval(() => watching && !document.hidden && refresh(), POLL_MILLISECONDS);
 watch();

@@ -26,7 +26,7 @@ export class LogView {
   #said = false;
 
   add(entry) {
-    const kind = entry.kind.toString().replace("LOG_KIND_", "").toLowerCase();
+    const kind = String(entry.kind).replace("LOG_KIND_", "").toLowerCase();
     if (this.#attempt && entry.attempt !== this.#attempt) {
       this.rows.append(element("p", { class: "attempt" }, `Attempt ${entry.attempt}`));
       this.#unfinished = null;

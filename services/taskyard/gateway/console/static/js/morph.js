@@ -5,8 +5,7 @@ const isElement = (node) => node?.nodeType === Node.ELEMENT_NODE;
 const keyOf = (node) => `${node.tagName} ${node.getAttribute("id") ?? node.classList[0]}`;
 
 export function morph(old, fresh) {
-  // What an open dialog sends, such as the commit under review, stays what the user saw.
-  if (old.matches("dialog[open]") || old.isEqualNode(fresh)) return;
+  if (old.isEqualNode(fresh)) return;
   copyAttributes(old, fresh);
   const drawsItself = old.tagName.includes("-");
   if (!drawsItself) morphChildren(old, fresh);

@@ -1,0 +1,38 @@
+import pytest
+
+from tests.support.sandbox import Sandbox
+from tests.support.waiting import PATIENCE
+from tests.web.chromium import chromium, sign_in
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("browser")) as sandbox, chromium(sandbox) as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_console(browser):
+    """Opens signed-in pages. A script error, a breach of the policy or a foreign request fails the test."""
+    contexts, faults = [], []
+
+    def open_console(workspace, token=None, **options):
+        url = workspace.cluster.gateway.url
+        contexts.append(browser.new_context(base_url=url, **options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda request: url in request.url or faults.append(request.url))
+        sign_in(page, token or workspace.token)
+        return page
+
+    yield open_console
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture
+def page(workspace, open_console):
+    return open_console(workspace)

@@ -1,0 +1,26 @@
+"""An agent that streams its words and calls tools, which the `command` provider cannot show."""
+
+import textwrap
+
+# It writes the events of Pi, whose are the simplest.
+_VERBS = """
+def event(kind, **fields):
+    say(json.dumps({"type": kind, **fields}))
+
+def stream(text):
+    event("message_update", assistantMessageEvent={"type": "text_delta", "delta": text})
+
+def use(tool, output, **arguments):
+    event("tool_execution_start", toolCallId=output, toolName=tool, args=arguments)
+    event("tool_execution_end", toolCallId=output, result={"content": output})
+
+def finish(answer):
+    content = [{"type": "text", "text": answer}]
+    event("message_end", message={"role": "assistant", "stopReason": "stop", "content": content})
+"""
+
+
+def streaming_agent(workspace, name, source):
+    script = workspace.script(name, _VERBS + textwrap.dedent(source))
+    workspace.create_agent(name, provider="pi", command=script.command)
+    return script
