@@ -1,5 +1,6 @@
 """What a tool gets in its environment: nothing that is not named here, or by its provider or agent."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -49,6 +50,14 @@ class Environment:
 
     async def detect_tools(self) -> list[ProviderInfo]:
         return await detect(self._base, self._user)
+
+    def path_stamps(self) -> list[int]:
+        """These change when a program is added to the PATH or removed."""
+        stamps = []
+        for folder in os.get_exec_path(self._base):
+            with contextlib.suppress(OSError):
+                stamps.append(Path(folder).stat().st_mtime_ns)
+        return stamps
 
     def of(self, assignment: Assignment, scheduler: Endpoint, programs: Path) -> dict[str, str]:
         agent = assignment.agent

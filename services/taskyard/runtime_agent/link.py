@@ -64,24 +64,24 @@ class Link:
         await AsyncRetrying(retry=retry_if_exception_type(_Broken), wait=self._backoff)(self._dial)
 
     @property
-    def _interval(self) -> float:
-        return self._machine.terms.heartbeat_interval.ToTimedelta().total_seconds()
-
-    @property
     def _offline_after(self) -> float:
         return self._machine.terms.offline_after.ToTimedelta().total_seconds()
 
     @property
     def _patience(self) -> float:
         """Long enough for the next heartbeat's answer, and short enough to save the lease elsewhere."""
-        return (self._interval + self._offline_after) / 2 if self._offline_after else _FIRST_PATIENCE_SECONDS
+        return (
+            (self._machine.heartbeat_seconds + self._offline_after) / 2
+            if self._offline_after
+            else _FIRST_PATIENCE_SECONDS
+        )
 
     def _backoff(self, state: RetryCallState) -> float:
         self._failures += 1
         state.attempt_number = self._failures  # a stream that worked starts the count again
         if self._failures.bit_count() == 1 and self._failures not in (2, 4, 8) and state.outcome:
             log.warning("not connected; dialling again", reason=str(state.outcome.exception()))
-        longest = min(self._interval / 2, _LONGEST_BACKOFF_SECONDS)
+        longest = min(self._machine.heartbeat_seconds / 2, _LONGEST_BACKOFF_SECONDS)
         return wait_random_exponential(multiplier=0.05, max=longest)(state)
 
     async def _dial(self) -> None:
@@ -132,7 +132,7 @@ class Link:
                 heartbeat = self._roster.heartbeat()
                 heartbeat.sequence = next(self._sequences)
                 self._unanswered[heartbeat.sequence] = heartbeat, now()
-                next_beat = now() + self._interval
+                next_beat = now() + self._machine.heartbeat_seconds
                 await _send(call, stream.AttachRequest(heartbeat=heartbeat))
             elif reports := self._next_reports():
                 await _send(call, stream.AttachRequest(reports=stream.Reports(reports=reports)))

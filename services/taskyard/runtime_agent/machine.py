@@ -24,6 +24,10 @@ class Machine:
     # The scheduler's timings and limits, as of the latest stream.
     terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval={"seconds": 1}))
 
+    @property
+    def heartbeat_seconds(self) -> float:
+        return self.terms.heartbeat_interval.ToTimedelta().total_seconds()
+
     async def fault(self, min_free_bytes: int) -> str:
         """Why it cannot work; empty if it can."""
         fault = await asyncio.to_thread(lambda: self.data.disk_fault(min_free_bytes) or self.data.mend())

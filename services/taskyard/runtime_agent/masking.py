@@ -30,7 +30,10 @@ class Masker:
                 for safe, rest in map(self.split, pieces)
             )
             text = _SHORTENED.join([*ends, last])
-        return self._pattern.sub(MASK, text)
+        for secret in self._secrets:
+            if secret in text:  # which is seldom, and far quicker to rule out than by the pattern
+                return self._pattern.sub(MASK, text)
+        return text
 
     def split(self, text: str) -> tuple[str, str]:
         """Part text that will go on into what can be masked now, and an end that may begin a secret."""

@@ -9,6 +9,7 @@ import structlog
 
 from taskyard.rpc.service import Lifecycle
 from taskyard.runtime_agent import endings
+from taskyard.runtime_agent.lease import now
 from taskyard.runtime_agent.link import Link
 from taskyard.runtime_agent.machine import Machine
 from taskyard.runtime_agent.roster import SHUTTING_DOWN, Roster
@@ -17,7 +18,7 @@ from taskyard.v1.runtime_stream_pb2 import Hello
 
 log = structlog.get_logger()
 
-_DETECT_SECONDS = 300
+_DETECT_SECONDS = 900  # for upgrades that leave the PATH as it was
 _CLEAN_SECONDS = 600
 _CLEAN_SECONDS_WHEN_FULL = 30
 _HAND_OVER_SECONDS = 120  # for the last uploads and reports of a drain
@@ -39,6 +40,7 @@ class Runtime:
         self._lifecycle = lifecycle
         self._background: set[asyncio.Future[None]] = set()
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._path_stamps: list[int] = []
         self._roster = Roster(machine, self._spawn)
         hello = Hello(
             runtime_id=machine.data.runtime_id,
@@ -82,6 +84,7 @@ class Runtime:
         self._lifecycle.announce(f"connected as {self._settings.name} {self._machine.data.runtime_id}")
 
     async def _detect(self) -> None:
+        self._path_stamps = self._machine.environment.path_stamps()
         found = await self._machine.environment.detect_tools()
         if found != list(self._link.hello.providers):
             del self._link.hello.providers[:]
@@ -90,13 +93,15 @@ class Runtime:
 
     async def _watch_tools(self) -> None:
         while True:
-            await asyncio.sleep(_DETECT_SECONDS)
+            due = now() + _DETECT_SECONDS
+            while now() < due and self._machine.environment.path_stamps() == self._path_stamps:
+                await asyncio.sleep(self._machine.heartbeat_seconds)
             with contextlib.suppress(OSError):  # on a full disk, what was found before stands
                 await self._detect()
 
     async def _watch_disk(self) -> None:
         while True:
-            await asyncio.sleep(self._machine.terms.heartbeat_interval.ToTimedelta().total_seconds())
+            await asyncio.sleep(self._machine.heartbeat_seconds)
             self._roster.set_fault(await self._machine.fault(self._settings.min_free_disk))
 
     async def _clean(self) -> None:

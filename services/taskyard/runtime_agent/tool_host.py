@@ -1,6 +1,7 @@
 """What the runtime does for a provider while its tool runs."""
 
 import asyncio
+import itertools
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
@@ -15,6 +16,7 @@ from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.runtime_stream_pb2 import Report, Session, Started
 
 _USAGE_SECONDS = 0.1  # figures that come faster are reported as one
+_ENTRIES_PER_TURN = 50  # one read can hold 100,000 lines, and heartbeats must not wait for them all
 _ACTION_CHARACTERS = 64 * 1024
 
 
@@ -30,6 +32,7 @@ class ToolHost:
         self._masker = masker
         self._usage = Usage()
         self._usage_timer: asyncio.TimerHandle | None = None
+        self._entries = itertools.count(1)
         self._last_action = ""
         self._line_is_open = False
         self._active_at = attempt.lease.active()
@@ -66,6 +69,8 @@ class ToolHost:
             self.note_action(self._last_action + entry.text if self._line_is_open else entry.text)
             self._line_is_open = entry.partial
         self._transcript.add(entry)
+        if not next(self._entries) % _ENTRIES_PER_TURN:
+            await asyncio.sleep(0)
         await self._attempt.spool.room()
 
     async def pin_session(self, session_id: str, resumed: bool) -> None:

@@ -1,0 +1,60 @@
+"""Our own services fail, and no run does."""
+
+import time
+
+import psutil
+
+from taskyard.v1 import task_pb2
+from tests.support.waiting import eventually
+
+
+def is_frozen(run):
+    return psutil.Process(run.pid).status() == psutil.STATUS_STOPPED
+
+
+def test_a_run_outlasts_the_scheduler_and_the_store_and_frozen_time_does_not_count(make_cluster):
+    cluster = make_cluster(offline_after="3s")
+    workspace = cluster.workspace()
+    workspace.runtime()
+    script = workspace.agent("coder", "gate(); result('Done.')")
+    task = workspace.submit()
+    run = script.wait_at()
+    frozen_seconds = 0
+
+    for service in (cluster.scheduler, cluster.store):
+        service.kill()
+        eventually(lambda: is_frozen(run))
+        frozen_at = time.time()
+        eventually(lambda: time.time() > frozen_at + 0.5)  # noqa: B023 (the window has passed too)
+        frozen_seconds += time.time() - frozen_at
+        service.start()
+        eventually(lambda: not is_frozen(run))
+    script.open()
+
+    task = workspace.finished(task.id)
+    [attempt] = task.attempts
+    assert (task.output, len(script.runs)) == ("Done.", 1)
+    lasted = attempt.end_time.ToDatetime() - attempt.dispatch_time.ToDatetime()
+    assert (lasted - attempt.usage.run_time.ToTimedelta()).total_seconds() > frozen_seconds
+
+
+def test_a_runtime_leaves_a_frozen_scheduler_for_another(make_cluster):
+    cluster = make_cluster(schedulers=2, offline_after="6s")
+    workspace = cluster.workspace()
+    links = [workspace.link(address) for address in cluster.addresses]
+    links[1].cut()
+    runtime = workspace.runtime(server=",".join(link.address for link in links))
+    script = workspace.agent("coder", "gate(); result('Done.')")
+    task = workspace.submit()
+    script.wait_at()
+    links[1].mend()
+
+    cluster.schedulers[0].freeze()
+
+    eventually(lambda: runtime.log.count("epoch=") == 2)
+    assert "does not answer" in runtime.log
+    cluster.schedulers[0].thaw()
+    script.open()
+    assert [each.status for each in workspace.finished(task.id).attempts] == [
+        task_pb2.ATTEMPT_STATUS_COMPLETED
+    ]
