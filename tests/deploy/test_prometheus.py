@@ -1,0 +1,61 @@
+"""A real Prometheus scrapes the pods as their annotations say, and evaluates the example rules."""
+
+import json
+
+import httpx
+import pytest
+
+from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, CancelTaskRequest
+from tests.deploy.work import read_task, submit
+from tests.support.manual import ROOT
+from tests.support.ports import reserve_address
+from tests.support.sandbox import Sandbox
+
+
+@pytest.fixture
+def prometheus(kubelet, make_engine, tmp_path):
+    annotated = [(pod, pod.record["metadata"].get("annotations", {})) for pod in kubelet.pods.values()]
+    targets = [f"{pod.container.address}:{notes['prometheus.io/port']}" for pod, notes in annotated if notes]
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(ROOT / "deploy/prometheus/rules.yaml")],
+        "scrape_configs": [{"job_name": "pods", "static_configs": [{"targets": targets}]}],
+    }
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    address = reserve_address()
+
+    def get(path, **params):
+        try:
+            answer = httpx.get(f"http://{address}/api/v1/{path}", params=params)
+        except httpx.TransportError as error:
+            raise AssertionError(process.log) from error
+        assert answer.is_success
+        return answer.json()["data"]
+
+    with Sandbox(tmp_path) as sandbox:
+        make_engine(sandbox)
+        argv = ["prometheus", f"--config.file={tmp_path}/config.yaml", f"--web.listen-address={address}"]
+        process = sandbox.spawn("prometheus", argv)
+        yield get
+
+
+@pytest.mark.parametrize("overlay", ["production"], indirect=True)
+def test_the_rules_are_quiet_on_a_healthy_system_and_feed_the_autoscaler(kubelet, client, prometheus):
+    def values(query):
+        return [float(series["value"][1]) for series in prometheus("query", query=query)["result"]]
+
+    [metric] = kubelet.api.list("horizontalpodautoscalers")["runtime"]["spec"]["metrics"]
+    name, selector = metric["external"]["metric"]["name"], metric["external"]["metric"]["selector"]
+    wanted = '{}{{workspace="{workspace}"}}'.format(name, **selector["matchLabels"])
+    running, queued = submit(client, "sleep 600"), submit(client, provider="kiro")
+    kubelet.wait(lambda: read_task(client, running).status == TASK_STATUS_RUNNING)
+
+    kubelet.wait(lambda: values("sum(up)") == [8] and values(wanted) == [2])
+
+    kubelet.wait(lambda: prometheus("alerts")["alerts"] == [])
+    [group] = prometheus("rules")["groups"]
+    assert {rule["health"] for rule in group["rules"]} == {"ok"}
+    slots = kubelet.of("runtime")[0].container.env["TASKYARD_SLOTS"]
+    assert metric["external"]["target"]["averageValue"] == slots
+    for task in (running, queued):
+        client.tasks.CancelTask(CancelTaskRequest(task=task))
