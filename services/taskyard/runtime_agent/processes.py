@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import errno
 import json
 import os
 import signal
@@ -23,6 +22,10 @@ log = structlog.get_logger()
 
 class Interrupted(Exception):
     """The attempt was stopped before its work was done."""
+
+
+class GuardFailed(Exception):
+    """No fault of the program's, and so no OSError, which would be taken for a missing tool."""
 
 
 class Guard:
@@ -118,7 +121,7 @@ class Process:
         if self.interrupted and "started" not in self._news:
             raise Interrupted
         if "started" not in self._news:
-            raise OSError(errno.EAGAIN, "The runtime's guard could not start another process")
+            raise GuardFailed("its guard could not start another process")
 
     def close(self) -> None:
         for pipe in self._pipes:
@@ -162,19 +165,19 @@ class Processes:
                 self._account.give(stream)  # or it could not open /dev/stderr
             news, leash = await asyncio.open_unix_connection(sock=ours)
             process = Process(leash, news)
-            self._all.append(process)
+            process.order(
+                argv=list(argv),
+                cwd=str(cwd),
+                env=dict(env),
+                account=self._account.spawn_options,
+                lease=self._lease.deadline,
+            )
+            self._all.append(process)  # only now, for no other order may come first
             await process.connect(to_stdin, from_stdout, from_stderr)
             if self._stopping:
                 process.ask_to_stop(for_attempt=True)
                 raise Interrupted
             self._guard.request_keeper([theirs.fileno(), stdin, stdout, stderr])
-        process.order(
-            argv=list(argv),
-            cwd=str(cwd),
-            env=dict(env),
-            account=self._account.spawn_options,
-            lease=self._lease.deadline,
-        )
         await process.started()
         return process
 

@@ -14,7 +14,7 @@ from taskyard.runtime_agent.checkpoints import Checkpoints, scratch_folder
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder
 from taskyard.runtime_agent.machine import Machine
 from taskyard.runtime_agent.masking import Masker
-from taskyard.runtime_agent.processes import Interrupted
+from taskyard.runtime_agent.processes import GuardFailed, Interrupted
 from taskyard.runtime_agent.shell import run_shell
 from taskyard.runtime_agent.tool_host import ToolHost
 from taskyard.runtime_agent.transcript import Transcript
@@ -86,7 +86,7 @@ class Run:
         except DiskFault as error:
             self.fault = str(error)
             return endings.released(self.fault)
-        except OSError as error:
+        except (OSError, GuardFailed) as error:
             finished = endings.lost(f"The runtime could not carry on: {error}.")
         if finished.outcome == stream.OUTCOME_FAILED:  # a full disk is no fault of the task's
             self.fault = await asyncio.to_thread(self._machine.data.disk_fault, _FULL_DISK_BYTES)

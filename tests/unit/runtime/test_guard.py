@@ -110,6 +110,19 @@ async def test_the_lease_holds_back_the_start_freezes_and_thaws(guard):
 
 
 @in_a_loop
+async def test_renewals_may_come_while_a_program_starts(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    # Too long for one read, so the keeper would see an early renewal alone.
+    starting = asyncio.create_task(processes.spawn(["true", *["x" * 60_000] * 8], "/", {"PATH": os.defpath}))
+    while not starting.done():
+        processes.pass_on_lease()
+        await asyncio.sleep(0)
+
+    assert await starting.result().wait() == 0
+    await processes.close()
+
+
+@in_a_loop
 async def test_a_killed_keeper_takes_its_programs_along(guard):
     processes = Processes(guard, Account(), Lease(FOREVER))
     process, family = await escaping(processes)
