@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -13,7 +14,7 @@ import structlog
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from taskyard.core.errors import TaskyardError
+from taskyard.core.errors import TaskyardError, Unavailable
 from taskyard.rpc.channels import SERVER_OPTIONS, read_pem, split_address
 from taskyard.rpc.errors import abort
 from taskyard.rpc.methods import Method
@@ -35,10 +36,42 @@ class Route:
     method: Method
     handle: Handler
 
-    async def __call__(self, request: Any, context: Context) -> bytes | None:
+
+class _Calls:
+    """The calls under way. A stream to a caller never ends by itself, so stopping ends it."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._streams: set[asyncio.Timeout] = set()
+
+    def end_streams(self) -> None:
+        for stream in self._streams:
+            stream.reschedule(0)
+
+    async def unwound(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=STOP_GRACE_SECONDS)
+
+    async def _stream(self, route: Route, request: Any, context: Context) -> bytes | None:
+        try:
+            async with asyncio.timeout(None) as stream:
+                self._streams.add(stream)
+                try:
+                    return await route.handle(request, context)
+                finally:
+                    self._streams.discard(stream)
+        except TimeoutError:
+            raise Unavailable("The service is stopping; call again.") from None
+
+    async def serve(self, route: Route, request: Any, context: Context) -> bytes | None:
+        if task := asyncio.current_task():
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
         began, code = time.perf_counter(), "OK"
         try:
-            return await self.handle(request, context)
+            if route.method.server_streaming:
+                return await self._stream(route, request, context)
+            return await route.handle(request, context)
         except TaskyardError as error:
             code = error.code
             await abort(context, error)
@@ -47,11 +80,11 @@ class Route:
             raise
         except Exception:
             code = "INTERNAL"
-            log.exception("call failed", method=self.method.name)
+            log.exception("call failed", method=route.method.name)
             await abort(context, TaskyardError("Taskyard met an error of its own; its log has the details."))
         finally:
-            unary = self.method.shape == "unary_unary"
-            record_call(self.method.name, code, time.perf_counter() - began if unary else None)
+            unary = route.method.shape == "unary_unary"
+            record_call(route.method.name, code, time.perf_counter() - began if unary else None)
 
 
 def _bind(server: "grpc.aio.Server", settings: ServerSettings) -> int:
@@ -73,10 +106,13 @@ async def serving(
     routes: Iterable[Route], settings: ServerSettings, lifecycle: Lifecycle
 ) -> AsyncIterator[str]:
     """Serve while inside, and give the address, with the port that was really bound."""
+    calls = _Calls()
     services: dict[str, dict[str, Any]] = defaultdict(dict)
     for route in routes:
         make_handler = getattr(grpc, f"{route.method.shape}_rpc_method_handler")
-        services[route.method.service][route.method.name] = make_handler(route.__call__)
+        services[route.method.service][route.method.name] = make_handler(
+            functools.partial(calls.serve, route)
+        )
     server = grpc.aio.server(options=SERVER_OPTIONS)
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(*item) for item in services.items()]
@@ -89,4 +125,6 @@ async def serving(
         yield f"{split_address(settings.listen)[0]}:{port}"
     finally:
         await lifecycle.set_ready(False)
+        calls.end_streams()
         await server.stop(STOP_GRACE_SECONDS)
+        await calls.unwound()

@@ -14,7 +14,7 @@ import structlog
 from prometheus_client import Gauge
 
 from taskyard.core import limits
-from taskyard.core.errors import Aborted, InvalidArgument, TaskyardError, Unavailable, error_for
+from taskyard.core.errors import Aborted, InvalidArgument, TaskyardError, error_for
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.serving import Context
@@ -44,7 +44,6 @@ class Exchange:
         self._dispatch = False
         self._wake = asyncio.Event()
         self._gathering: asyncio.TimerHandle | None = None
-        self._stopping = False
         _STREAMS.set_function(lambda: len(self._welcomed))
 
     async def attach(self, messages: AsyncIterator[bytes], context: Context) -> None:
@@ -54,8 +53,6 @@ class Exchange:
             first = await asyncio.wait_for(anext(messages, b""), _HELLO_SECONDS)
         if not (request := parse(first)).HasField("hello"):
             raise InvalidArgument("A runtime's stream begins with a hello.")
-        if self._stopping:
-            raise Unavailable("The scheduler is stopping; dial again.")
         stream = RuntimeStream(
             next(self._numbers), request.hello, read_metadata(context.invocation_metadata())[0]
         )
@@ -82,10 +79,6 @@ class Exchange:
         self._streams, self._welcomed, self._pending = {}, {}, {}
         self.id = uuid.uuid4().hex
         self.renewed.set()
-
-    def stop(self) -> None:
-        self._stopping = True
-        self.drop_streams(Unavailable("The scheduler is stopping; dial again."))
 
     async def turn(self) -> None:
         """Wait for something to say, and make one call."""

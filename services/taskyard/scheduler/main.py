@@ -110,7 +110,6 @@ async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
             running = asyncio.create_task(scheduler.run(address))
             stopping = asyncio.create_task(lifecycle.stopping.wait())
             await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
-            scheduler.exchange.stop()
             stopping.cancel()
             if not running.cancel() and isinstance(failure := running.exception(), BaseExceptionGroup):
                 raise failure.exceptions[0]

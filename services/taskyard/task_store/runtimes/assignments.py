@@ -62,6 +62,9 @@ def _files(tx: Tx, task: Task, line: Line, claim: Claim) -> Files:
         merge_only=task.source == task_pb2.TASK_SOURCE_MERGE,
         review_only=task.source == task_pb2.TASK_SOURCE_REVIEW,
     )
+    if task.step_id and list(tx.issues[task.issue_id].plan.leaves) != [task.node]:
+        for wanted in files.repositories:  # only the branch with all of a workflow's work leaves the runtime
+            wanted.push = wanted.pull_request = False
     for work in (*files.inputs, *(checkpoint.work for checkpoint in files.checkpoints)):
         for repository in work.repositories:  # these lists are for people, and a wide join has many
             repository.task_changes.ClearField("files")
