@@ -1,0 +1,30 @@
+"""Every test of the store runs on SQLite and on PostgreSQL."""
+
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.store.harness import Store
+from tests.support.postgres import scratch_database
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def migrated_store(request, tmp_path_factory):
+    with ExitStack() as stack:
+        if request.param == "postgres":
+            url = stack.enter_context(scratch_database(request.getfixturevalue("postgres_server")))
+        else:
+            url = f"sqlite:///{tmp_path_factory.mktemp('store') / 'taskyard.db'}"
+        yield stack.enter_context(closing(Store(url)))
+
+
+@pytest.fixture
+def store(migrated_store):
+    """Empty but for the agents `coder` and `reviewer`."""
+    migrated_store.reset()
+    return migrated_store
+
+
+@pytest.fixture
+def runtime(store):
+    return store.runtime()

@@ -1,0 +1,312 @@
+"""The store's real handlers on a real database, in this process, with a clock that tests can move.
+
+The test plays the scheduler: it ticks, and it relays what its pretended runtimes say.
+"""
+
+import asyncio
+import hashlib
+import itertools
+import uuid
+from datetime import timedelta
+from types import SimpleNamespace
+
+from taskyard.core import enums, times
+from taskyard.core.errors import error_for
+from taskyard.internal.v1 import store_pb2
+from taskyard.rpc.auth import call_metadata
+from taskyard.task_store.api.internal import internal_routes
+from taskyard.task_store.api.routes import public_routes
+from taskyard.task_store.db import schema
+from taskyard.task_store.main import open_database
+from taskyard.task_store.settings import StoreSettings
+from taskyard.task_store.setup.first_start import first_start
+from taskyard.v1 import runtime_stream_pb2 as stream_pb2
+
+OPERATOR, MEMBER, RUNTIME, SERVICE = (f"{kind}-token-for-tests" for kind in ("op", "me", "rt", "sv"))
+SECONDS = {
+    "heartbeat_interval": 15,
+    "offline_after": 45,
+    "dispatch_timeout": 300,
+    "run_timeout": 9000,
+    "stall_timeout": 1800,
+    "retry_backoff": 5,
+}
+TIMINGS = store_pb2.Timings(**{name: timedelta(seconds=value) for name, value in SECONDS.items()})
+TICK_SECONDS = 15
+
+
+def word(record, field="status"):
+    return enums.word(record.DESCRIPTOR.fields_by_name[field].enum_type, getattr(record, field))
+
+
+def work(head, start="0" * 40, checkpoint_id="c" * 32):
+    repository = {"name": "app", "base_commit": "0" * 40, "start_commit": start, "head_commit": head}
+    return {"commit": head, "checkpoint_id": checkpoint_id, "repositories": [repository]}
+
+
+class Store:
+    """Each RPC is a method that takes its request's fields: `store.GetTask(task=...)`."""
+
+    def __init__(self, database_url):
+        self.settings = StoreSettings(
+            database_url=database_url,
+            service_token=SERVICE,
+            operator_token=OPERATOR,
+            member_token=MEMBER,
+            runtime_token=RUNTIME,
+            max_checkpoint_size="3MiB",
+        )
+        self.database = open_database(self.settings)
+        self.loop = asyncio.new_event_loop()
+        routes = public_routes(self.database, self.settings) + internal_routes(self.database, self.settings)
+        self.routes = {route.method.name: route for route in routes}
+        self.skew = 0
+        for name in ("begin_read", "begin_write"):
+            begin = getattr(self.database.dialect, name)
+            setattr(
+                self.database.dialect, name, lambda connection, begin=begin: begin(connection) + self.skew
+            )
+
+    def close(self):
+        self.loop.close()
+        self.database.dialect.engine.dispose()
+
+    def reset(self):
+        with self.database.transaction() as tx:
+            for table in schema.metadata.tables.values():
+                tx.connection.execute(table.delete())
+            first_start(tx, self.settings)
+        self.skew, self.witness, self.exchange = 0, None, "first"
+        self.runtimes, self.stream_numbers = [], itertools.count(1)
+        for name in ("coder", "reviewer"):
+            self.agent(name)
+
+    async def call(self, method, fields, token=MEMBER, written=None):
+        route = self.routes[method]
+        metadata = call_metadata(token, fields.pop("in_workspace", ""))
+
+        async def write(data):
+            written.put_nowait(route.method.response.FromString(data))
+
+        async def pieces():
+            for piece in fields["pieces"]:
+                yield route.method.request(**piece).SerializeToString()
+
+        request = (
+            pieces() if route.method.client_streaming else route.method.request(**fields).SerializeToString()
+        )
+        answer = await route.handle(
+            request, SimpleNamespace(invocation_metadata=lambda: metadata, write=write)
+        )
+        return None if answer is None else route.method.response.FromString(answer)
+
+    def __getattr__(self, method):
+        if not method[0].isupper():
+            raise AttributeError(method)
+        return lambda as_token=MEMBER, **fields: self.loop.run_until_complete(
+            self.call(method, fields, as_token)
+        )
+
+    def watch(self, method, as_token=MEMBER, **fields):
+        """Yields a stream's messages. Closing the generator leaves the stream."""
+        written = asyncio.Queue()
+        call = self.loop.create_task(self.call(method, fields, as_token, written))
+        call.add_done_callback(lambda _: written.put_nowait(None))
+        try:
+            while (message := self.loop.run_until_complete(written.get())) is not None:
+                yield message
+            call.result()
+        finally:
+            call.cancel()
+            self.loop.run_until_complete(asyncio.wait([call]))
+
+    # The scheduler's part
+
+    @property
+    def now(self):
+        return self.database.read_now(lambda tx: tx.now)
+
+    def sync(self, *uplinks):
+        request = {"exchange_id": self.exchange, "timings": TIMINGS, "uplinks": uplinks, "dispatch": True}
+        for downlink in self.Sync(SERVICE, **request).downlinks:
+            if downlink.HasField("refusal"):
+                raise error_for(downlink.refusal.code, downlink.refusal.message, downlink.refusal.reason)
+            for runtime in self.runtimes:
+                if runtime.stream == downlink.stream:
+                    runtime.receive(downlink.messages)
+
+    def tick(self, sweep=False):
+        response = self.Tick(SERVICE, timings=TIMINGS, witness=self.witness, sweep=sweep)
+        self.witness = response.witness
+        self.sync()
+        return response
+
+    def wait(self, seconds):
+        """Let time pass as it would with a healthy scheduler, whose runtimes beat unless they are silent."""
+        self.tick()
+        if seconds > 20 * TICK_SECONDS:  # skip the uneventful part
+            self.skew += (seconds - 5 * TICK_SECONDS) * times.SECOND
+            seconds = 5 * TICK_SECONDS
+        for passed in range(0, seconds, TICK_SECONDS):
+            self.skew += min(TICK_SECONDS, seconds - passed) * times.SECOND
+            for runtime in self.runtimes:
+                if not runtime.silent:
+                    runtime.beat()
+            self.tick()
+
+    # Shorthand
+
+    def runtime(self, name="a", **hello):
+        self.runtimes.append(runtime := Runtime(self, name, hello))
+        runtime.connect()
+        return runtime
+
+    def agent(self, name, **fields):
+        agent = {"name": name, "provider": "claude", **fields}
+        return self.Apply(documents=[{"agent": agent}])
+
+    def submit(self, prompt="Do it.", agent="coder", **fields):
+        task = self.SubmitTask(agent=agent, prompt=prompt, **fields).task
+        self.sync()
+        return task
+
+    def file_issue(self, title="Fix it", start=False, **fields):
+        issue = self.CreateIssue(issue={"title": title, **fields}, start=start).issue
+        self.sync()
+        return issue
+
+    def comment(self, issue, body, as_token=MEMBER, **fields):
+        response = self.CreateComment(as_token, issue=issue.id, body=body, **fields)
+        self.sync()
+        return response
+
+    def run_workflow(self, nodes, issue=None, **settings):
+        nodes = [{"agent": "coder", **node} for node in nodes]
+        self.Apply(documents=[{"workflow": {"name": "flow", "nodes": nodes, **settings}}])
+        return self.file_issue(workflow="flow", start=True, **(issue or {}))
+
+    def task(self, task):
+        return self.GetTask(task=task.id).task
+
+    def issue(self, issue):
+        return self.GetIssue(issue=issue.id).issue
+
+    def tasks(self, **filters):
+        return list(self.ListTasks(page_size=1000, **filters).tasks)[::-1]
+
+    def steps(self, issue):
+        return {step.node: step for step in self.ListSteps(issue=issue.id, page_size=1000).steps}
+
+    def inbox(self, kind=None):
+        items = self.ListInboxItems(unread_only=True).items
+        return [item for item in items if kind in (None, word(item, "kind"))]
+
+    def history(self, record):
+        """The statuses that a record has had."""
+        events = self.ListEvents(filter={"record_id": record.id}, page_size=1000).events
+        moves = (event for event in events if word(event, "action") in ("created", "moved"))
+        return [event.status.partition("_STATUS_")[2].lower() for event in moves]
+
+
+class Runtime:
+    def __init__(self, store, name, hello):
+        self.store, self.id, self.silent = store, f"runtime-{name}", False
+        providers = [{"name": "claude", "state": "PROVIDER_STATE_READY"}]
+        defaults = {"name": name, "host": f"host-{name}", "providers": providers, "capabilities": ["files"]}
+        self.hello = defaults | hello | {"runtime_id": self.id}
+        self.runs, self.cancels, self.owned = [], [], []
+
+    def connect(self, token=RUNTIME):
+        self.stream = next(self.store.stream_numbers)
+        self.store.sync({"stream": self.stream, "hello": self.hello, "token": token})
+        self.beat()
+
+    def send(self, **uplink):
+        self.store.sync({"stream": self.stream, "runtime_id": self.id, "epoch": self.epoch, **uplink})
+
+    def beat(self, **fields):
+        held = [{"attempt": run.attempt, "frozen": timedelta(seconds=run.frozen)} for run in self.runs]
+        self.send(heartbeat={"held": held, **fields})
+
+    def receive(self, messages):
+        for message in messages:
+            match message.WhichOneof("message"):
+                case "welcome":
+                    self.epoch = message.welcome.epoch
+                case "heartbeat_ack":
+                    self.owned = list(message.heartbeat_ack.owned)
+                case "cancel":
+                    self.cancels.append(message.cancel.attempt)
+                case "assignment" if all(run.attempt != message.assignment.attempt for run in self.runs):
+                    self.runs.append(Run(self, message.assignment))
+
+    @property
+    def run(self):
+        """The one attempt that it holds."""
+        [run] = self.runs
+        return run
+
+    def run_of(self, node):
+        [run] = [run for run in self.runs if run.task.node == node]
+        return run
+
+    def die(self):
+        """Stay silent until it has been called offline."""
+        self.silent = True
+        self.store.wait(60)
+
+
+class Run:
+    """An attempt on a pretended runtime. It has its assignment's fields."""
+
+    def __init__(self, runtime, assignment):
+        self.runtime, self.assignment, self.frozen = runtime, assignment, 0
+        self.sequence, self.started = 0, False
+
+    def __getattr__(self, name):
+        return getattr(self.assignment, name)
+
+    @property
+    def task(self):
+        return self.runtime.store.GetTask(task=self.attempt.task_id).task
+
+    def report(self, sequence=None, **news):
+        self.sequence = sequence or self.sequence + 1
+        self.runtime.send(reports=[stream_pb2.Report(attempt=self.attempt, sequence=self.sequence, **news)])
+        return self
+
+    def start(self, session=None):
+        self.started = True
+        self.report(started={})
+        session = session or self.session_id
+        if session:
+            self.report(session={"session_id": session, "resumed": session == self.session_id})
+        return self
+
+    def finish(self, outcome, **fields):
+        if self in self.runtime.runs:
+            self.runtime.runs.remove(self)
+        return self.report(finished={"outcome": f"OUTCOME_{outcome.upper()}", **fields})
+
+    def complete(self, output="Done.", **fields):
+        if not self.started:
+            self.start()
+        return self.finish("completed", output=output, **fields)
+
+    def fail(self, reason="agent_error", cause="unspecified", message="It broke.", **fields):
+        reason, cause = f"FAILURE_REASON_{reason.upper()}", f"FAILURE_CAUSE_{cause.upper()}"
+        return self.finish("failed", failure_reason=reason, failure_cause=cause, message=message, **fields)
+
+    def upload(self, parts, /, **description):
+        checkpoint = {
+            "id": uuid.uuid4().hex,
+            "attempt": self.attempt,
+            "work": work("1" * 40) | {"runtime_id": self.runtime.id},
+            "parts": [
+                {"name": name, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+                for name, data in parts.items()
+            ],
+        } | description
+        chunks = (data[at : at + 2**20] for data in parts.values() for at in range(0, len(data), 2**20))
+        pieces = [{"checkpoint": checkpoint}, *({"data": chunk} for chunk in chunks)]
+        return self.runtime.store.UploadCheckpoint(RUNTIME, pieces=pieces).checkpoint
