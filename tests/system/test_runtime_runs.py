@@ -187,6 +187,7 @@ def test_a_set_up_command_runs_before_the_tool(workspace, setup, output, complai
     assert task.output == output
     assert task.failure_message.endswith(complaint)
     assert (task.failure_cause == task_pb2.FAILURE_CAUSE_SETUP) == bool(complaint) == (not script.runs)
+    assert not complaint or task.failure_message in texts(workspace, task, log_pb2.LOG_KIND_NOTICE)
     assert "installing" in texts(workspace, task, log_pb2.LOG_KIND_STDERR)
 
 

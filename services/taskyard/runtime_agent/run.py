@@ -61,15 +61,14 @@ class Run:
         self._transcript = Transcript(attempt.spool, self._masker)
         self._resources = contextlib.AsyncExitStack()
         self._results = stream.Finished()  # what it has to show, however it ends
+        self._tools_complaint = ""  # which its provider has logged
 
     async def to_end(self) -> stream.Finished:
         async with self._resources:
             self._resources.callback(self._transcript.flush)
             self._resources.push_async_callback(self._attempt.processes.close)
             finished = await self._judge(self._work())
-            if finished.outcome != stream.OUTCOME_COMPLETED and (
-                finished.failure_reason != task.FAILURE_REASON_AGENT_ERROR
-            ):
+            if finished.message not in ("", self._tools_complaint):
                 self._transcript.notice(finished.message, is_error=finished.outcome == stream.OUTCOME_FAILED)
         finished.MergeFrom(self._results)
         finished.message = shorten(self._masker.mask(finished.message), limits.FAILURE_MESSAGE_BYTES)
@@ -144,6 +143,7 @@ class Run:
             await self._set_up()
             result = await self._run_tool(checkpoints)
             if isinstance(result, providers.Failure):
+                self._tools_complaint = result.message
                 if result.quota_reset_time:
                     self._results.quota_reset_time.FromDatetime(result.quota_reset_time)
                 return endings.agent_error(result.cause, result.message)
