@@ -4,6 +4,7 @@ import time
 
 from taskyard.v1 import runtime_pb2
 from taskyard.v1 import task_pb2 as tasks
+from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.unit.providers.host import program
 
@@ -93,7 +94,7 @@ def test_a_token_cap_stops_all_runs_under_it_and_keeps_their_work(workspace):
     names = ("ada", "bob", "cyd")
     scripts = [workspace.agent(name, source) for name in names]
     issue = workspace.create_issue(budget={"tokens": 1200})
-    workspace.cli("issue", "comment", issue.number, "@ada @bob @cyd Go.")
+    Terminal(workspace)("issue comment", issue.number, "@ada @bob @cyd Go.")
     for script in scripts:
         script.wait_at("start")
     for script in scripts:
@@ -109,5 +110,5 @@ def test_a_token_cap_stops_all_runs_under_it_and_keeps_their_work(workspace):
     assert (spent.input_tokens + spent.output_tokens, spent.cost_usd) == (1200, 0)
     assert not any(run.alive for script in scripts for run in script.runs)
 
-    workspace.cli("issue", "comment", issue.number, "@ada Once more.")
+    Terminal(workspace)("issue comment", issue.number, "@ada Once more.")
     assert not waiting(workspace, workspace.tasks(issue=issue.id)[-1], tasks.WAIT_REASON_BUDGET).attempts

@@ -2,6 +2,7 @@
 
 from taskyard.v1 import log_pb2
 from taskyard.v1 import task_pb2 as tasks
+from tests.support.terminal import Terminal
 from tests.unit.providers.host import program
 
 INIT = "emit({'type': 'system', 'subtype': 'init', 'session_id': 'one'})\n"
@@ -57,7 +58,7 @@ def test_a_session_that_fails_every_resume_is_replaced(workspace):
         issue = workspace.create_issue("Paint the shed", assignee=agent)
         for _ in range(2):
             workspace.settled(issue.id)
-            workspace.cli("issue", "comment", issue.number, "Once more.")
+            Terminal(workspace)("issue comment", issue.number, "Once more.")
         workspace.settled(issue.id)
 
         first, poisoned, fresh = workspace.tasks(issue=issue.id)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.waiting import eventually
 from tests.tools import dialects
 
 MODEL = "stub-model"
@@ -46,6 +45,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []  # those that offer tools; the others only ask for titles and the like
         self.status = 200  # anything else fails every request
+        self.asked_for_mcp_tools = False  # at /mcp, it is also an MCP server
         self.steps = deque()
         self.hanging = threading.Event()
         self.closed = threading.Event()
@@ -54,9 +54,6 @@ class Model(ThreadingHTTPServer):
     def plan(self, *steps):
         self.hanging.clear()
         self.steps = deque(steps)
-
-    def wait_until_hanging(self):
-        eventually(self.hanging.is_set, timeout=150)
 
     def close(self):
         self.closed.set()
@@ -88,11 +85,13 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.partition("?")[0].endswith("/models"):
             self.send(200, json.dumps({"object": "list", "data": [{"id": MODEL, "object": "model"}]}))
         else:
-            self.send(404, "{}")
+            self.send(405 if self.path == "/mcp" else 404, "{}")
 
     def do_POST(self):
         path = self.path.partition("?")[0]
         text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        if path == "/mcp":
+            return self.serve_mcp(json.loads(text))
         dialect = next((each for suffix, each in dialects.DIALECTS.items() if path.endswith(suffix)), None)
         if dialect is None:
             return self.send(404, "{}")
@@ -106,6 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
         if body.get("stream") or path.endswith(":streamGenerateContent"):
             return self.send(200, "".join(dialects.server_sent_events(dialect, events)), "text/event-stream")
         return self.send(200, json.dumps(whole))
+
+    def serve_mcp(self, request):
+        if "id" not in request:
+            return self.send(202, "")
+        reply = {"error": {"code": -32601, "message": "Unknown method"}}
+        if request["method"] == "initialize":
+            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "remote", "version": "1"}}
+            reply = {"result": about | {"protocolVersion": request["params"]["protocolVersion"]}}
+        elif request["method"] == "tools/list":
+            self.server.asked_for_mcp_tools = True
+            reply = {"result": {"tools": []}}
+        return self.send(200, json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}))
 
     def send(self, status, text, content_type="application/json"):
         data = text.encode()

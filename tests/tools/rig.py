@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from taskyard.v1 import log_pb2
+from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.tools.dialects import TOKENS_IN, TOKENS_OUT
 from tests.tools.model import Model
@@ -48,10 +49,12 @@ class Rig:
         if self._user:
             os.chown(home, self._user.pw_uid, self._user.pw_gid)
 
-    def mcp_server(self, witness):
+    def mcp_servers(self, witness):
+        """A program that creates `witness` when it is asked for its tools, and the stand-in's URL."""
         source = Path(__file__).with_name("mcp_server.js")
         command = [str(self._programs / "node"), shutil.copy(source, self._programs)]
-        return {"name": "witness", "command": command, "env": {"WITNESS": str(witness)}}
+        local = {"name": "local", "command": command, "env": {"WITNESS": str(witness)}}
+        return [local, {"name": "remote", "url": f"{self.model.url}/mcp"}]
 
     def assign(self, title, **fields):
         """Create an issue for the agent, and return it with its task."""
@@ -59,7 +62,7 @@ class Rig:
         return issue, self.workspace.tasks(issue=issue.id)[0]
 
     def follow_up(self, issue, text):
-        self.workspace.cli("issue", "comment", issue.number, text)
+        Terminal(self.workspace)("issue comment", issue.number, text)
         return self.workspace.tasks(issue=issue.id)[-1]
 
     def until(self, task, holds):

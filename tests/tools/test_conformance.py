@@ -1,5 +1,6 @@
 """What every real tool must do through the real services. Each slow run shows several things."""
 
+import asyncio
 import io
 import shutil
 import zipfile
@@ -7,9 +8,11 @@ import zipfile
 import psutil
 import pytest
 
-from taskyard.v1 import issue_pb2, log_pb2, runtime_pb2, work_pb2
+from taskyard.runtime_agent.providers import detect
+from taskyard.v1 import issue_pb2, log_pb2, work_pb2
 from taskyard.v1 import task_pb2 as tasks
 from tests.support.processes import is_alive
+from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.tools.model import Hang, Say, Shell
 from tests.tools.rig import PATIENCE, replies
@@ -29,7 +32,8 @@ def work_until_the_model_hangs(rig, repository):
     """Let the tool write `first.txt`, and return once its session holds that."""
     rig.model.plan(Shell(WRITE), Hang())
     issue, task = rig.assign("Paint the shed", repositories=[{"url": str(repository)}])
-    rig.model.wait_until_hanging()
+    task = rig.until(task, lambda task: rig.model.hanging.is_set() or task.HasField("end_time"))
+    assert task.status == tasks.TASK_STATUS_RUNNING, task.failure_message
     live = rig.tool not in TELLS_USAGE_ONLY_AT_THE_END
     task = rig.until(task, lambda task: task.session_id and (task.usage.output_tokens >= 20 or not live))
     eventually(lambda: WORD in rig.logged(task, log_pb2.LOG_KIND_TOOL_RESULT))
@@ -41,7 +45,7 @@ def test_a_killed_run_resumes_with_its_history(tool, make_rig, workspace):
     rig, repository = make_rig(tool), workspace.repository()
     runtime = rig.runtime()
     witness = runtime.home / "mcp-server-was-asked"
-    rig.create_agent(instructions="Answer in rhyme.", mcp_servers=[rig.mcp_server(witness)])
+    rig.create_agent(instructions="Answer in rhyme.", mcp_servers=rig.mcp_servers(witness))
     issue, interrupted = work_until_the_model_hangs(rig, repository)
 
     runtime.kill()
@@ -71,7 +75,7 @@ def test_a_killed_run_resumes_with_its_history(tool, make_rig, workspace):
     assert rig.logged(task, log_pb2.LOG_KIND_TEXT) == "Painted.\n"
     calls = [entry for entry in workspace.log(task.id) if entry.kind == log_pb2.LOG_KIND_TOOL_CALL]
     assert [call.attempt for call in calls] == [1, 2]
-    assert witness.exists() == (tool not in WITHOUT_MCP)
+    assert witness.exists() == rig.model.asked_for_mcp_tools == (tool not in WITHOUT_MCP)
     assert ("takes no MCP servers" in rig.notices(task)) == (tool in WITHOUT_MCP)
 
 
@@ -90,7 +94,7 @@ def test_cancel_leaves_no_process_and_a_forgotten_session_starts_afresh(tool, ma
     session_id = rig.until(task, lambda task: task.session_id).session_id
     tool_processes = [each for each in runtime.descendants() if _works_on(each, task)]
     assert len(tool_processes) >= 2
-    workspace.cli("task", "cancel", task.id)
+    Terminal(workspace)("task cancel", task.id)
     assert rig.ended(task).status == tasks.TASK_STATUS_CANCELLED
     assert not any(map(is_alive, tool_processes))
 
@@ -171,11 +175,11 @@ def test_work_moves_to_another_machine(tool, make_rig, make_cluster):
         assert continued.heard("tool", WORD)
 
 
-def test_every_tool_is_found_with_its_version(installed, workspace):
-    workspace.runtime(env={"PATH": f"{installed}:{workspace.programs}"})
-    [runtime] = workspace.client.runtimes.ListRuntimes(runtime_pb2.ListRuntimesRequest()).runtimes
+def test_every_tool_is_found_with_its_version(installed, sandbox):
+    env = sandbox.env | {"PATH": f"{installed}:{sandbox.programs}"}
 
-    found = {info.name: info.version for info in runtime.providers if info.name in SETUPS}
+    found = {info.name: info.version for info in asyncio.run(detect(env, patience=PATIENCE)) if info.version}
+
     assert found == {tool: (installed / tool).readlink().parts[1].removeprefix(f"{tool}-") for tool in SETUPS}
 
 

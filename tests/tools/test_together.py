@@ -4,6 +4,7 @@ import pytest
 
 from taskyard.v1 import issue_pb2, step_pb2, workflow_pb2
 from taskyard.v1 import task_pb2 as tasks
+from tests.support.terminal import Terminal
 from tests.tools.model import Hang, Say, Shell
 from tests.tools.rig import replies
 
@@ -26,7 +27,7 @@ def test_claude_code_builds_and_codex_reviews(make_rig, workspace):
         "Paint the shed", workflow="painting", repositories=[{"url": str(repository)}]
     )
 
-    workspace.cli("issue", "start", issue.number)
+    Terminal(workspace)("issue start", issue.number)
     issue = workspace.settled(issue.id)
 
     assert issue.status == issue_pb2.ISSUE_STATUS_COMPLETED

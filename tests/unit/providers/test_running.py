@@ -1,5 +1,6 @@
 """What all providers share, shown with real programs under `command`."""
 
+import asyncio
 import os
 import signal
 import tracemalloc
@@ -9,7 +10,7 @@ import pytest
 
 from taskyard.core import limits
 from taskyard.core.providers import CODING_TOOLS, GENERIC
-from taskyard.runtime_agent.providers import PROVIDERS, Answer, Failure
+from taskyard.runtime_agent.providers import PROVIDERS, Answer, Failure, run
 from taskyard.v1 import log_pb2 as log
 from taskyard.v1 import task_pb2 as task
 from tests.unit.providers.host import Host, make_job, program
@@ -147,3 +148,21 @@ def test_a_missing_tool_says_how_to_get_it(tmp_path):
 )
 def test_an_acp_tool_that_does_not_finish_its_turn_fails(host, source, cause):
     assert host(source, "acp").run().cause == cause
+
+
+def test_openclaw_runs_take_turns(host):
+    source = """
+        os.mkdir('busy')
+        import time; time.sleep(0.2)
+        os.rmdir('busy')
+        print(json.dumps({'payloads': [{'text': 'Done'}], 'meta': {'agentMeta': {'model': 'm'}}}, indent=2))
+    """
+    hosts = [host(source, "openclaw") for _ in range(2)]
+
+    async def run_both():
+        return await asyncio.gather(*(run(each.job, each) for each in hosts))
+
+    assert asyncio.run(run_both()) == [Answer("Done")] * 2
+    assert hosts[1].texts(log.LOG_KIND_NOTICE) == [
+        "OpenClaw runs one task at a time. This one waits for its turn."
+    ]
