@@ -75,7 +75,8 @@ def test_a_record_is_created_listed_shown_changed_and_removed(
 def test_flags_fill_an_agent_and_an_update_changes_only_what_it_names(taskyard):
     created = taskyard.json(
         "agent create a --provider command --command 'run \"a b\"' --instructions - --label gpu=a=1 "
-        "--secret KEY --on-offline wait --run-timeout 90m --daily-tokens 1000 --daily-cost 2.5 --wait-for-quota",
+        "--secret KEY --on-offline wait --run-timeout 90m --daily-tokens 1000 --daily-cost 2.5 "
+        "--wait-for-quota",
         input="\ufeffBe brief.",
     )
     expected = {

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from itertools import cycle, takewhile
 
 from rich.live import Live
+from rich.text import Text
 
 from taskyard.cli import graph, terminal, views
 from taskyard.cli.transcript import Piece, Transcript, outcome
@@ -97,7 +98,8 @@ def follow_issue(client: Client, issue: Issue, timeout: float | None) -> Issue:
             for issue, steps, new_tasks in client.watch(follower.read, EventFilter(issue=issue.id), timeout):  # noqa: B020
                 follower.show(steps, new_tasks)
                 if live.is_started and len(steps) * 4 <= screen.height:
-                    live.update(terminal.text("\n", graph.draw_steps(steps)), refresh=True)
+                    with terminal.drawing:
+                        live.update(terminal.text("\n", graph.draw_steps(steps)), refresh=True)
                 if issue.settled:
                     break
             for log in follower.logs.values():
@@ -106,6 +108,12 @@ def follow_issue(client: Client, issue: Issue, timeout: float | None) -> Issue:
             client.close()  # which ends the threads' watches
             raise
     return issue
+
+
+def standing(issue: Issue) -> Text:
+    return terminal.text(
+        "is in " if issue.status == issue_pb2.ISSUE_STATUS_ERROR else "is ", views.cell(issue, "status")
+    )
 
 
 def _next_steps(client: Client, issue: Issue) -> dict[str, str]:
@@ -139,9 +147,7 @@ def conclude(client: Client, issue: Issue) -> int:
             terminal.say(graph.draw_steps(steps), "\n")
         spent = views.spending(issue.usage)
         ending = f": {issue.error_message}" if issue.error_message else "."
-        terminal.say(
-            f"Issue {issue.number} is ", views.cell(issue, "status"), spent and f" ({spent})", ending
-        )
+        terminal.say(f"Issue {issue.number} ", standing(issue), spent and f" ({spent})", ending)
         if work := views.cell(issue, "work"):
             terminal.say(work)
         for purpose, command in _next_steps(client, issue).items():

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import threading
-from importlib.metadata import entry_points
 
 SERVICES = ("task-store", "scheduler", "gateway", "runtime-agent")
 LIFELINE = "TASKYARD_LIFELINE"  # under `up`, a pipe that ends when `up` does
@@ -16,6 +15,8 @@ def _die_with_supervisor(pipe: int) -> None:
 
 
 def serve(service: str, arguments: list[str]) -> int:
+    from importlib.metadata import entry_points  # slow to load, and no other command needs it
+
     if pipe := int(os.environ.pop(LIFELINE, 0)):
         os.set_inheritable(pipe, False)
         threading.Thread(target=_die_with_supervisor, args=[pipe], daemon=True).start()

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -16,9 +17,16 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNBOUNDED = 100_000  # the width of a pipe
 
+# Rich's live display can leave stale lines when one thread prints while another redraws it.
+drawing = threading.RLock()
+
+
+def console(stderr: bool = False) -> Console:
+    return _console(stderr)
+
 
 @cache
-def console(stderr: bool = False) -> Console:
+def _console(stderr: bool) -> Console:
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNBOUNDED
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
@@ -40,7 +48,8 @@ def text(*parts: Part) -> Text:
 
 
 def say(*parts: Part, stderr: bool = False) -> None:
-    console(stderr).print(text(*parts), soft_wrap=True)
+    with drawing:
+        console(stderr).print(text(*parts), soft_wrap=True)
 
 
 def remark(sentence: str) -> None:
@@ -63,7 +72,8 @@ def heading(title: str) -> None:
 def stream(pieces: Iterable[tuple[str, str]]) -> None:
     """Write styled pieces without laying them out, which is fast enough for logs and patches."""
     segments = [Segment(clean(words), Style.parse(style) if style else None) for words, style in pieces]
-    console().print(Segments(segments), crop=False)
+    with drawing:
+        console().print(Segments(segments), crop=False)
 
 
 def columns(rows: Iterable[Sequence[Part]]) -> Text:
@@ -82,6 +92,11 @@ def columns(rows: Iterable[Sequence[Part]]) -> Text:
     return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
 
 
-def table(header: Iterable[str], rows: Iterable[Sequence[Part]]) -> None:
-    laid_out = columns([[(title.upper(), "dim") for title in header], *rows])
+def table(header: Iterable[str], rows: Sequence[Sequence[Part]]) -> None:
+    """A column that is empty in every row is left out."""
+    titles = [
+        (title.upper() if any(text(row[place]) for row in rows) else "", "dim")
+        for place, title in enumerate(header)
+    ]
+    laid_out = columns([titles, *rows])
     console().print(laid_out, no_wrap=True, overflow="ellipsis")

@@ -121,6 +121,9 @@ _MESSAGES: dict[str, Callable[[Any], Part]] = {
     "Author": lambda author: author.name or "Taskyard",
     "RepositoryRef": lambda repository: repository.url or repository.name,
     "Work": _work,
+    "CheckResult": lambda check: (
+        f"{'passed' if check.passed else 'failed'} at {short(check.commit)}\n{check.output}"
+    ),
 }
 
 

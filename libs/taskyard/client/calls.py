@@ -3,13 +3,14 @@
 import copy
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import grpc
 import tenacity
 
-from taskyard.core.errors import Unavailable
+from taskyard.core.errors import Cancelled, Unavailable
 from taskyard.rpc.auth import Metadata
 from taskyard.rpc.errors import from_rpc_error
 
@@ -24,7 +25,7 @@ def _with_request_id(request: Any) -> Any:
     return stamped
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calls:
     """Takes the place of the channel beneath the generated stubs, which ask it for each method."""
 
@@ -33,8 +34,17 @@ class Calls:
     metadata: Metadata
     timeout: float
     retry_for: float
+    closed: bool = False
+
+    def close(self) -> None:
+        self.closed = True
+        self.channel.close()
 
     def unary_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
+        def send(request: Any, timeout: float) -> Any:
+            with self._our_errors():
+                return self.channel.unary_unary(path, **codecs)(request, timeout, self.metadata)
+
         def call(request: Any, timeout: float = self.timeout) -> Any:
             retrying = tenacity.Retrying(
                 retry=tenacity.retry_if_exception_type(Unavailable),
@@ -42,32 +52,35 @@ class Calls:
                 wait=BACKOFF,
                 reraise=True,
             )
-            method = self.channel.unary_unary(path, **codecs)
-            return retrying(self._send, method, _with_request_id(request), timeout)
+            return retrying(send, _with_request_id(request), timeout)
 
         return call
 
     def stream_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
         def call(requests: Iterator[Any], timeout: float | None = None) -> Any:
-            return self._send(self.channel.stream_unary(path, **codecs), requests, timeout)
+            with self._our_errors():
+                return self.channel.stream_unary(path, **codecs)(requests, timeout, self.metadata)
 
         return call
 
     def unary_stream(self, path: str, **codecs: Any) -> Callable[..., Iterator[Any]]:
         def call(request: Any, timeout: float | None = None) -> Iterator[Any]:
-            method: Any = self.channel.unary_stream(path, **codecs)
-            stream = method(request, timeout=timeout, metadata=self.metadata)
-            try:
-                yield from stream
-            except grpc.RpcError as error:
-                raise from_rpc_error(error, self.peer) from error
-            finally:
-                stream.cancel()
+            with self._our_errors():
+                stream: Any = self.channel.unary_stream(path, **codecs)(request, timeout, self.metadata)
+                try:
+                    yield from stream
+                finally:
+                    stream.cancel()
 
         return call
 
-    def _send(self, method: Any, request: Any, timeout: float | None) -> Any:
+    @contextmanager
+    def _our_errors(self) -> Iterator[None]:
         try:
-            return method(request, timeout=timeout, metadata=self.metadata)
+            yield
         except grpc.RpcError as error:
             raise from_rpc_error(error, self.peer) from error
+        except ValueError as error:
+            if self.closed:
+                raise Cancelled("The client has been closed.") from error
+            raise

@@ -67,7 +67,6 @@ class Client:
         retry_for: float = 15,
     ) -> None:
         self.connection = resolve(server, token, workspace, tls_ca, tls_cert, tls_key, allow_plaintext)
-        self._closed = False
         self._calls = Calls(
             metadata=call_metadata(self.connection.token, self.connection.workspace),
             channel=self.connection.endpoint.channel(),
@@ -103,8 +102,7 @@ class Client:
 
     def close(self) -> None:
         """Hang up. Watches in other threads end with `Cancelled`."""
-        self._closed = True
-        self._calls.channel.close()
+        self._calls.close()
 
     def watch_log(self, task: str, *, cursor: str = "", timeout: float | None = None) -> Iterator[LogEntry]:
         """A task's log after `cursor`, until the task has finished."""
@@ -201,4 +199,4 @@ class Client:
                     raise
 
     def _is_outage(self, error: BaseException) -> bool:
-        return isinstance(error, Unavailable | DeadlineExceeded | Cancelled) and not self._closed
+        return isinstance(error, Unavailable | DeadlineExceeded | Cancelled) and not self._calls.closed

@@ -36,6 +36,10 @@ def test_markup_stays_text_and_escape_codes_go(capsys):
     assert capsys.readouterr().out.splitlines() == [plain, "X", f"{plain} c", plain]
 
 
+def test_lines_and_the_live_graph_share_one_console():
+    assert terminal.console() is terminal.console(False) is not terminal.console(stderr=True)
+
+
 def test_tool_calls_are_folded_unless_asked_for_in_full(capsys):
     arguments = json.dumps({"description": "Run the tests", "command": "make test"})
     entries = [

@@ -8,7 +8,7 @@ import grpc
 import pytest
 
 from taskyard.client import Client, paged
-from taskyard.core.errors import DataLoss, DeadlineExceeded, NotFound, Unavailable
+from taskyard.core.errors import Cancelled, DataLoss, DeadlineExceeded, NotFound, Unavailable
 from taskyard.rpc.home import Profile
 from taskyard.v1 import log_pb2, log_pb2_grpc, task_pb2, task_pb2_grpc, work_pb2, work_pb2_grpc
 
@@ -116,6 +116,18 @@ def test_a_watch_gives_up_at_its_timeout_even_during_an_outage(client):
     with pytest.raises(DeadlineExceeded) as raised:
         list(client.watch_log("stuck", timeout=0.2))
     assert raised.value.reason == "WAIT_TIMEOUT"
+
+
+def test_closing_the_client_ends_a_watch_and_later_calls_as_cancelled(client):
+    watch = client.watch_task("stuck")
+    next(watch)
+
+    client.close()
+
+    with pytest.raises(Cancelled):
+        next(watch)
+    with pytest.raises(Cancelled):
+        client.tasks.SubmitTask(task_pb2.SubmitTaskRequest())
 
 
 def test_a_download_is_verified(server, client):

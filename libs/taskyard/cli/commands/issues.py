@@ -10,7 +10,7 @@ from taskyard.cli.commands.comments import note_option, post, report_posted, sho
 from taskyard.cli.commands.tasks import cause, report_queued
 from taskyard.cli.diffs import show_diff, stat_option
 from taskyard.cli.flags import PRIORITY, Flag, budget, options, set_fields
-from taskyard.cli.following import conclude, follow_issue, steps_of
+from taskyard.cli.following import conclude, follow_issue, standing, steps_of
 from taskyard.cli.git import REPOSITORIES
 from taskyard.cli.invocation import client, common, read_text, timeout_option
 from taskyard.cli.resources import PAGE_SIZE, Resource
@@ -29,9 +29,8 @@ _EXECUTION_LOG: views.Columns = {
     "attempts": lambda task: str(len(task.attempts)),
     "created": "create_time",
     "spent": "usage",
-    "why": lambda task: terminal.text(
-        cause(task), " ", headline(task.failure_message or task.wait_message, 200)
-    ),
+    "why": cause,
+    "message": lambda task: headline(task.failure_message or task.wait_message, 200),
 }
 
 
@@ -104,7 +103,7 @@ def _report(record: Issue, done: str) -> int:
     if not record.HasField("plan") and not record.assignee:
         verb = f"start {record.number}" if record.workflow else f"assign {record.number} AGENT"
         hint = {"Start it": f"taskyard issue {verb}"}
-    sentence = f"{done} issue ", (str(record.number), "bold"), "; it is ", views.cell(record, "status")
+    sentence = f"{done} issue ", (str(record.number), "bold"), "; it ", standing(record)
     views.report(
         record, *sentence, f": {record.error_message}" if broken else ".", then=None if broken else hint
     )

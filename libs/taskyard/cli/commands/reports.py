@@ -12,7 +12,7 @@ from taskyard.cli.resources import PAGE_SIZE, limit_option, row_limit
 from taskyard.client import paged
 from taskyard.client.paging import pages
 from taskyard.v1 import usage_pb2
-from taskyard.v1.event_pb2 import Event, ListEventsRequest
+from taskyard.v1.event_pb2 import RECORD_KIND_STEP, Event, ListEventsRequest
 from taskyard.v1.usage_pb2 import GetUsageRequest
 
 _USAGE_FILTERS = (
@@ -72,10 +72,11 @@ _EVENT_FILTERS = (
 
 def _show_event(event: Event) -> None:
     status = event.status.rpartition("_STATUS_")[2].lower()
+    node = event.record_id.removeprefix(f"{event.issue_id}-") if event.kind == RECORD_KIND_STEP else ""
     kind, action = views.cell(event, "kind").plain, views.cell(event, "action").plain
     terminal.say(
         (views.local_time(event.time), "dim"),
-        f"  {kind:<13} {views.short(event.record_id)}  {action:<8}",
+        f"  {kind:<13} {node or views.short(event.record_id):<8}  {action:<8}",
         (status, views.COLOURS.get(status, "")),
         (event.message and f"  {' '.join(event.message.split())}", "dim"),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import click
+from rich.table import Table
 
 from taskyard.cli import terminal, views
 from taskyard.cli.resources import Resource
@@ -11,12 +12,12 @@ from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, ProviderInfo, Runtime
 
 
 def show_tools(providers: Iterable[ProviderInfo]) -> None:
-    rows: list[list[terminal.Part]] = [
-        [tool.name, views.cell(tool, "state"), tool.version, (tool.remedy, "dim")]
-        for tool in providers
-        if tool.name in CODING_TOOLS
-    ]
-    terminal.say(terminal.columns(rows))
+    grid = Table.grid(padding=(0, 2))  # which wraps a long remedy within its column
+    for tool in providers:
+        if tool.name in CODING_TOOLS:
+            remedy = terminal.text((tool.remedy, "dim"))
+            grid.add_row(*(views.cell(tool, name) for name in ("name", "state", "version")), remedy)
+    terminal.console().print(grid)
 
 
 def _show(found: Runtime) -> None:
