@@ -10,25 +10,32 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import psutil
+from tenacity import retry, retry_if_exception_type, stop_after_delay
 
-from tests.chaos.rig import OFFLINE_AFTER, RUNTIMES, SCHEDULERS, STORES
+from tests.chaos.rig import LONGEST_OUTAGE, OFFLINE_AFTER, RUNTIMES, SCHEDULERS, STORES
 from tests.support.waiting import eventually
 
 SECONDS_BETWEEN_FAULTS = 3
+
+
+@retry(retry=retry_if_exception_type(RuntimeError), stop=stop_after_delay(LONGEST_OUTAGE), reraise=True)
+def _bring_back(process):
+    """Try again as a supervisor would, for a store that starts while the database is down exits."""
+    process.start(wait=False).wait_ready(LONGEST_OUTAGE)
 
 
 @contextmanager
 def kill(rig, name):
     rig.processes[name].kill()
     yield
-    rig.processes[name].start()
+    _bring_back(rig.processes[name])
 
 
 @contextmanager
 def terminate(rig, name):
     rig.processes[name].terminate()
     yield
-    rig.processes[name].start()
+    _bring_back(rig.processes[name])
 
 
 @contextmanager
@@ -39,7 +46,7 @@ def wipe(rig, name):
     yield
     runtime.wait_for_descendants()
     shutil.rmtree(runtime.data_dir)
-    runtime.start()
+    _bring_back(runtime)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from tests.support.postgres import LocalPostgres
 from tests.support.workspace import Workspace
 
 OFFLINE_AFTER = 4
+LONGEST_OUTAGE = 180  # overlapping faults add up, above all on a busy machine
 SCHEDULERS = ("scheduler-1", "scheduler-2")
 STORES = ("task_store-1", "task_store-2")
 RUNTIMES = ("runtime-1", "runtime-2", "runtime-3", "runtime-4")

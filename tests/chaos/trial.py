@@ -34,7 +34,11 @@ def run_trial(folder, chance, task_count, faults, env=None):
 
             with ThreadPoolExecutor() as pool:
                 handing_in = pool.submit(workload.hand_in, jobs, faults[-1].due + 1)
-                inflict(rig, faults, diary)
+                try:
+                    inflict(rig, faults, diary)
+                except BaseException:
+                    workload.client.close()  # or its calls would wait for services that never come back
+                    raise
                 handing_in.result()
             workload.script.open("calm")
             diary("calm")

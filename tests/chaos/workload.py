@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from taskyard.core.errors import FailedPrecondition, NotFound
 from taskyard.v1 import chat_pb2, comment_pb2, issue_pb2, task_pb2, workflow_pb2
-from tests.chaos.rig import RUNTIMES, SLOTS
+from tests.chaos.rig import LONGEST_OUTAGE, RUNTIMES, SLOTS
 
 AGENT = "worker"
 LOG_LINES = ["line 1", "line 2", "line 3"]
@@ -38,7 +38,9 @@ def mark_of(task_id, attempt):
 class Workload:
     def __init__(self, workspace):
         self.workspace = workspace
-        self.client = workspace.cluster.client(workspace.token, timeout=300, retry_for=300)
+        self.client = workspace.cluster.client(
+            workspace.token, timeout=LONGEST_OUTAGE, retry_for=LONGEST_OUTAGE
+        )
         self.script = workspace.agent(AGENT, _SCRIPT, max_concurrent=SLOTS * len(RUNTIMES))
         self.project = workspace.repository()
         nodes = [{"id": name, "agent": AGENT, "needs": needs} for name, needs in DIAMOND.items()]

@@ -45,7 +45,8 @@ class Link:
         self._closed = True
         self.cut()
         self._flowing.set()
-        socket.create_connection(self._listener.getsockname()).close()  # wakes the accepting thread
+        with suppress(OSError):  # unless another caller has just done so, wake the accepting thread
+            socket.create_connection(self._listener.getsockname()).close()
 
     def _accept(self):
         with self._listener:

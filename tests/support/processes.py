@@ -61,10 +61,10 @@ class Process:
             self.wait_ready()
         return self
 
-    def wait_ready(self):
-        return self.wait_for_line(self._ready)
+    def wait_ready(self, timeout=PATIENCE):
+        return self.wait_for_line(self._ready, timeout)
 
-    def wait_for_line(self, text):
+    def wait_for_line(self, text, timeout=PATIENCE):
         """The first line of standard output that contains `text`."""
 
         def line():
@@ -74,7 +74,7 @@ class Process:
                 raise RuntimeError(f"{self.name} exited before it printed {text!r}:\n{self.log[-4000:]}")
             return found
 
-        return eventually(line)[0]
+        return eventually(line, timeout=timeout)[0]
 
     def wait(self, timeout=PATIENCE):
         """Wait for it to exit, and return its exit code."""
