@@ -96,8 +96,14 @@ def _large_checkpoint(workspace, mebibytes):
         elapsed = time.monotonic() - began
     first, second = script.runs
     assert first.notes["digest"] == second.notes["digest"], "the file changed on its way"
+    largest_git = growth.pop("git") / MIB
     figures = {f"{name}_growth_mib": size / MIB for name, size in growth.items()}
-    return {"large_checkpoint_mib": mebibytes, "hand_over_s": elapsed, **figures}
+    return {
+        "large_checkpoint_mib": mebibytes,
+        "hand_over_s": elapsed,
+        **figures,
+        "largest_git_mib": largest_git,
+    }
 
 
 @contextmanager

@@ -124,6 +124,7 @@ def test_a_checkpoint_that_rots_in_the_store_is_refused_and_the_one_before_used(
     script.open("one")
     bundle = checkpoint_with(workspace, task, "newer").parts[0]
     a.kill()
+    a.wait_for_descendants()
     shutil.rmtree(a.data_dir / "files")
     with workspace.cluster.transaction() as transaction:
         database = transaction.connection

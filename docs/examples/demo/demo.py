@@ -95,6 +95,7 @@ def show_attempts(task: task_pb2.Task) -> None:
 
 def play(stage: Stage) -> None:
     scene("1. Start Taskyard, with one runtime")
+    stage.link_programs()
     stage.make_project()
     stage.start_services()
     confirm(stage.server, f"The task-store and the scheduler are up, at {stage.server}.")
@@ -111,7 +112,7 @@ def play(stage: Stage) -> None:
     scene("3. Lose the laptop for good: SIGKILL, and its disk is wiped")
     laptop.kill()
     laptop.wait()
-    shutil.rmtree(stage.folder / "laptop")
+    shutil.rmtree(stage.folder / "laptop", ignore_errors=True)  # its last git may still be writing
     console.print(f"  Waiting for {TIMINGS['offline_after']} of silence…", style="dim")
     task = viewer.until(lambda task: task.status == task_pb2.TASK_STATUS_QUEUED)
     lost = task.attempts[0].failure_reason == task_pb2.FAILURE_REASON_RUNTIME_OFFLINE

@@ -37,12 +37,14 @@ class Stage(ExitStack):
         self.project = folder / "shop"
         self.token = secrets.token_hex(16)
         self._runtime_token = secrets.token_hex(16)
-        # With only these on PATH, the runtimes find none of this machine's coding tools.
-        (folder / "bin").mkdir()
+
+    def link_programs(self) -> None:
+        """With only these on PATH, the runtimes find none of this machine's coding tools."""
+        (self.folder / "bin").mkdir()
         for name in ("git", "sh", "cat", "cp", "find", "rm"):
             if not (program := shutil.which(name)):
                 raise Mishap(f"The demo needs `{name}`, which is not on PATH.")
-            (folder / "bin" / name).symlink_to(program)
+            (self.folder / "bin" / name).symlink_to(program)
 
     def git(self, *args: str) -> str:
         identity = ("-c", "user.name=Demo", "-c", "user.email=demo@localhost")

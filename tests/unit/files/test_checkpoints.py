@@ -211,6 +211,17 @@ def test_a_long_diff_and_a_long_list_are_cut_visibly(yard, a, monkeypatch):
     assert (changes.files_changed, len(changes.files)) == (201, 200)
 
 
+def test_a_large_file_is_named_once_in_the_diff(yard, a):
+    checkpoint = a.work(r"head -c 9000000 /dev/zero > 'large*'; printf '\0' > largest; echo x > text")
+    lines = yard.store.parts[checkpoint.id, "task.diff"].decode().splitlines()
+    assert [line.split()[-1] for line in lines if line.startswith("diff")] == [
+        "b/largest",
+        "b/text",
+        "b/large*",
+    ]
+    assert lines[-1] == "Binary files a/large* and b/large* differ"
+
+
 def test_one_past_the_limit_is_not_saved_until_it_fits_again(a):
     attempt = a.start()
     noise(attempt, "big", 500_000)

@@ -23,7 +23,6 @@ SAVED = "saved.pb"
 class LineState(BaseModel):
     branch: str = ""
     task_id: str = ""  # the task that the checkouts' start commits belong to
-    behind: bool = False  # another runtime has gone further, and its work is not restored yet
     review_only: bool = False
     checkouts: dict[str, CheckoutState] = {}
 

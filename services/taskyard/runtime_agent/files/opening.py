@@ -31,7 +31,6 @@ class Opening:
     async def run(self) -> None:
         files, state = self._files, self._line.state
         state.review_only = files.review_only
-        state.behind |= not files.continue_local
         self._line.create()
         self._line.save()
         await disk.remove(self._line.session)
@@ -39,11 +38,10 @@ class Opening:
         stale = [
             checkout
             for repository, checkout in self._folder.places
-            if not await self._mend(repository, checkout) or state.behind
+            if not await self._mend(repository, checkout) or not files.continue_local
         ]
         if stale:
             await self._restore([] if files.review_only else stale)
-        state.behind = False
 
         for repository, checkout in self._folder.places:
             inputs = await self._fetch_inputs(checkout)
@@ -140,7 +138,7 @@ class Opening:
 
     async def _restore_files(self, checkout: Checkout, checkpoint: Checkpoint, share: RepositoryWork) -> None:
         state = checkout.state
-        is_latest = state.start and not self._line.state.behind
+        is_latest = state.start and self._files.continue_local
         if is_latest and not await checkout.git.contains(share.head_commit, await checkout.head()):
             return  # only the folder was lost, and the commits here go further than the checkpoint's
         await self._replace(checkout, share.head_commit, tip_of(share))

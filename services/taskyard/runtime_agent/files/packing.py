@@ -78,8 +78,9 @@ async def _write_diff(
     with suppress(_Full):
         for checkout, work in pairs:
             old = checkout.base if since_base else work.start_commit
+            summary = work.total_changes if since_base else work.task_changes
             folder = f"{work.name}/" if len(pairs) > 1 else ""
-            await changes.write_patch(checkout.git, old, tip_of(work), folder, sink)
+            await changes.write_patch(checkout.git, old, tip_of(work), summary, folder, sink)
         return
     file.write(f"\n[The diff is cut here, at {format_size(limit)}; the branch has all of it.]\n".encode())
 

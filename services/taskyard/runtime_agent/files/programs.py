@@ -18,6 +18,7 @@ User = pwd.struct_passwd | None  # None is the runtime's own
 Sink = Callable[[bytes], object]
 
 PATIENCE_SECONDS = 30 * 60
+LARGE_FILE_BYTES = 8 * limits.MIB
 INIT = ("init", "--quiet", "--template=", "--object-format=sha1")
 
 _QUIET = {
@@ -44,7 +45,7 @@ _SETTINGS = (
     "gc.autoDetach=false",
     "maintenance.autoDetach=false",
     # Large files are streamed, and a stalled transfer is given up.
-    "core.bigFileThreshold=8m",
+    f"core.bigFileThreshold={LARGE_FILE_BYTES}",
     "core.packedGitWindowSize=8m",
     "core.packedGitLimit=32m",
     "pack.windowMemory=16m",
