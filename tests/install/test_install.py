@@ -42,7 +42,7 @@ def test_up_and_run_work_once_installed(sandbox, source):
     venv = sandbox.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     package = source(sandbox.folder / "source")
-    pip("--python", venv / "bin/python", "install", "--constraint", ROOT / "constraints.txt", package)
+    pip("--python", venv / "bin/python", "install", "--no-compile", "-c", ROOT / "constraints.txt", package)
     sandbox.env["PATH"] = str(sandbox.programs)
     project = sandbox.repository()
 

@@ -157,14 +157,14 @@ class Supervisor:
             )
 
     def _tell_of_exit(self, child: Child, code: int) -> None:
-        last_lines = self._log(child).read_text(errors="replace").strip().splitlines()[-1:]
         cause = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        if not child.announcement:
-            kind = InvalidArgument if code == _BAD_SETTINGS else FailedPrecondition
-            raise kind(
-                last_lines[0] if code > 0 and last_lines else f"The {child.service} {cause}; try again."
-            )
-        _tell(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
+        if child.announcement:
+            _tell(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
+            return
+        last_line = self._log(child).read_text(errors="replace").strip().rpartition("\n")[2]
+        if last_line.startswith(f"{child.service}: "):  # it refused to start, and said why
+            raise (InvalidArgument if code == _BAD_SETTINGS else FailedPrecondition)(last_line)
+        raise FailedPrecondition(f"The {child.service} {cause} as it started; see {self._log(child)}.")
 
     def _stop(self) -> None:
         with self._launching:

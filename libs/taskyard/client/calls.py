@@ -41,9 +41,11 @@ class Calls:
         self.channel.close()
 
     def unary_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
+        method = self.channel.unary_unary(path, **codecs)
+
         def send(request: Any, timeout: float) -> Any:
             with self._our_errors():
-                return self.channel.unary_unary(path, **codecs)(request, timeout, self.metadata)
+                return method(request, timeout, self.metadata)
 
         def call(request: Any, timeout: float = self.timeout) -> Any:
             retrying = tenacity.Retrying(
@@ -57,16 +59,20 @@ class Calls:
         return call
 
     def stream_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
+        method = self.channel.stream_unary(path, **codecs)
+
         def call(requests: Iterator[Any], timeout: float | None = None) -> Any:
             with self._our_errors():
-                return self.channel.stream_unary(path, **codecs)(requests, timeout, self.metadata)
+                return method(requests, timeout, self.metadata)
 
         return call
 
     def unary_stream(self, path: str, **codecs: Any) -> Callable[..., Iterator[Any]]:
+        method = self.channel.unary_stream(path, **codecs)
+
         def call(request: Any, timeout: float | None = None) -> Iterator[Any]:
             with self._our_errors():
-                stream: Any = self.channel.unary_stream(path, **codecs)(request, timeout, self.metadata)
+                stream: Any = method(request, timeout, self.metadata)
                 try:
                     yield from stream
                 finally:
