@@ -30,7 +30,7 @@ SESSION_STAYS = {"hermes", "openclaw"}
 
 def work_until_the_model_hangs(rig, repository):
     """Let the tool write `first.txt`, and return once its session holds that."""
-    rig.model.plan(Shell(WRITE), Hang())
+    rig.model.plan(Shell(f"{WRITE}; yes padding | head -n 900"), Hang())  # OpenClaw compresses long records
     issue, task = rig.assign("Paint the shed", repositories=[{"url": str(repository)}])
     task = rig.until(task, lambda task: rig.model.hanging.is_set() or task.HasField("end_time"))
     assert task.status == tasks.TASK_STATUS_RUNNING, task.failure_message

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+import zstandard
+
 from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Job, Result
 from taskyard.runtime_agent.providers.child import LINE_BYTES
@@ -22,6 +24,9 @@ from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 # It refuses a second local run in the same HOME, even for another session.
 _TURN = asyncio.Lock()
+_RECORDS = (
+    "SELECT seq, event_json, event_zstd FROM transcript_events WHERE session_id = ? AND seq > ? ORDER BY seq"
+)
 
 
 class OpenClawReader(Reader):
@@ -52,22 +57,26 @@ class OpenClawReader(Reader):
 
 
 class OpenClawLedger(Ledger):
-    """Its messages have the form of Pi's, on which it is built. Large ones are compressed, and skipped."""
+    """Its messages have the form of Pi's, on which it is built."""
 
     def __init__(self, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._reached: dict[Path, int] = {}
 
     def read(self, session_id: str) -> Iterator[Data]:
-        query = "SELECT seq, event_json FROM transcript_events WHERE session_id = ? AND seq > ? ORDER BY seq"
         for path in _state(self.job).glob("agents/*/agent/openclaw-agent.sqlite"):
             with (
                 suppress(sqlite3.Error),
                 closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db,
             ):
-                for number, event in db.execute(query, (session_id, self._reached.get(path, -1))).fetchall():
+                rows = db.execute(_RECORDS, (session_id, self._reached.get(path, -1))).fetchall()
+                for number, plain, packed in rows:
                     self._reached[path] = number
-                    yield Data.parse(event or "")
+                    with suppress(zstandard.ZstdError):
+                        yield Data.parse(
+                            plain
+                            or zstandard.ZstdDecompressor().stream_reader(packed or b"").read(LINE_BYTES)
+                        )
 
     def key(self, record: Data) -> Hashable:
         return record["id"].text if record["message"] else None
