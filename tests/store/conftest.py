@@ -22,7 +22,8 @@ def migrated_store(request, tmp_path_factory):
 def store(migrated_store):
     """Empty but for the agents `coder` and `reviewer`."""
     migrated_store.reset()
-    return migrated_store
+    yield migrated_store
+    assert migrated_store.unsaved_changes() == []
 
 
 @pytest.fixture

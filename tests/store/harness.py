@@ -60,23 +60,31 @@ class Store:
         self.loop = asyncio.new_event_loop()
         routes = public_routes(self.database, self.settings) + internal_routes(self.database, self.settings)
         self.routes = {route.method.name: route for route in routes}
-        self.skew = 0
-        for name in ("begin_read", "begin_write"):
-            begin = getattr(self.database.dialect, name)
-            setattr(
-                self.database.dialect, name, lambda connection, begin=begin: begin(connection) + self.skew
-            )
+        self.skew, self._exchange = 0, None
+        dialect = self.database.dialect
+        begin_read, begin_write = dialect.begin_read, dialect.begin_write
+
+        def begin_write_later(connection):
+            now, undisturbed = begin_write(connection)
+            return now + self.skew, undisturbed
+
+        dialect.begin_read = lambda connection: begin_read(connection) + self.skew
+        dialect.begin_write = begin_write_later
 
     def close(self):
+        self.hang_up()
         self.loop.close()
-        self.database.dialect.engine.dispose()
+        self.database.close()
 
     def reset(self):
-        with self.database.transaction() as tx:
+        self.hang_up()
+        with self.database.dialect.engine.begin() as connection:
+            self.database.dialect.begin_write(connection)
             for table in schema.metadata.tables.values():
-                tx.connection.execute(table.delete())
+                connection.execute(table.delete())
+        with self.database.transaction() as tx:
             first_start(tx, self.settings)
-        self.skew, self.witness, self.exchange = 0, None, "first"
+        self.skew, self.witness = 0, None
         self.runtimes, self.stream_numbers = [], itertools.count(1)
         for name in ("coder", "reviewer"):
             self.agent(name)
@@ -89,7 +97,7 @@ class Store:
             written.put_nowait(route.method.response.FromString(data))
 
         async def pieces():
-            for piece in fields["pieces"]:
+            while (piece := await fields["pieces"].get()) is not None:
                 yield route.method.request(**piece).SerializeToString()
 
         request = (
@@ -126,19 +134,49 @@ class Store:
     def now(self):
         return self.database.read_now(lambda tx: tx.now)
 
-    def sync(self, *uplinks):
-        request = {"exchange_id": self.exchange, "timings": TIMINGS, "uplinks": uplinks, "dispatch": True}
-        for downlink in self.Sync(SERVICE, **request).downlinks:
-            if downlink.HasField("refusal"):
-                raise error_for(downlink.refusal.code, downlink.refusal.message, downlink.refusal.reason)
-            for runtime in self.runtimes:
-                if runtime.stream == downlink.stream:
-                    runtime.receive(downlink.messages)
+    def sync(self, *uplinks, dispatch=False):
+        """Say this, and hand the runtimes all that the store has for them by then."""
+        if not self._exchange:
+            self._requests = asyncio.Queue()
+            self._exchange = self.watch("Sync", SERVICE, pieces=self._requests)
+        self._requests.put_nowait({"timings": TIMINGS, "uplinks": uplinks, "dispatch": dispatch})
+        refusal = None
+        for response in self._exchange:
+            for downlink in response.downlinks:
+                refusal = downlink.refusal if downlink.HasField("refusal") else refusal
+                for runtime in self.runtimes:
+                    if runtime.stream == downlink.stream:
+                        runtime.receive(downlink.messages)
+            if response.answered:
+                break
+        if refusal:
+            raise error_for(refusal.code, refusal.message, refusal.reason)
+
+    def hang_up(self):
+        if self._exchange:
+            self._exchange.close()
+            self._exchange = None
+
+    def unsaved_changes(self):
+        """The records that differ between the writer and the database, because a rule did not save them."""
+        with self.database.transaction() as remembered:
+            pairs = [
+                (table.kind, record)
+                for table in remembered.tables
+                for record in table._known.values()
+                if record
+            ]
+
+        def differing(tx):
+            stored = {table.kind: table for table in tx.tables}
+            return [record for kind, record in pairs if stored[kind].get(record.id) != record]
+
+        return self.database.read_now(differing)
 
     def tick(self, sweep=False):
         response = self.Tick(SERVICE, timings=TIMINGS, witness=self.witness, sweep=sweep)
         self.witness = response.witness
-        self.sync()
+        self.sync(dispatch=sweep)
         return response
 
     def wait(self, seconds):
@@ -308,5 +346,7 @@ class Run:
             ],
         } | description
         chunks = (data[at : at + 2**20] for data in parts.values() for at in range(0, len(data), 2**20))
-        pieces = [{"checkpoint": checkpoint}, *({"data": chunk} for chunk in chunks)]
+        pieces = asyncio.Queue()
+        for piece in [{"checkpoint": checkpoint}, *({"data": chunk} for chunk in chunks), None]:
+            pieces.put_nowait(piece)
         return self.runtime.store.UploadCheckpoint(RUNTIME, pieces=pieces).checkpoint

@@ -98,8 +98,8 @@ def test_work_spreads_over_runtimes(store):
     assert (len(first.runs), len(second.runs)) == (2, 2)
 
 
-def test_a_scheduler_dispatches_only_to_its_own_streams(store, runtime):
-    store.exchange = "another"
+def test_nothing_is_dispatched_to_the_streams_of_a_scheduler_that_has_gone(store, runtime):
+    store.hang_up()
     task = store.submit()
     assert (runtime.runs, waits_for(store, task)) == ([], "next_in_line")
 

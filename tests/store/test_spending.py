@@ -64,6 +64,7 @@ def test_a_daily_cap_on_tasks_holds_new_ones_until_the_next_day(store, runtime, 
     assert times.micros(store.task(waiting).wait_until_time) % times.DAY == 0
     assert word(store.task(waiting), "wait_reason") == "budget"
     store.wait(86400)
+    store.tick(sweep=True)
     assert runtime.run.attempt.task_id == waiting.id
 
 

@@ -132,6 +132,7 @@ class Tasks(RuleBasedStateMachine):
 
     def teardown(self):
         """With healthy runtimes, everything ends."""
+        assert self.store.unsaved_changes() == []
         for runtime in self.runtimes:
             runtime.silent = False
             runtime.connect()

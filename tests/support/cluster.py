@@ -2,7 +2,7 @@
 
 import itertools
 import secrets
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 
 from taskyard.client import Client
@@ -76,12 +76,8 @@ class Cluster(Sandbox):
         from taskyard.task_store.db.database import Database  # slow to import, and seldom needed
         from taskyard.task_store.db.dialects import connect
 
-        dialect = connect(self.database_url)
-        try:
-            with Database(dialect).transaction() as tx:
-                yield tx
-        finally:
-            dialect.engine.dispose()
+        with closing(Database(connect(self.database_url))) as database, database.transaction() as tx:
+            yield tx
 
     def client(self, token, **options):
         return self._cleanup.enter_context(Client(self.address, token, **options))

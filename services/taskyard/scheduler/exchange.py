@@ -1,40 +1,40 @@
-"""Carries all runtimes' streams to the store and back, one call at a time.
+"""Carries all runtimes' streams to the store and back, over one call.
 
-Whatever arrives during a call joins the next, so batches grow with the load. With one call under way,
-each runtime hears answers in the order of their commits.
+One request is under way at a time. Whatever arrives meanwhile joins the next, so batches grow with the load.
 """
 
 import asyncio
 import contextlib
 import itertools
-import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
+import grpc
 import structlog
 from prometheus_client import Gauge
 
-from taskyard.core import limits
-from taskyard.core.errors import Aborted, InvalidArgument, TaskyardError, error_for
+from taskyard.core import limits, times
+from taskyard.core.errors import Aborted, InvalidArgument, Unavailable, error_for
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.serving import Context
-from taskyard.scheduler.store import Store
+from taskyard.scheduler.store import Store, store_error
 from taskyard.scheduler.streams import RuntimeStream, parse
 
 log = structlog.get_logger()
 
+SyncCall = grpc.aio.StreamStreamCall[pb.SyncRequest, pb.SyncResponse]
+
 _STREAMS = Gauge("taskyard_runtime_streams", "Runtimes' streams that this scheduler holds.")
 
-_BYTES_PER_CALL = 2 * limits.MIB
-_STREAMS_PER_CALL = 200
+_BYTES_PER_REQUEST = 2 * limits.MIB
+_STREAMS_PER_REQUEST = 200
 _HELLO_SECONDS = 10
 _GATHER_SECONDS = 0.05
 
 
 class Exchange:
-    def __init__(self, store: Store, timings: pb.Timings) -> None:
-        self.id = uuid.uuid4().hex
-        self.renewed = asyncio.Event()
+    def __init__(self, store: Store, timings: pb.Timings, on_due: Callable[[float], None]) -> None:
+        self._on_due = on_due
         self._store = store
         self._timings = timings
         self._numbers = itertools.count(1)
@@ -72,29 +72,53 @@ class Exchange:
         self._dispatch = True
         self._wake.set()
 
-    def drop_streams(self, error: TaskyardError) -> None:
-        """Send the runtimes to find another scheduler, and disown what the store knows of our streams."""
+    async def run(self) -> None:
+        """Keep one Sync call going. When it fails, send the runtimes to find another scheduler."""
+        call, answered = self._store.sync(), asyncio.Event()
+        halves = [asyncio.create_task(half(call, answered)) for half in (self._listen, self._speak)]
+        try:
+            done, _ = await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
+            failures = [half.exception() for half in halves if half in done and not half.cancelled()]
+        finally:
+            for half in halves:
+                half.cancel()
+            call.cancel()
+        if (failure := next(filter(None, failures), None)) and not isinstance(failure, grpc.RpcError):
+            raise failure
+        error = (
+            store_error(failure) if failure else Unavailable("No answer came from the task-store in time.")
+        )
         for stream in self._streams.values():
-            stream.end(error)
+            stream.end(Unavailable(f"The scheduler cannot commit: {error.message}", "CANNOT_COMMIT"))
         self._streams, self._welcomed, self._pending = {}, {}, {}
-        self.id = uuid.uuid4().hex
-        self.renewed.set()
+        raise error
 
-    async def turn(self) -> None:
-        """Wait for something to say, and make one call."""
-        await self._wake.wait()
-        self._wake.clear()
-        request = self._next_request()
-        if not (request.uplinks or request.dispatch):
-            return
-        response = await self._store.sync(request)
-        for downlink in response.downlinks:
-            self._deliver(downlink)
-        for uplink in request.uplinks:
-            if uplink.closed:
-                self._forget(uplink.stream)
-        if response.more:
-            self.dispatch()
+    async def _listen(self, call: SyncCall, answered: asyncio.Event) -> None:
+        async for response in call:
+            for downlink in response.downlinks:
+                self._deliver(downlink)
+            if response.HasField("due_in"):
+                self._on_due(times.micros(response.due_in) / times.SECOND)
+            if response.answered:
+                answered.set()
+
+    async def _speak(self, call: SyncCall, answered: asyncio.Event) -> None:
+        """Returns when the store is too slow to answer."""
+        with contextlib.suppress(TimeoutError):
+            while True:
+                await self._wake.wait()
+                self._wake.clear()
+                request = self._next_request()
+                if not (request.uplinks or request.dispatch):
+                    continue
+                answered.clear()
+                async with asyncio.timeout(self._store.patience):
+                    with contextlib.suppress(asyncio.InvalidStateError):  # the listener learns why it ended
+                        await call.write(request)
+                    await answered.wait()
+                for uplink in request.uplinks:
+                    if uplink.closed:
+                        self._forget(uplink.stream)
 
     def _heard(self, stream: RuntimeStream, can_wait: bool = False) -> None:
         if stream.number not in self._streams:
@@ -109,12 +133,12 @@ class Exchange:
         if self._gathering:
             self._gathering.cancel()
             self._gathering = None
-        request = pb.SyncRequest(exchange_id=self.id, timings=self._timings)
+        request = pb.SyncRequest(timings=self._timings)
         request.dispatch, self._dispatch = self._dispatch and bool(self._welcomed), False
-        room = _BYTES_PER_CALL
+        room = _BYTES_PER_REQUEST
         served: list[RuntimeStream] = []
         unserved: list[RuntimeStream] = []
-        for stream in list(itertools.islice(self._pending, _STREAMS_PER_CALL)):
+        for stream in list(itertools.islice(self._pending, _STREAMS_PER_REQUEST)):
             del self._pending[stream]
             uplink, size = stream.uplink(room)
             room -= size

@@ -1,4 +1,4 @@
-"""Starts the scheduler, and keeps its three loops going through the store's outages."""
+"""Starts the scheduler, and keeps its two loops going through the store's outages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,8 +7,7 @@ import grpc
 import structlog
 import tenacity
 
-from taskyard.core import times
-from taskyard.core.errors import TaskyardError, Unauthenticated, Unavailable
+from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.rpc.methods import public_methods
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.rpc.serving import Route, serving
@@ -27,7 +26,7 @@ class Scheduler:
     ) -> None:
         self._lifecycle = lifecycle
         self._store = Store(channel, settings)
-        self.exchange = Exchange(self._store, settings.timings())
+        self.exchange = Exchange(self._store, settings.timings(), lambda seconds: self._clock.due_in(seconds))
         sweep_seconds = settings.sweep_interval.total_seconds()
         self._clock = Clock(self._store, settings.timings(), sweep_seconds, self.exchange.dispatch)
         self._trouble: str | None = None  # empty while the store answers
@@ -40,19 +39,8 @@ class Scheduler:
                 await self._recovered(address)
 
         async with asyncio.TaskGroup() as loops:
-            loops.create_task(_repeat(self.exchange.turn, self._cannot_commit))
-            loops.create_task(_repeat(tick, self._cannot_tick))
-            loops.create_task(_repeat(self._follow_signals, _ignore))
-
-    async def _follow_signals(self) -> None:
-        self.exchange.renewed.clear()
-        async for signal in self._store.signals(self.exchange.id):
-            if signal.work:
-                self.exchange.dispatch()
-            if signal.HasField("due_in"):
-                self._clock.due_in(times.micros(signal.due_in) / times.SECOND)
-            if self.exchange.renewed.is_set():
-                return
+            loops.create_task(_repeat(self.exchange.run, self._cannot_commit))
+            loops.create_task(_repeat(tick, self._cannot_commit))
 
     async def _recovered(self, address: str) -> None:
         self._trouble = ""
@@ -64,23 +52,13 @@ class Scheduler:
             self._lifecycle.announce(f"listening on {address}")
 
     async def _cannot_commit(self, error: TaskyardError) -> None:
-        self.exchange.drop_streams(
-            Unavailable(f"The scheduler cannot commit: {error.message}", "CANNOT_COMMIT")
-        )
-        await self._cannot_tick(error)
-
-    async def _cannot_tick(self, error: TaskyardError) -> None:
         if isinstance(error, Unauthenticated) and not self._reached:
             raise error
         self._clock.witness_outage()
         await self._lifecycle.set_ready(False)
-        if self._trouble != error.reason:
+        if not self._trouble:
             self._trouble = error.reason
             log.warning("cannot use the task-store; trying again", cause=error.message)
-
-
-async def _ignore(_error: TaskyardError) -> None:
-    """The other loops report outages, and a new stream's first signal makes up for those missed."""
 
 
 async def _repeat(

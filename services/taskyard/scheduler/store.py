@@ -1,7 +1,5 @@
 """The scheduler's own calls to the task-store."""
 
-from collections.abc import AsyncIterator
-
 import grpc
 
 from taskyard.core.errors import TaskyardError
@@ -21,28 +19,13 @@ class Store:
         self._stub = StoreServiceStub(channel)
         self._metadata = call_metadata(settings.service_token[0])
         # In time to try another replica within the window, but not so soon that load looks like failure.
-        self._timeout = min(max(settings.offline_after.total_seconds() / 4, 5), 15)
+        self.patience = min(max(settings.offline_after.total_seconds() / 4, 5), 15)
 
-    async def sync(self, request: pb.SyncRequest) -> pb.SyncResponse:
-        try:
-            return await self._stub.Sync(request, metadata=self._metadata, timeout=self._timeout)
-        except grpc.RpcError as error:
-            raise store_error(error) from error
+    def sync(self) -> "grpc.aio.StreamStreamCall[pb.SyncRequest, pb.SyncResponse]":
+        return self._stub.Sync(metadata=self._metadata)
 
     async def tick(self, request: pb.TickRequest) -> pb.TickResponse:
         try:
-            return await self._stub.Tick(request, metadata=self._metadata, timeout=self._timeout)
+            return await self._stub.Tick(request, metadata=self._metadata, timeout=self.patience)
         except grpc.RpcError as error:
             raise store_error(error) from error
-
-    async def signals(self, exchange_id: str) -> AsyncIterator[pb.WatchSignalsResponse]:
-        call = self._stub.WatchSignals(
-            pb.WatchSignalsRequest(exchange_id=exchange_id), metadata=self._metadata
-        )
-        try:
-            async for signal in call:
-                yield signal
-        except grpc.RpcError as error:
-            raise store_error(error) from error
-        finally:
-            call.cancel()

@@ -240,7 +240,7 @@ class Link(_message.Message):
     epoch: _builtins.int
     """Rises with each hello."""
     exchange_id: _builtins.str
-    """The scheduler that holds the stream; empty once it has closed."""
+    """The scheduler's Sync call that carries the stream; empty once the stream has closed."""
     stream: _builtins.int
     """That scheduler's number for it."""
     reconciled: _builtins.bool

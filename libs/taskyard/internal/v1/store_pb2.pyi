@@ -89,7 +89,7 @@ Global___Timings: _TypeAlias = Timings  # noqa: Y015
 
 @_typing.final
 class Uplink(_message.Message):
-    """What came up one runtime's stream since the last Sync."""
+    """What came up one runtime's stream since the last request."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -209,37 +209,33 @@ Global___Refusal: _TypeAlias = Refusal  # noqa: Y015
 
 @_typing.final
 class SyncRequest(_message.Message):
-    """The request of Sync."""
+    """What a scheduler's runtimes said. It sends the next once this one has been answered."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    EXCHANGE_ID_FIELD_NUMBER: _builtins.int
     TIMINGS_FIELD_NUMBER: _builtins.int
     UPLINKS_FIELD_NUMBER: _builtins.int
     DISPATCH_FIELD_NUMBER: _builtins.int
-    exchange_id: _builtins.str
-    """Names this scheduler's present set of streams. It takes a new one whenever it drops them all."""
     dispatch: _builtins.bool
-    """Look for tasks to dispatch or stop, even if the uplinks give no reason to."""
+    """Look for tasks to dispatch or stop, in case a wake-up between replicas was lost."""
     @_builtins.property
     def timings(self) -> Global___Timings:
         """The scheduler's settings."""
 
     @_builtins.property
     def uplinks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Uplink]:
-        """What its runtimes said."""
+        """One for each runtime that has said something."""
 
     def __init__(
         self,
         *,
-        exchange_id: _builtins.str = ...,
         timings: Global___Timings | None = ...,
         uplinks: _abc.Iterable[Global___Uplink] | None = ...,
         dispatch: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["timings", b"timings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispatch", b"dispatch", "exchange_id", b"exchange_id", "timings", b"timings", "uplinks", b"uplinks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispatch", b"dispatch", "timings", b"timings", "uplinks", b"uplinks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -247,27 +243,33 @@ Global___SyncRequest: _TypeAlias = SyncRequest  # noqa: Y015
 
 @_typing.final
 class SyncResponse(_message.Message):
-    """The answer of Sync."""
+    """What commits have produced for a scheduler."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DOWNLINKS_FIELD_NUMBER: _builtins.int
-    MORE_FIELD_NUMBER: _builtins.int
-    more: _builtins.bool
-    """Dispatch stopped at a size limit: call again."""
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    DUE_IN_FIELD_NUMBER: _builtins.int
+    answered: _builtins.bool
+    """The last request has been committed."""
     @_builtins.property
     def downlinks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Downlink]:
-        """What to tell the runtimes."""
+        """What to tell its runtimes."""
+
+    @_builtins.property
+    def due_in(self) -> _duration_pb2.Duration:
+        """If set, something falls due after this long, and calls for a Tick."""
 
     def __init__(
         self,
         *,
         downlinks: _abc.Iterable[Global___Downlink] | None = ...,
-        more: _builtins.bool = ...,
+        answered: _builtins.bool = ...,
+        due_in: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["due_in", b"due_in"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["downlinks", b"downlinks", "more", b"more"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "downlinks", b"downlinks", "due_in", b"due_in"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -370,53 +372,3 @@ class TickResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TickResponse: _TypeAlias = TickResponse  # noqa: Y015
-
-@_typing.final
-class WatchSignalsRequest(_message.Message):
-    """The request of WatchSignals."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    EXCHANGE_ID_FIELD_NUMBER: _builtins.int
-    exchange_id: _builtins.str
-    """The caller's, so that it is not told of work that its own Sync has just been offered."""
-    def __init__(
-        self,
-        *,
-        exchange_id: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exchange_id", b"exchange_id"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___WatchSignalsRequest: _TypeAlias = WatchSignalsRequest  # noqa: Y015
-
-@_typing.final
-class WatchSignalsResponse(_message.Message):
-    """The answer of WatchSignals."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    WORK_FIELD_NUMBER: _builtins.int
-    DUE_IN_FIELD_NUMBER: _builtins.int
-    work: _builtins.bool
-    """There may be something to dispatch or to stop."""
-    @_builtins.property
-    def due_in(self) -> _duration_pb2.Duration:
-        """If set, something falls due after this long."""
-
-    def __init__(
-        self,
-        *,
-        work: _builtins.bool = ...,
-        due_in: _duration_pb2.Duration | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["due_in", b"due_in"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_in", b"due_in", "work", b"work"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___WatchSignalsResponse: _TypeAlias = WatchSignalsResponse  # noqa: Y015

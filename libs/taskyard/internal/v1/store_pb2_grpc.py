@@ -35,7 +35,7 @@ class StoreServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Sync = channel.unary_unary(
+        self.Sync = channel.stream_stream(
                 '/taskyard.internal.v1.StoreService/Sync',
                 request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncRequest.SerializeToString,
                 response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncResponse.FromString,
@@ -45,21 +45,16 @@ class StoreServiceStub:
                 request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.SerializeToString,
                 response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickResponse.FromString,
                 _registered_method=True)
-        self.WatchSignals = channel.unary_stream(
-                '/taskyard.internal.v1.StoreService/WatchSignals',
-                request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.WatchSignalsRequest.SerializeToString,
-                response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.WatchSignalsResponse.FromString,
-                _registered_method=True)
 
 
 class StoreServiceServicer:
     """What only the scheduler may ask of the store. Needs the services' own token.
     """
 
-    def Sync(self, request, context):
-        """Applies what a scheduler's runtimes said, dispatches to their free slots, and returns what to tell
-        them, all in one commit. A scheduler has one call under way at a time, so answers keep the order of
-        commits.
+    def Sync(self, request_iterator, context):
+        """Carries all of one scheduler's runtime streams. While it is open, the store dispatches to their free
+        slots, in the very commit that makes work available. Answers keep the order of commits. When it
+        ends, so must those streams.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,18 +67,10 @@ class StoreServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def WatchSignals(self, request, context):
-        """Tells of commits, on any replica, that call for a Sync or a Tick. Signals can be lost; the sweep
-        backs them up.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
 
 def add_StoreServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Sync': grpc.unary_unary_rpc_method_handler(
+            'Sync': grpc.stream_stream_rpc_method_handler(
                     servicer.Sync,
                     request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncRequest.FromString,
                     response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncResponse.SerializeToString,
@@ -92,11 +79,6 @@ def add_StoreServiceServicer_to_server(servicer, server):
                     servicer.Tick,
                     request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.FromString,
                     response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickResponse.SerializeToString,
-            ),
-            'WatchSignals': grpc.unary_stream_rpc_method_handler(
-                    servicer.WatchSignals,
-                    request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.WatchSignalsRequest.FromString,
-                    response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.WatchSignalsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -111,7 +93,7 @@ class StoreService:
     """
 
     @staticmethod
-    def Sync(request,
+    def Sync(request_iterator,
             target,
             options=(),
             channel_credentials=None,
@@ -121,8 +103,8 @@ class StoreService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
+        return grpc.experimental.stream_stream(
+            request_iterator,
             target,
             '/taskyard.internal.v1.StoreService/Sync',
             taskyard_dot_internal_dot_v1_dot_store__pb2.SyncRequest.SerializeToString,
@@ -154,33 +136,6 @@ class StoreService:
             '/taskyard.internal.v1.StoreService/Tick',
             taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.SerializeToString,
             taskyard_dot_internal_dot_v1_dot_store__pb2.TickResponse.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def WatchSignals(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_stream(
-            request,
-            target,
-            '/taskyard.internal.v1.StoreService/WatchSignals',
-            taskyard_dot_internal_dot_v1_dot_store__pb2.WatchSignalsRequest.SerializeToString,
-            taskyard_dot_internal_dot_v1_dot_store__pb2.WatchSignalsResponse.FromString,
             options,
             channel_credentials,
             insecure,

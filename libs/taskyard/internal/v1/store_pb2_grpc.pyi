@@ -33,34 +33,26 @@ class StoreServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> StoreServiceAsyncStub: ...
-    Sync: _grpc.UnaryUnaryMultiCallable[_store_pb2.SyncRequest, _store_pb2.SyncResponse]
-    """Applies what a scheduler's runtimes said, dispatches to their free slots, and returns what to tell
-    them, all in one commit. A scheduler has one call under way at a time, so answers keep the order of
-    commits.
+    Sync: _grpc.StreamStreamMultiCallable[_store_pb2.SyncRequest, _store_pb2.SyncResponse]
+    """Carries all of one scheduler's runtime streams. While it is open, the store dispatches to their free
+    slots, in the very commit that makes work available. Answers keep the order of commits. When it
+    ends, so must those streams.
     """
     Tick: _grpc.UnaryUnaryMultiCallable[_store_pb2.TickRequest, _store_pb2.TickResponse]
     """Does what has fallen due, and says when to call again."""
-    WatchSignals: _grpc.UnaryStreamMultiCallable[_store_pb2.WatchSignalsRequest, _store_pb2.WatchSignalsResponse]
-    """Tells of commits, on any replica, that call for a Sync or a Tick. Signals can be lost; the sweep
-    backs them up.
-    """
 
 @_typing.type_check_only
 class StoreServiceAsyncStub(StoreServiceStub):
     """What only the scheduler may ask of the store. Needs the services' own token."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Sync: _aio.UnaryUnaryMultiCallable[_store_pb2.SyncRequest, _store_pb2.SyncResponse]  # type: ignore[assignment]
-    """Applies what a scheduler's runtimes said, dispatches to their free slots, and returns what to tell
-    them, all in one commit. A scheduler has one call under way at a time, so answers keep the order of
-    commits.
+    Sync: _aio.StreamStreamMultiCallable[_store_pb2.SyncRequest, _store_pb2.SyncResponse]  # type: ignore[assignment]
+    """Carries all of one scheduler's runtime streams. While it is open, the store dispatches to their free
+    slots, in the very commit that makes work available. Answers keep the order of commits. When it
+    ends, so must those streams.
     """
     Tick: _aio.UnaryUnaryMultiCallable[_store_pb2.TickRequest, _store_pb2.TickResponse]  # type: ignore[assignment]
     """Does what has fallen due, and says when to call again."""
-    WatchSignals: _aio.UnaryStreamMultiCallable[_store_pb2.WatchSignalsRequest, _store_pb2.WatchSignalsResponse]  # type: ignore[assignment]
-    """Tells of commits, on any replica, that call for a Sync or a Tick. Signals can be lost; the sweep
-    backs them up.
-    """
 
 class StoreServiceServicer(metaclass=_abc_1.ABCMeta):
     """What only the scheduler may ask of the store. Needs the services' own token."""
@@ -68,12 +60,12 @@ class StoreServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def Sync(
         self,
-        request: _store_pb2.SyncRequest,
+        request_iterator: _MaybeAsyncIterator[_store_pb2.SyncRequest],
         context: _ServicerContext,
-    ) -> _typing.Union[_store_pb2.SyncResponse, _abc.Awaitable[_store_pb2.SyncResponse]]:
-        """Applies what a scheduler's runtimes said, dispatches to their free slots, and returns what to tell
-        them, all in one commit. A scheduler has one call under way at a time, so answers keep the order of
-        commits.
+    ) -> _typing.Union[_abc.Iterator[_store_pb2.SyncResponse], _abc.AsyncIterator[_store_pb2.SyncResponse]]:
+        """Carries all of one scheduler's runtime streams. While it is open, the store dispatches to their free
+        slots, in the very commit that makes work available. Answers keep the order of commits. When it
+        ends, so must those streams.
         """
 
     @_abc_1.abstractmethod
@@ -83,15 +75,5 @@ class StoreServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_store_pb2.TickResponse, _abc.Awaitable[_store_pb2.TickResponse]]:
         """Does what has fallen due, and says when to call again."""
-
-    @_abc_1.abstractmethod
-    def WatchSignals(
-        self,
-        request: _store_pb2.WatchSignalsRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_store_pb2.WatchSignalsResponse], _abc.AsyncIterator[_store_pb2.WatchSignalsResponse]]:
-        """Tells of commits, on any replica, that call for a Sync or a Tick. Signals can be lost; the sweep
-        backs them up.
-        """
 
 def add_StoreServiceServicer_to_server(servicer: StoreServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

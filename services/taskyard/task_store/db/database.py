@@ -8,16 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import structlog
 import tenacity
+from sqlalchemy import Connection
 
+from taskyard.core import times
 from taskyard.core.errors import TaskyardError
 from taskyard.task_store.db.dialects import READERS, Dialect, outage
 from taskyard.task_store.db.news import Hub, News
 from taskyard.task_store.db.transaction import Tx
 
+log = structlog.get_logger()
+
 T = TypeVar("T")
 
 _WRITES_PER_COMMIT = 500
+_REMEMBERED_FOR = 3 * times.SECOND  # bounds the writer's memory, and how long an edit by hand goes unseen
 
 # After the database restarts, the first use of each pooled connection fails. Nothing was committed by then.
 _on_stale_connection = tenacity.Retrying(
@@ -25,6 +31,15 @@ _on_stale_connection = tenacity.Retrying(
     stop=tenacity.stop_after_attempt(2),
     reraise=True,
 )
+
+
+@contextlib.contextmanager
+def _closing_on_error(connection: Connection) -> Iterator[Connection]:
+    try:
+        yield connection
+    except BaseException:
+        connection.close()
+        raise
 
 
 class Undo(TaskyardError):
@@ -38,10 +53,27 @@ class Undo(TaskyardError):
 @dataclass
 class _Write:
     run: Callable[[Tx], Any]
-    future: asyncio.Future[Any]
+    future: asyncio.Future[Any] | None = None
     receipt_id: str = ""
     result: Any = None
     error: Exception | None = None
+
+    def is_wanted(self) -> bool:
+        """Not once its caller has left."""
+        return not (self.future and self.future.done())
+
+    def settle(self) -> None:
+        if not self.future:
+            if self.error and not isinstance(self.error, TaskyardError):
+                log.error("a write failed", exc_info=self.error)
+        elif not self.is_wanted():
+            return
+        elif isinstance(self.error, Undo):
+            self.future.set_result(self.error.result)
+        elif self.error:
+            self.future.set_exception(self.error)
+        else:
+            self.future.set_result(self.result)
 
 
 class Database:
@@ -50,6 +82,8 @@ class Database:
         self.hub = Hub()
         self._readers = ThreadPoolExecutor(READERS, "reader")
         self._writer = ThreadPoolExecutor(1, "writer")
+        self.closing_write: Callable[[Tx], None] = lambda _: None  # ends every shared commit
+        self._kept: Tx | None = None
         self._waiting: list[_Write] = []
         self._writing: asyncio.Task[None] | None = None
 
@@ -70,14 +104,15 @@ class Database:
                 await self._writing
             self._readers.shutdown(cancel_futures=True)
             self._writer.shutdown()
-            self.dialect.engine.dispose()
+            self.close()
 
     async def read(self, query: Callable[[Tx], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._readers, self.read_now, query)
 
     def read_now(self, query: Callable[[Tx], T]) -> T:
         try:
-            with self.transaction(write=False) as tx:
+            tx = _on_stale_connection(self._begin_read)
+            with tx.connection:
                 return query(tx)
         except Exception as error:
             raise outage(error) or error from None
@@ -85,50 +120,64 @@ class Database:
     def write(self, change: Callable[[Tx], T], receipt_id: str = "") -> asyncio.Future[T]:
         """Resolves after the commit. `change` may be run again if it shared a transaction that was undone."""
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Write(change, future, receipt_id))
-        if not self._writing:
-            self._writing = asyncio.create_task(self._write_waiting())
+        self._enqueue(_Write(change, future, receipt_id))
         return future
 
-    @contextlib.contextmanager
-    def transaction(self, write: bool = True) -> Iterator[Tx]:
-        tx = _on_stale_connection(self._begin, write)
-        with tx.connection:
-            yield tx
-            if write:
-                tx.flush()
-                if tx.news:
-                    self.dialect.tell_replicas(tx.connection, tx.news)
-                tx.connection.commit()
+    def write_unawaited(self, change: Callable[[Tx], None]) -> None:
+        """Have this change made soon, unless it is already waiting. A failure is only logged."""
+        if all(write.run != change for write in self._waiting):
+            self._enqueue(_Write(change))
 
-    def _begin(self, write: bool) -> Tx:
-        connection = self.dialect.engine.connect()
+    def _enqueue(self, write: _Write) -> None:
+        self._waiting.append(write)
+        if not self._writing:
+            self._writing = asyncio.create_task(self._write_waiting())
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[Tx]:
+        """One writer's turn, on the calling thread."""
+        tx = _on_stale_connection(self._begin_write)
         try:
-            return Tx(
-                connection, (self.dialect.begin_write if write else self.dialect.begin_read)(connection)
-            )
+            yield tx
+            tx.flush()
+            if tx.news:
+                self.dialect.tell_replicas(tx.connection, tx.news)
+            tx.connection.commit()
         except BaseException:
-            connection.close()
+            tx.connection.close()  # what it remembers went with the rollback
             raise
+        self._kept = tx
+
+    def close(self) -> None:
+        if self._kept:
+            self._kept.connection.close()
+        self.dialect.engine.dispose()
+
+    def _begin_write(self) -> Tx:
+        kept, self._kept = self._kept, None
+        connection = kept.connection if kept else self.dialect.engine.connect()
+        with _closing_on_error(connection):
+            now, undisturbed = self.dialect.begin_write(connection)
+        if kept and undisturbed and 0 <= now - kept.opened < _REMEMBERED_FOR:
+            kept.begin(now)
+            return kept
+        return Tx(connection, now)
+
+    def _begin_read(self) -> Tx:
+        with _closing_on_error(self.dialect.engine.connect()) as connection:
+            return Tx(connection, self.dialect.begin_read(connection))
 
     async def _write_waiting(self) -> None:
         while self._waiting:
-            batch = [write for write in self._waiting[:_WRITES_PER_COMMIT] if not write.future.done()]
+            batch = [write for write in self._waiting[:_WRITES_PER_COMMIT] if write.is_wanted()]
             del self._waiting[:_WRITES_PER_COMMIT]
-            commits = await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, batch)
-            for news in commits:
+            batch.append(_Write(self.closing_write))
+            for news in await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, batch):
+                for effect in news.effects:
+                    effect()
                 self.hub.publish(news)
             for write in batch:
-                if write.future.done():  # its caller has left
-                    continue
-                if isinstance(write.error, Undo):
-                    write.future.set_result(write.error.result)
-                elif write.error:
-                    write.future.set_exception(write.error)
-                else:
-                    write.future.set_result(write.result)
-            for effect in (effect for news in commits for effect in news.effects):
-                effect()
+                write.settle()
         self._writing = None
 
     def _commit(self, batch: Sequence[_Write]) -> list[News]:

@@ -31,8 +31,12 @@ class Dialect(ABC):
     engine: Engine
 
     @abstractmethod
-    def begin_write(self, connection: Connection) -> int:
-        """Wait for the writers' turn, and return the database's time."""
+    def lock(self, connection: Connection) -> None:
+        """Wait for the writers' turn. This works before there is a schema."""
+
+    @abstractmethod
+    def begin_write(self, connection: Connection) -> tuple[int, bool]:
+        """Wait for it too. Returns the time, and whether this connection also had the turn before."""
 
     @abstractmethod
     def begin_read(self, connection: Connection) -> int:
@@ -69,9 +73,14 @@ class Sqlite(Dialect):
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "journal_size_limit=67108864"):
             connection.execute(f"PRAGMA {pragma}")
 
-    def begin_write(self, connection: Connection) -> int:
+    def lock(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
-        return time.time_ns() // 1000
+
+    def begin_write(self, connection: Connection) -> tuple[int, bool]:
+        self.lock(connection)
+        before = connection.info.get("version")
+        connection.info["version"] = connection.exec_driver_sql("PRAGMA data_version").scalar_one()
+        return time.time_ns() // 1000, connection.info["version"] == before
 
     def begin_read(self, connection: Connection) -> int:
         connection.exec_driver_sql("BEGIN")
@@ -86,7 +95,9 @@ class Sqlite(Dialect):
 
 class Postgres(Dialect):
     _CLOCK = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
-    _WRITERS_LOCK = int.from_bytes(b"taskyard")
+    _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'taskyard')})"
+    # The subquery makes sure that the clock and the counter are read after the wait.
+    _TURN = f"SELECT {_CLOCK}, nextval('turns') FROM ({_LOCK} OFFSET 0) AS waited"
     _CHANNEL = "taskyard"
 
     def __init__(self, url: URL) -> None:
@@ -103,12 +114,13 @@ class Postgres(Dialect):
         connection.execute("SET idle_in_transaction_session_timeout = '10s'")
         connection.commit()
 
-    def begin_write(self, connection: Connection) -> int:
-        # The subquery makes sure that the clock is read after the wait.
-        turn = (
-            f"SELECT {self._CLOCK} FROM (SELECT pg_advisory_xact_lock({self._WRITERS_LOCK}) OFFSET 0) AS turn"
-        )
-        return int(connection.exec_driver_sql(turn).scalar_one())
+    def lock(self, connection: Connection) -> None:
+        connection.exec_driver_sql(self._LOCK)
+
+    def begin_write(self, connection: Connection) -> tuple[int, bool]:
+        now, turn = connection.exec_driver_sql(self._TURN).one()
+        before, connection.info["turn"] = connection.info.get("turn"), turn
+        return now, before == turn - 1
 
     def begin_read(self, connection: Connection) -> int:
         connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
@@ -157,7 +169,7 @@ def connect(address: str) -> Dialect:
 def insert_new(dialect_name: str, table: Table) -> Insert:
     """An insert that passes over rows that are already there."""
     if dialect_name == "postgresql":
-        return postgresql.insert(table).on_conflict_do_nothing()
+        return postgresql.insert(table).inline().on_conflict_do_nothing()
     return sqlite.insert(table).on_conflict_do_nothing()
 
 

@@ -157,7 +157,6 @@ def _claim(claim: Claim) -> Row:
         "runtime_id": claim.runtime_id,
         "task_id": claim.attempt.task_id,
         "due": micros(claim.deadline_time) or None,
-        "stopping": int(bool(claim.unsent_cancel)),
     }
 
 

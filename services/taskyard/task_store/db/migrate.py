@@ -22,7 +22,7 @@ def migrate(dialect: Dialect) -> None:
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with dialect.engine.connect() as connection:
-        dialect.begin_write(connection)
+        dialect.lock(connection)
         current = MigrationContext.configure(connection).get_current_revision()
         if current and current not in known:
             raise FailedPrecondition(

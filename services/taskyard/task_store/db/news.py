@@ -25,21 +25,21 @@ class News:
 
     topics: set[str] = field(default_factory=set)
     work: bool = False
-    dispatched_for: str = ""  # the exchange that has already been offered that work
+    offered: bool = False  # whether this replica's own runtimes have been offered that work
     due_in: int | None = None
-    effects: list[Callable[[], object]] = field(default_factory=list)  # metrics and logs; these stay local
+    effects: list[Callable[[], object]] = field(default_factory=list)  # run here, after the commit
 
     def __bool__(self) -> bool:
         return bool(self.topics or self.work or self.due_in is not None)
 
     def encode(self) -> str:
         topics = list(self.topics) if sum(len(t) + 4 for t in self.topics) < _PAYLOAD_BYTES else [EVERYTHING]
-        return json.dumps([topics, self.work, self.dispatched_for, self.due_in])
+        return json.dumps([topics, self.work, self.due_in])
 
     @classmethod
     def decode(cls, payload: str) -> "News":
-        topics, work, dispatched_for, due_in = json.loads(payload)
-        return cls(set(topics), work, dispatched_for, due_in)
+        topics, work, due_in = json.loads(payload)
+        return cls(set(topics), work, due_in=due_in)
 
 
 class Hub:
@@ -47,13 +47,10 @@ class Hub:
 
     def __init__(self) -> None:
         self._watchers: dict[str, set[asyncio.Event]] = defaultdict(set)
-        self._schedulers: set[asyncio.Queue[News]] = set()
+        self.on_news: Callable[[News], None] = lambda _: None
 
     def publish(self, news: News) -> None:
-        if news.work or news.due_in is not None:
-            for queue in self._schedulers:
-                with contextlib.suppress(asyncio.QueueFull):  # a frozen scheduler sweeps when it wakes
-                    queue.put_nowait(news)
+        self.on_news(news)
         for topic in self._watchers if EVERYTHING in news.topics else news.topics & self._watchers.keys():
             for woken in self._watchers[topic]:
                 woken.set()
@@ -68,12 +65,3 @@ class Hub:
             self._watchers[topic].discard(woken)
             if not self._watchers[topic]:
                 del self._watchers[topic]
-
-    @contextlib.contextmanager
-    def signals(self) -> Iterator[asyncio.Queue[News]]:
-        queue: asyncio.Queue[News] = asyncio.Queue(1000)
-        self._schedulers.add(queue)
-        try:
-            yield queue
-        finally:
-            self._schedulers.discard(queue)

@@ -54,13 +54,14 @@ class Records(Generic[R]):
         self._stamp = stamp
         self._announce = announce
         self._known: dict[str, R | None] = {}
+        self._knows_all = False
         self._answers: dict[object, list[R]] = {}
         self._added: dict[str, R] = {}
         self._changed: dict[str, R] = {}
         self._deleted: set[str] = set()
 
     def get(self, record_id: str) -> R | None:
-        if record_id and record_id not in self._known:
+        if record_id and record_id not in self._known and not self._knows_all:
             self._known[record_id] = None
             self._take(_select_by(self.kind.table, ("id",), (), None), {"id": record_id})
         return self._known.get(record_id)
@@ -75,7 +76,7 @@ class Records(Generic[R]):
         """Those of the records that exist, read with as few queries as can be."""
         wanted = list(record_ids)
         missing = list({record_id for record_id in wanted if record_id and record_id not in self._known})
-        if len(missing) > 1:
+        if len(missing) > 1 and not self._knows_all:
             self._known.update(dict.fromkeys(missing))
             for start in range(0, len(missing), _IDS_PER_QUERY):
                 ids = missing[start : start + _IDS_PER_QUERY]
@@ -91,6 +92,14 @@ class Records(Generic[R]):
                 _select_by(self.kind.table, tuple(values), order, limit), values
             )
         return list(self._answers[question])
+
+    def all(self) -> list[R]:
+        """Every record of a small table. After the first time, this needs no query however it changes."""
+        if not self._knows_all:
+            self.by()
+            self._knows_all = True
+        self._known = {record_id: record for record_id, record in self._known.items() if record is not None}
+        return [record for record in self._known.values() if record is not None]
 
     def first(self, *order: str, **values: object) -> R | None:
         return next(iter(self.by(*order, limit=1, **values)), None)

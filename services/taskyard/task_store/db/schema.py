@@ -7,9 +7,11 @@ that is null for most rows has a partial index, so queues stay quick however lon
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Sequence, Table, Text
 
 metadata = MetaData()
+
+turns = Sequence("turns", metadata=metadata)  # counts the writers' turns, on PostgreSQL alone
 
 # Compared byte by byte on both databases, so that a range of keys is a prefix search.
 Key = Text().with_variant(Text(collation="C"), "postgresql")
@@ -52,7 +54,6 @@ def _journal(name: str, /, **columns: Any) -> Table:
         *(Column(column, kind) for column, kind in columns.items()),
         Column("body", LargeBinary, nullable=False),
         sqlite_autoincrement=True,
-        implicit_returning=False,
     )
 
 
@@ -110,7 +111,7 @@ lines = _records("lines", awaited_in=Key, tied_to=Key)
 _index(lines, "tied_to")
 _index(lines, "awaited_in")
 
-claims = _records("claims", runtime_id=Key, task_id=Key, due=BigInteger, stopping=Integer)
+claims = _records("claims", runtime_id=Key, task_id=Key, due=BigInteger)
 _index(claims, "runtime_id")
 
 issues = _records(

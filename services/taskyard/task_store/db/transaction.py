@@ -19,12 +19,12 @@ _SIGNALLED_WITHIN = times.MINUTE
 
 
 class Tx:
+    """The writer keeps one from commit to commit, with all that it has read, until another replica writes."""
+
     def __init__(self, connection: Connection, now: int) -> None:
         self.connection = connection
-        self.now = now
-        self.timings = Timings()  # set by the calls that come from a scheduler
-        self.news = News()
-        self._last_stamp = now
+        self.opened = now
+        self.begin(now)
         self._journals: dict[Table, list[Row]] = {}
         self.tables: list[Records[Any]] = []
 
@@ -50,14 +50,18 @@ class Tx:
         self.workflows = self._open(kinds.WORKFLOWS)
         self.steps = self._open(kinds.STEPS)
 
+    def begin(self, now: int) -> None:
+        self.now = self._last_stamp = now
+        self.timings = Timings()  # set by what is done for a scheduler
+        self.news = News()
+
     def stamp(self) -> int:
         """The present moment, later at each call, so that moments order what shares a commit."""
         self._last_stamp += 1
         return self._last_stamp
 
     def wake_dispatch(self) -> None:
-        self.news.work = True
-        self.news.dispatched_for = ""
+        self.news.work, self.news.offered = True, False
 
     def wake_clock(self, due: int) -> None:
         if (wait := max(due - self.now, 0)) < _SIGNALLED_WITHIN:

@@ -1,9 +1,9 @@
-"""Gives queued tasks to one scheduler's runtimes: by priority, then by age."""
+"""Gives queued tasks to the runtimes whose streams reach this replica: by priority, then by age."""
 
 import functools
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import structlog
 from sqlalchemy import func, select, tuple_
@@ -12,6 +12,7 @@ from taskyard.core import limits, times
 from taskyard.core import tasks as rules
 from taskyard.core.placement import Machine, Wait
 from taskyard.internal.v1.records_pb2 import Claim
+from taskyard.internal.v1.store_pb2 import Timings
 from taskyard.task_store import metrics
 from taskyard.task_store.db import schema
 from taskyard.task_store.db.kinds import route_needs
@@ -42,14 +43,12 @@ _hops = _hops.union_all(
 _ROUTES = select(_hops.c.route).where(_hops.c.route.is_not(None))
 
 
-def dispatch(tx: Tx, exchange_id: str, send: Send) -> bool:
+def dispatch(tx: Tx, exchanges: Mapping[str, Timings], send: Send) -> bool:
     """Send the cancels and assignments that are due. Returns whether it stopped at a limit."""
-    for claim in tx.claims.by(stopping=1):
-        if tx.links[claim.runtime_id].exchange_id == exchange_id:
-            send(
-                claim.runtime_id,
-                AttachResponse(cancel=Cancel(attempt=claim.attempt, reason=claim.unsent_cancel)),
-            )
+    for claim in tx.claims.all():
+        if claim.unsent_cancel and tx.links[claim.runtime_id].exchange_id in exchanges:
+            cancel = Cancel(attempt=claim.attempt, reason=claim.unsent_cancel)
+            send(claim.runtime_id, AttachResponse(cancel=cancel))
             claim.ClearField("unsent_cancel")
             tx.claims.save(claim)
 
@@ -58,12 +57,11 @@ def dispatch(tx: Tx, exchange_id: str, send: Send) -> bool:
         routes[route_needs(key)[0]].append(key)
     sent = size = 0
     for workspace_id, keys in routes.items():
-        for runtime_id, message in _fill(tx, Fleet(tx, workspace_id), keys, exchange_id):
+        for runtime_id, message in _fill(tx, Fleet(tx, workspace_id), keys, exchanges):
             send(runtime_id, message)
             sent, size = sent + 1, size + message.ByteSize()
             if sent >= _TASKS_PER_CALL or size >= _BYTES_PER_CALL:
                 return True
-    tx.news.dispatched_for = exchange_id
     return False
 
 
@@ -71,11 +69,13 @@ def _place(task: pb.Task) -> tuple[int, int]:
     return -task.priority, times.micros(task.create_time)
 
 
-def _fill(tx: Tx, fleet: Fleet, keys: list[str], exchange_id: str) -> Iterator[tuple[str, AttachResponse]]:
+def _fill(
+    tx: Tx, fleet: Fleet, keys: list[str], exchanges: Mapping[str, Timings]
+) -> Iterator[tuple[str, AttachResponse]]:
     def ours(machines: list[Machine] | Wait) -> list[Machine]:
         if isinstance(machines, Wait):
             return []
-        return [m for m in machines if m.free_slots > 0 and tx.links[m.runtime.id].exchange_id == exchange_id]
+        return [m for m in machines if m.free_slots > 0 and tx.links[m.runtime.id].exchange_id in exchanges]
 
     def queue_of(key: str) -> Iterator[pb.Task]:
         """A route's tasks, for as long as any of them could start."""
@@ -100,6 +100,7 @@ def _fill(tx: Tx, fleet: Fleet, keys: list[str], exchange_id: str) -> Iterator[t
     for task in heapq.merge(*map(queue_of, keys), key=_place):
         if machines := ours(fleet.for_task(task)):
             machine = min(machines, key=lambda m: m.used_slots / m.runtime.slots)
+            tx.timings = exchanges[tx.links[machine.runtime.id].exchange_id]
             agent = fleet.agent(task.agent)
             claim = _claim(tx, task, agent, machine)
             fleet.take(claim, machine)

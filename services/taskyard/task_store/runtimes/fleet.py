@@ -22,7 +22,7 @@ class Fleet:
         self._tx = tx
         self._workspace_id = workspace_id
         self._suitable: dict[str, list[Machine] | Wait] = {}
-        claims = tx.claims.by(workspace_id=workspace_id)
+        claims = [claim for claim in tx.claims.all() if claim.workspace_id == workspace_id]
         self._busy_lanes = {claim.lane for claim in claims}
         self._agent_load = Counter(claim.agent for claim in claims)
         self._runtime_load = Counter(claim.runtime_id for claim in claims)

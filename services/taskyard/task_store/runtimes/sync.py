@@ -1,101 +1,127 @@
-"""One exchange with a scheduler: what its runtimes said, and what to tell them."""
+"""The schedulers' Sync calls on this replica, and dispatching to the runtimes behind them."""
 
 import asyncio
-from collections.abc import Iterable
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable
 
-import structlog
-
-from taskyard.core.errors import ResourceExhausted, TaskyardError, Unavailable
+from taskyard.core import limits, times
+from taskyard.core.errors import ResourceExhausted, Unavailable
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.task_store.db.database import Database
+from taskyard.task_store.db.news import News
+from taskyard.task_store.db.records import new_id
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.runtimes import presence, reports
+from taskyard.task_store.runtimes import uplinks
 from taskyard.task_store.runtimes.dispatch import dispatch
-from taskyard.task_store.tasks.lifecycle import claim_id
-from taskyard.v1.common_pb2 import AttemptRef
-from taskyard.v1.runtime_stream_pb2 import AttachResponse, ReportAck, ReportAcks
+from taskyard.v1.runtime_stream_pb2 import AttachResponse
 
-log = structlog.get_logger()
+_BYTES_PER_RESPONSE = 4 * limits.MIB
 
 
-async def sync(database: Database, request: pb.SyncRequest, max_checkpoint_bytes: int) -> pb.SyncResponse:
-    """Each uplink is a write of its own, so a bad one ends only its stream. They share a commit."""
+class _Exchange:
+    """One call. What commits produce for it waits here, in their order."""
 
-    def receive(uplink: pb.Uplink) -> asyncio.Future[pb.Downlink]:
-        return database.write(lambda tx: _receive(tx, request, uplink, max_checkpoint_bytes))
+    def __init__(self) -> None:
+        self.id = new_id()
+        self.timings = pb.Timings()
+        self.outbox: asyncio.Queue[pb.SyncResponse | None] = asyncio.Queue()
 
-    prepared = database.write(lambda tx: _read_ahead(tx, request.uplinks))
-    received = [receive(uplink) for uplink in request.uplinks]
-    dispatched = database.write(lambda tx: _dispatch(tx, request))
-    await asyncio.gather(prepared, *received, dispatched, return_exceptions=True)
-
-    response = pb.SyncResponse()
-    for uplink, outcome in zip(request.uplinks, received, strict=True):
-        error = outcome.exception()
-        if isinstance(error, Unavailable | ResourceExhausted):
-            raise error
-        response.downlinks.append(_refusal(uplink, error) if error else outcome.result())
-    response.MergeFrom(dispatched.result())
-    return response
-
-
-def _refusal(uplink: pb.Uplink, error: BaseException) -> pb.Downlink:
-    if not isinstance(error, TaskyardError):
-        log.error("cannot apply what a runtime sent", runtime_id=uplink.runtime_id, exc_info=error)
-        error = TaskyardError(
-            "The task-store could not apply what this runtime sent; its log has the details."
+    def send_after_commit(self, tx: Tx, downlink: pb.Downlink) -> None:
+        tx.news.effects.append(
+            functools.partial(self.outbox.put_nowait, pb.SyncResponse(downlinks=[downlink]))
         )
-    return pb.Downlink(
-        stream=uplink.stream, refusal=pb.Refusal(code=error.code, reason=error.reason, message=error.message)
-    )
+
+    async def responses(self) -> AsyncIterator[pb.SyncResponse]:
+        """All that is waiting goes in one message."""
+        while (response := await self.outbox.get()) is not None:
+            size = response.ByteSize()
+            while size < _BYTES_PER_RESPONSE and not self.outbox.empty():
+                if (more := self.outbox.get_nowait()) is None:
+                    return
+                if more.HasField("due_in"):
+                    yield more
+                else:
+                    size += more.ByteSize()
+                    response.MergeFrom(more)
+            yield response
 
 
-def _read_ahead(tx: Tx, uplinks: Iterable[pb.Uplink]) -> None:
-    """Read in a few queries what the uplinks would ask for one by one."""
-    runtime_ids = [uplink.runtime_id for uplink in uplinks]
-    tx.links.load(runtime_ids)
-    tx.runtimes.load(uplink.runtime_id for uplink in uplinks if uplink.HasField("heartbeat"))
-    reported = [report for uplink in uplinks for report in uplink.reports if report.attempt.task_id.isalnum()]
-    tx.claims.load(claim_id(report.attempt) for report in reported)
-    tasks = tx.tasks.load(report.attempt.task_id for report in reported if not report.HasField("log"))
-    tx.lines.load(task.line_id for task in tasks)
+class Exchanges:
+    def __init__(self, database: Database, max_checkpoint_bytes: int) -> None:
+        self._database = database
+        self._max_checkpoint_bytes = max_checkpoint_bytes
+        self._open: dict[str, _Exchange] = {}
+        database.closing_write = self._dispatch_if_woken
+        database.hub.on_news = self._on_news
 
+    async def serve(
+        self, requests: AsyncIterator[pb.SyncRequest], send: Callable[[pb.SyncResponse], Awaitable[None]]
+    ) -> None:
+        exchange = _Exchange()
+        self._open[exchange.id] = exchange
+        reading = asyncio.create_task(self._read(exchange, requests))
+        reading.add_done_callback(lambda _: exchange.outbox.put_nowait(None))
+        try:
+            async for response in exchange.responses():
+                await send(response)
+            await reading
+        finally:
+            del self._open[exchange.id]
+            reading.cancel()
 
-def _receive(tx: Tx, request: pb.SyncRequest, uplink: pb.Uplink, max_checkpoint_bytes: int) -> pb.Downlink:
-    tx.timings = request.timings
-    downlink = pb.Downlink(stream=uplink.stream)
-    if uplink.HasField("hello"):
-        downlink.messages.add(welcome=presence.hello(tx, request.exchange_id, uplink, max_checkpoint_bytes))
-        return downlink
-    link = presence.current_link(tx, request.exchange_id, uplink)
-    if uplink.HasField("heartbeat"):
-        downlink.messages.extend(presence.heartbeat(tx, link, uplink.heartbeat))
-    acks: dict[tuple[str, int], int] = {}
-    for report in uplink.reports:
-        reports.apply(tx, link, report)
-        key = (report.attempt.task_id, report.attempt.number)
-        acks[key] = max(acks.get(key, 0), report.sequence)
-    if acks:
-        downlink.messages.add(
-            report_acks=ReportAcks(
-                acks=[
-                    ReportAck(attempt=AttemptRef(task_id=task_id, number=number), sequence=sequence)
-                    for (task_id, number), sequence in acks.items()
-                ]
+    async def _read(self, exchange: _Exchange, requests: AsyncIterator[pb.SyncRequest]) -> None:
+        async for request in requests:
+            exchange.timings = request.timings
+            await self._apply(exchange, request)
+            exchange.outbox.put_nowait(pb.SyncResponse(answered=True))
+
+    async def _apply(self, exchange: _Exchange, request: pb.SyncRequest) -> None:
+        """Each uplink is a write of its own, so a bad one ends only its stream. They share a commit."""
+
+        def prepare(tx: Tx) -> None:
+            uplinks.read_ahead(tx, request.uplinks)
+            if request.dispatch:
+                tx.wake_dispatch()
+
+        def receive(uplink: pb.Uplink, tx: Tx) -> None:
+            tx.timings = request.timings
+            exchange.send_after_commit(
+                tx, uplinks.receive(tx, exchange.id, uplink, self._max_checkpoint_bytes)
             )
-        )
-    if uplink.closed:
-        presence.closed(tx, link)
-    return downlink
 
+        writes = [prepare, *(functools.partial(receive, uplink) for uplink in request.uplinks)]
+        _, *errors = await asyncio.gather(*map(self._database.write, writes), return_exceptions=True)
+        for uplink, error in zip(request.uplinks, errors, strict=True):
+            if isinstance(error, Unavailable | ResourceExhausted):
+                raise error
+            if error:
+                exchange.outbox.put_nowait(pb.SyncResponse(downlinks=[uplinks.refusal(uplink, error)]))
 
-def _dispatch(tx: Tx, request: pb.SyncRequest) -> pb.SyncResponse:
-    tx.timings = request.timings
-    response = pb.SyncResponse()
+    def _on_news(self, news: News) -> None:
+        if news.due_in is not None:
+            for exchange in self._open.values():
+                exchange.outbox.put_nowait(pb.SyncResponse(due_in=times.duration(news.due_in)))
+        if news.work and not news.offered:
+            self._look_for_work()
 
-    def send(runtime_id: str, message: AttachResponse) -> None:
-        response.downlinks.add(stream=tx.links[runtime_id].stream, messages=[message])
+    def _look_for_work(self) -> None:
+        """For work that another replica committed, or that one dispatch had no room for."""
+        if self._open:
+            self._database.write_unawaited(self._dispatch)
 
-    if request.dispatch or tx.news.work:
-        response.more = dispatch(tx, request.exchange_id, send)
-    return response
+    def _dispatch_if_woken(self, tx: Tx) -> None:
+        if tx.news.work and not tx.news.offered:
+            self._dispatch(tx)
+
+    def _dispatch(self, tx: Tx) -> None:
+        exchanges = self._open.copy()  # this runs on the writer's thread
+
+        def send(runtime_id: str, message: AttachResponse) -> None:
+            link = tx.links[runtime_id]
+            exchanges[link.exchange_id].send_after_commit(
+                tx, pb.Downlink(stream=link.stream, messages=[message])
+            )
+
+        if exchanges and dispatch(tx, {key: exchange.timings for key, exchange in exchanges.items()}, send):
+            tx.news.effects.append(self._look_for_work)
+        tx.news.offered = True

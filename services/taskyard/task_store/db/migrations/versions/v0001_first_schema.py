@@ -31,6 +31,8 @@ def index(table: str, *columns: str, unique: bool = False) -> None:
 
 
 def upgrade() -> None:
+    if op.get_context().dialect.name == "postgresql":
+        op.execute(sa.schema.CreateSequence(sa.Sequence("turns")))
     table("workspaces", "id", name=KEY)
     index("workspaces", "workspace_id", "name", unique=True)
     table("agents", "id", name=KEY)
@@ -83,7 +85,7 @@ def upgrade() -> None:
     table("lines", "id", awaited_in=KEY, tied_to=KEY)
     index("lines", "awaited_in")
     index("lines", "tied_to")
-    table("claims", "id", runtime_id=KEY, task_id=KEY, due=sa.BigInteger, stopping=sa.Integer)
+    table("claims", "id", runtime_id=KEY, task_id=KEY, due=sa.BigInteger)
     index("claims", "runtime_id")
     table(
         "issues",
