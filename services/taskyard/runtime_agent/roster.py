@@ -1,7 +1,6 @@
 """The attempts that the runtime holds, and what the scheduler's messages do to them."""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 
@@ -38,7 +37,6 @@ class Roster:
         self._machine = machine
         self._spawn = spawn
         self._held: dict[Key, Attempt] = {}
-        self._let_go: deque[Key] = deque(maxlen=1000)  # so that a late copy of an assignment runs nothing
         self._lease_deadline = 0.0
 
     @property
@@ -90,7 +88,7 @@ class Roster:
                 self.beat_now()
 
     def assign(self, assignment: stream.Assignment) -> None:
-        if _key(assignment.attempt) in self._held or _key(assignment.attempt) in self._let_go:
+        if _key(assignment.attempt) in self._held:
             return
         waits = assignment.agent.on_offline == ON_OFFLINE_WAIT
         attempt = self._hold(assignment.attempt, Lease(FOREVER if waits else self._lease_deadline))
@@ -107,9 +105,8 @@ class Roster:
         self.news.set()
         if attempt.spool.delivered:
             del self._held[_key(ack.attempt)]
-            self._let_go.append(_key(ack.attempt))
             attempt.spool.close()
-            self._spawn(asyncio.to_thread(attempt.journal.remove))
+            attempt.journal.remove()
 
     def _hold(self, ref: AttemptRef, lease: Lease) -> Attempt:
         # A copy, since a part of a message keeps all of it in memory.
