@@ -15,7 +15,7 @@ from pathlib import Path
 from taskyard.v1 import task_pb2
 from tests.chaos.checkers import CHECKERS
 from tests.chaos.faults import DECK, schedule
-from tests.chaos.guards import GUARDS
+from tests.chaos.guards import GUARDS, copy_product
 from tests.chaos.trial import run_trial
 from tests.support.postgres import find_initdb
 from tests.support.sandbox import prepare_to_run_alone
@@ -34,7 +34,8 @@ def _ending(attempt):
 
 def promises_hold(folder, seed, tasks, faults):
     chance, began = random.Random(seed), time.monotonic()
-    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults))
+    env = copy_product(folder / "run" / "source")
+    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults), env)
     endings = Counter(_ending(attempt) for task in history.tasks.values() for attempt in task.attempts)
     print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
     print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
@@ -48,7 +49,7 @@ def promises_hold(folder, seed, tasks, faults):
 
 def checker_objects(folder, seed, guard):
     name = guard.checker.__name__
-    env = guard.remove(folder / name / "source")
+    env = copy_product(folder / name / "source", without=guard)
     history = run_trial(folder / name, random.Random(seed), _TASKS_FOR_A_PROOF, [guard.fault], env)
     violation = next(guard.checker(history), None)
     print(f"Without {guard.what}, {name} {f'objects: {violation}' if violation else 'NOTICES NOTHING'}")

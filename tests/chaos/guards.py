@@ -30,12 +30,14 @@ class Guard:
             sys.exit(f"`{self.code}` is in {self.file} {count} times, not once; mend tests/chaos/guards.py.")
         return source.replace(self.code, self.replacement)
 
-    def remove(self, folder):
-        """Copy the product there without this guard, and return the variables that select the copy."""
-        for root in _ROOTS:
-            shutil.copytree(_CHECKOUT / root, folder / root)
-        (folder / self.file).write_text(self.source_without())
-        return {"PYTHONPATH": os.pathsep.join(str(folder / root) for root in _ROOTS)}
+
+def copy_product(folder, without=None):
+    """Return the variables that select the copy. With one, editing the checkout does not disturb a run."""
+    for root in _ROOTS:
+        shutil.copytree(_CHECKOUT / root, folder / root)
+    if without:
+        (folder / without.file).write_text(without.source_without())
+    return {"PYTHONPATH": os.pathsep.join(str(folder / root) for root in _ROOTS)}
 
 
 GUARDS = [

@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 _STUCK_AFTER_SECONDS = 30
 
 
-def run_trial(folder, chance, task_count, faults, env=None):
+def run_trial(folder, chance, task_count, faults, env):
     def diary(line):
         with (folder / "faults.log").open("a") as file:
             print(datetime.now(UTC).isoformat(), line, file=file)
