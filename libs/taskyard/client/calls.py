@@ -84,9 +84,9 @@ class Calls:
     def _our_errors(self) -> Iterator[None]:
         try:
             yield
-        except grpc.RpcError as error:
-            raise from_rpc_error(error, self.peer) from error
-        except ValueError as error:
+        except (grpc.RpcError, ValueError) as error:  # the second is what a closed channel raises
             if self.closed:
                 raise Cancelled("The client has been closed.") from error
+            if isinstance(error, grpc.RpcError):
+                raise from_rpc_error(error, self.peer) from error
             raise
