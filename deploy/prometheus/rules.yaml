@@ -31,11 +31,11 @@ groups:
           summary: "{{ $value | humanizePercentage }} of calls fail. Check the database, then the logs."
 
       - alert: TaskyardCommitsSlow
-        expr: histogram_quantile(0.99, sum by (le) (rate(taskyard_rpc_seconds_bucket{method="Sync"}[5m]))) > 2
+        expr: histogram_quantile(0.99, sum by (le) (rate(taskyard_rpc_seconds_bucket{method="Tick"}[5m]))) > 2
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Heartbeats and reports take over 2 s to commit. Check the database's load.
+          summary: Commits take over 2 s, which delays heartbeats. Check the database's load.
 
       - alert: TaskyardNoRuntime
         expr: |

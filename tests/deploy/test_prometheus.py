@@ -5,7 +5,9 @@ import json
 import httpx
 import pytest
 
+from taskyard.client import Client
 from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, CancelTaskRequest
+from taskyard.v1.workspace_pb2 import CreateWorkspaceRequest
 from tests.deploy.work import read_task, submit
 from tests.support.manual import ROOT
 from tests.support.ports import reserve_address
@@ -40,9 +42,13 @@ def prometheus(kubelet, make_engine, tmp_path):
 
 
 @pytest.mark.parametrize("overlay", ["production"], indirect=True)
-def test_the_rules_are_quiet_on_a_healthy_system_and_feed_the_autoscaler(kubelet, client, prometheus):
+def test_the_rules_feed_the_autoscaler_and_alert_only_on_trouble(kubelet, client, secrets, prometheus):
     def values(query):
         return [float(series["value"][1]) for series in prometheus("query", query=query)["result"]]
+
+    def alerts():
+        labels = [alert["labels"] for alert in prometheus("alerts")["alerts"]]
+        return [(label["alertname"], label.get("workspace")) for label in labels]
 
     [metric] = kubelet.api.list("horizontalpodautoscalers")["runtime"]["spec"]["metrics"]
     name, selector = metric["external"]["metric"]["name"], metric["external"]["metric"]["selector"]
@@ -52,7 +58,13 @@ def test_the_rules_are_quiet_on_a_healthy_system_and_feed_the_autoscaler(kubelet
 
     kubelet.wait(lambda: values("sum(up)") == [8] and values(wanted) == [2])
 
-    kubelet.wait(lambda: prometheus("alerts")["alerts"] == [])
+    # Of the two workspaces with a queue, only the one without runtimes raises an alert.
+    operator = secrets.tokens["TASKYARD_OPERATOR_TOKEN"]
+    with Client("scheduler:7600", operator, **secrets.tls("client")) as admin:
+        admin.workspaces.CreateWorkspace(CreateWorkspaceRequest(workspace={"name": "deserted"}))
+    with Client("scheduler:7600", operator, workspace="deserted", **secrets.tls("client")) as admin:
+        submit(admin, "true")
+    kubelet.wait(lambda: alerts() == [("TaskyardNoRuntime", "deserted")])
     [group] = prometheus("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
     slots = kubelet.of("runtime")[0].container.env["TASKYARD_SLOTS"]

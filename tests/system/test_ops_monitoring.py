@@ -46,7 +46,7 @@ def test_metrics_follow_the_work_and_json_logs_name_the_task(make_cluster):
     for labels in ({"status": "completed"}, {"reason": "runtime_recovery"}, {"reason": "agent_error"}):
         assert metrics.total("taskyard_attempts_total", **labels) == 1
     assert metrics.total("taskyard_dispatch_delay_seconds_count") == 3
-    assert metrics.total("taskyard_rpc_seconds_count", method="Sync") > 0
+    assert metrics.total("taskyard_rpc_seconds_count", method="Tick") > 0
     assert scrape(scheduler).total("taskyard_rpcs_total", method="SubmitTask", code="OK") == 2
     assert names_in_the_rules() <= {sample.name for sample in metrics.samples + scrape(scheduler).samples}
 
