@@ -55,6 +55,12 @@ def test_every_unary_rpc_has_a_route(workspace):
         assert status == expected, method.path
 
 
+def test_a_large_body_is_parsed_only_for_a_known_token(http):
+    broken, wrong = b"{" * limits.MIB, {"authorization": "Bearer wrong"}
+    assert http.post(CREATE_ISSUE, content=broken, headers=wrong).status_code == 401
+    assert http.post(CREATE_ISSUE, content=broken).status_code == 400
+
+
 def test_a_call_takes_either_spelling_and_answers_in_connects(http):
     first = http.post(
         CREATE_ISSUE, json={"issue": {"title": "Naïve ✓", "max_retries": 1}, "request_id": "once"}

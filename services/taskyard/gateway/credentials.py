@@ -19,7 +19,8 @@ class Credentials:
 
 def _cookie_name(request: Request) -> str:
     # Browsers share cookies among a host's ports, and a host may run several gateways.
-    return f"taskyard-{request.url.port}" if request.url.port else "taskyard"
+    port = request.headers["host"].rpartition(":")[2]
+    return f"taskyard-{port}" if port.isdecimal() else "taskyard"
 
 
 def credentials_of(request: Request) -> Credentials:

@@ -13,8 +13,11 @@ from taskyard.gateway.api.wire import JSON, M, from_json, read_body, to_json
 from taskyard.gateway.upstream import CALL_SECONDS, Api
 from taskyard.rpc.methods import Method, public_methods
 from taskyard.v1.autopilot_pb2 import FireWebhookRequest
+from taskyard.v1.token_pb2 import GetCallerRequest
 
 BINARY = "application/proto"
+# Parsing more would be slow, so the token is checked first.
+UNVERIFIED_BODY_BYTES = 64 * limits.KIB
 
 _METHODS = {method.path: method for method in public_methods()}
 
@@ -28,6 +31,8 @@ async def call(request: Request) -> Response:
     else:
         api = Api(request)
         body = await read_body(request, limits.MESSAGE_BYTES)
+        if len(body) > UNVERIFIED_BODY_BYTES:
+            await api.call(GetCallerRequest())
         answer = await api.call(_decode(body, media_type, method.request), _timeout(request))
     content = to_json(answer, camel_case=True) if media_type == JSON else answer.SerializeToString()
     return Response(content, media_type=media_type)
