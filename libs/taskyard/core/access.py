@@ -29,7 +29,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     # An attempt's ReviewStep is further held to the step that it was asked to review.
     (OPERATOR, MEMBER, ATTEMPT): "CreateIssue CreateComment ReviewStep",
     (OPERATOR, MEMBER, VIEWER): """
-        GetWorkspace ListWorkspaces GetUsage ListEvents WatchEvents
+        GetWorkspace ListWorkspaces GetUsage ListEvents
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
         GetInboxItem ListInboxItems
@@ -38,7 +38,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments
         GetIssue ListIssues CountIssues GetStep ListSteps
-        GetTask ListTasks ListTaskLog WatchTaskLog GetDiff
+        GetTask ListTasks ListTaskLog WatchTaskLog GetDiff WatchEvents
     """,
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",

@@ -119,7 +119,9 @@ class AttachResponse(_message.Message):
 
     @_builtins.property
     def assignment(self) -> Global___Assignment:
-        """An attempt to run. It may come twice: ignore one that you hold."""
+        """An attempt to run. It may come twice, though never after its Finished has been acknowledged:
+        ignore one that you hold.
+        """
 
     @_builtins.property
     def cancel(self) -> Global___Cancel:

@@ -35,7 +35,7 @@ def by_prefix(records: Records[R], workspace_id: str, typed: str) -> R | None:
         return by_id(records, workspace_id, prefix)
     # The added empty string keeps the planner on the primary key, away from the workspace's long index.
     ours = records.c.workspace_id + "" == workspace_id
-    return only(records.where(records.c.id.between(prefix, prefix + "g"), ours, limit=2), typed)
+    return only(records.where(records.c.id >= prefix, records.c.id < prefix + "g", ours, limit=2), typed)
 
 
 def only(matches: list[R], typed: str) -> R | None:
