@@ -55,6 +55,27 @@ def test_the_user_can_commit_and_root_runs_nothing_that_the_user_wrote(yard, pub
     assert machine.clean_all().startswith("Removed")
 
 
+def test_root_runs_no_program_from_the_users_part_of_the_path(yard, public, project, monkeypatch):
+    home, seen = public / "home", public / "seen"
+    home.mkdir()
+    os.chown(home, USER.pw_uid, USER.pw_gid)
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{os.defpath}")
+    machine = yard.machine("a", public / "a", USER)
+    sh(
+        home,
+        f"""
+        mkdir -p .local/bin; touch {seen}
+        printf '#!/bin/sh\nid -u >> {seen}; PATH={os.defpath} exec git "$@"' > .local/bin/git
+        chmod +x .local/bin/git
+        """,
+        **AS_USER,
+    )
+
+    machine.work("echo 1 > one", project)
+
+    assert set(seen.read_text().split()) == {str(USER.pw_uid)}
+
+
 def test_a_scratch_folder_moves_between_users(yard, a, public):
     moved = yard.machine("b", public / "b", USER).start(checkpoints=[a.work("mkdir d; echo 1 > d/one")])
     moved.sh("echo 2 >> d/one; touch two", **AS_USER)

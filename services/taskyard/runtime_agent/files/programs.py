@@ -4,6 +4,7 @@ import asyncio
 import os
 import pwd
 import re
+import shutil
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -73,13 +74,23 @@ def plain_environment(user: User) -> dict[str, str]:
 
 
 def own_environment(tool_user: User) -> dict[str, str]:
-    """The runtime's environment, with its credentials, but never with a home that tools can write."""
+    """The runtime's environment, with its credentials, but no settings or programs of the tools' user."""
     environment = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
     for name in ("HOME", "XDG_CONFIG_HOME"):
-        with suppress(KeyError, OSError):
-            if tool_user and Path(environment[name]).stat().st_uid == tool_user.pw_uid:
-                del environment[name]
-    return environment
+        if name in environment and _lies_with(tool_user, environment[name]):
+            del environment[name]
+    folders = [folder for folder in os.get_exec_path() if not _lies_with(tool_user, folder)]
+    return environment | {"PATH": os.pathsep.join(folders) or os.defpath}
+
+
+def _lies_with(user: User, folder: str) -> bool:
+    """Whether that other user owns the folder or one above it, and so decides what is found there."""
+    for path in (Path(folder), Path(os.path.realpath(folder))):
+        for each in (path, *path.parents):
+            with suppress(OSError):
+                if user and each.stat().st_uid == user.pw_uid:
+                    return True
+    return False
 
 
 class Runner:
@@ -88,6 +99,9 @@ class Runner:
     def __init__(self, user: User, environment: Mapping[str, str]) -> None:
         self.user = user
         self.environment = {**environment, **_QUIET}
+
+    def finds(self, program: str) -> bool:
+        return bool(shutil.which(program, path=self.environment.get("PATH")))
 
     async def run(
         self,

@@ -3,7 +3,6 @@
 import os
 import pwd
 import re
-import shutil
 from pathlib import Path
 
 from taskyard.core.text import headline, shorten
@@ -62,7 +61,7 @@ class Publication:
             owner = pwd.getpwuid(status.st_uid)
         except KeyError:  # a volume from outside the container
             owner = pwd.struct_passwd((str(status.st_uid), "", status.st_uid, status.st_gid, "", "/", ""))
-        return Runner(owner, plain_environment(owner))
+        return Runner(owner, plain_environment(owner) | {"PATH": self._site.as_runtime.environment["PATH"]})
 
     async def _deliver(self, path: Path, head: str) -> None:
         """Set the branch in a local repository. Its files, index and HEAD stay as they are."""
@@ -109,7 +108,7 @@ class Publication:
     async def _request_pull(self, own_clone: Path | None, answer: str) -> str:
         """The work is safe by now, so a failure here is only told."""
         state, base = self._checkout.state, self._repository.base_branch
-        if not shutil.which("gh"):
+        if not self._site.as_runtime.finds("gh"):
             return f"No pull request was opened for {self._checkout.name}: this runtime has no `gh`."
         runner = self._as_owner(own_clone) if own_clone else self._site.as_runtime
         options = [

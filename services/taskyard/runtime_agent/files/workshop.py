@@ -1,7 +1,6 @@
 """All the files of one runtime."""
 
 import asyncio
-import shutil
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -78,7 +77,7 @@ class Workshop:
     async def fault(self, min_free_bytes: int) -> str:
         """Why the disk cannot take work; empty if it can."""
         site = self._site
-        if not shutil.which("git"):
+        if not site.as_runtime.finds("git"):
             return "Git is not installed, or not on the runtime's PATH."
         try:
             site.create()
