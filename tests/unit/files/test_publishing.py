@@ -3,7 +3,7 @@
 import pytest
 
 from taskyard.runtime_agent.files import FilesError
-from tests.unit.files.yard import sh
+from tests.unit.files.yard import changed, sh
 
 BRANCH = "taskyard/line-1"
 PULL_REQUEST = "https://forge.example/project/pull/7"
@@ -73,11 +73,31 @@ def test_only_completed_work_is_pushed_and_only_where_asked(a, remote):
 
 def test_a_push_never_overwrites_another_persons_commit(a, project, remote):
     a.work("echo 1 > one", {"url": remote, "push": True})
+    attempt = a.start({"url": remote, "push": True}, task="task-2", continue_local=True)
     theirs = project.commit({"fix": "x"})
     project.git("push", "--quiet", "--force", "origin", f"HEAD:refs/heads/{BRANCH}")
     with pytest.raises(FilesError, match=f"Cannot push {BRANCH} to .*rejected"):
-        follow_up(a, "echo 2 > two", {"url": remote, "push": True})
+        attempt.finish()
     assert tip(remote) == theirs
+
+    attempt.close()
+    _, work = follow_up(a, "test -e one; test -e fix", {"url": remote, "push": True})
+    assert tip(remote) == work.commit
+
+
+def test_a_retry_can_push_after_an_attempt_that_was_lost_after_its_push(a, b, remote):
+    repository = {"url": remote, "push": True}
+    lost = a.start(repository)
+    lost.sh("echo 1 > one")
+    checkpoint = lost.save()
+    lost.sh("echo 2 > two")
+    lost.commit()
+    lost.publish(completed=True)
+
+    work = b.work("echo 3 > three", repository, attempt=2, checkpoints=[checkpoint]).work
+
+    assert tip(remote) == work.commit
+    assert changed(work.repositories[0].task_changes) == ["one", "three", "two"]
 
 
 def test_one_pull_request_is_opened(a, remote, gh):

@@ -124,6 +124,10 @@ class Checkout:
             return ROOT
         return await self.git.resolve("HEAD") or await self.git.resolve(self.ref) or ROOT
 
+    async def has_had(self, commit: str) -> bool:
+        """Whether the branch had this commit when it was last pushed, or when the task began."""
+        return commit == self.state.pushed or await self.git.contains(self.state.start, commit)
+
     # A running tool can remove a file between git's listing and its reading.
     @retry(retry=retry_if_exception_type(ProgramFailed), stop=stop_after_attempt(3), reraise=True)
     async def snapshot(self) -> Snapshot:

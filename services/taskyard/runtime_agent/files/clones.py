@@ -35,6 +35,12 @@ class Clone:
         path = Path(self.url.removeprefix("file://"))
         return path if path.is_absolute() else None
 
+    @property
+    def own_clone(self) -> Path | None:
+        """A clone with files is where a person works. A bare one is a remote like any other."""
+        path = self.local_path
+        return path if path and (path.name == ".git" or (path / ".git").exists()) else None
+
     async def fetch(self) -> None:
         """Catch up with the repository. Attempts that ask during one fetch share the next."""
         asked_at = time.monotonic()

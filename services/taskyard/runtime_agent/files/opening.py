@@ -49,12 +49,15 @@ class Opening:
                 with trying_to(f"start work in {without_password(repository.url) or 'the scratch folder'}"):
                     await self._begin(repository, checkout, [share for _, share in inputs])
             for work, share in inputs:
-                await self._merge(checkout, work, share)
+                what = f"the work of task {work.task_id[:8]}"
+                await self._merge(checkout, tip_of(share), f"Merge {share.branch}", what)
         self._mention_strangers()
 
-        for checkout in self._folder.checkouts:
+        for repository, checkout in self._folder.places:
             if state.task_id != self._task_id:
                 checkout.state.start = await checkout.head()
+            if (repository.push or repository.pull_request) and not files.review_only:
+                await self._catch_up(checkout)
             self._folder.conflicts[checkout.name] = await merges.conflicts(checkout, self._task_id)
         state.task_id = self._task_id
         self._line.save()
@@ -192,12 +195,20 @@ class Opening:
         self._line.save()
         await checkout.reset(head, tip)
 
-    async def _merge(self, checkout: Checkout, work: Work, share: RepositoryWork) -> None:
-        tip = tip_of(share)
+    async def _catch_up(self, checkout: Checkout) -> None:
+        """Take in what a lost attempt or a person pushed to the branch, or the next push would be refused."""
+        clone = self._site.clones.of(checkout.state.url)
+        tip = "" if clone.own_clone else await clone.git.resolve(checkout.ref)
+        if tip and not await checkout.has_had(tip):
+            await self._merge(
+                checkout, tip, f"Merge origin/{checkout.branch}", "what was pushed to its branch"
+            )
+
+    async def _merge(self, checkout: Checkout, tip: str, subject: str, what: str) -> None:
         if tip != ROOT and not await checkout.git.contains(await checkout.head(), tip):
             await merges.gather(checkout, "Keep uncommitted work", self._task_id)
-            await merges.merge(checkout, tip, f"Merge {share.branch}", self._task_id)
-            self._say(f"Merged the work of task {work.task_id[:8]} into {checkout.name}.")
+            await merges.merge(checkout, tip, subject, self._task_id)
+            self._say(f"Merged {what} into {checkout.name}.")
 
     def _mention_strangers(self) -> None:
         for work in self._files.inputs:

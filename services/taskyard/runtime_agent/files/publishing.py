@@ -34,9 +34,7 @@ class Publication:
     async def run(self, completed: bool, answer: str) -> list[str]:
         checkout, repository = self._checkout, self._repository
         head = await checkout.head()
-        path = self._clone.local_path
-        # A clone with files is where a person works. A bare one is a remote like any other.
-        own_clone = path if path and (path.name == ".git" or (path / ".git").exists()) else None
+        own_clone = self._clone.own_clone
         notices = []
         if own_clone and head != ROOT:
             try:
@@ -98,10 +96,7 @@ class Publication:
             await bundles.copy(checkout.git, git, checkout.state.base, head, self._site.root)
         # The agent may have rewritten what an earlier task pushed. Nobody else's commits are overwritten.
         tip = (await git.text("ls-remote", "--", remote, checkout.ref))[:40]
-        is_ours = tip and (
-            tip == checkout.state.pushed or await checkout.git.contains(checkout.state.start, tip)
-        )
-        lease = [f"--force-with-lease={checkout.ref}:{tip}"] if is_ours else []
+        lease = [f"--force-with-lease={checkout.ref}:{tip}"] if tip and await checkout.has_had(tip) else []
         await git.run("push", "--quiet", *lease, "--", remote, f"{head}:{checkout.ref}")
         return None
 
