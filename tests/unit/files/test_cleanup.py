@@ -22,6 +22,13 @@ def test_saved_work_goes_by_age_or_for_room_and_comes_back(a, remote):
     assert a.start(remote, task="task-3", continue_local=True, checkpoints=[checkpoint]).sh("cat one") == "1"
 
 
+def test_a_folder_that_a_person_put_among_the_lines_is_named_and_left(a):
+    a.work("true")
+    (a.root / "lines" / "line-1 copy").mkdir()
+    assert "'line-1 copy'" in a.clean_all()
+    assert (a.root / "lines" / "line-1 copy").exists()
+
+
 def test_unsaved_work_loses_only_its_ignored_files(a, project):
     project.commit({"dist/page.html": "tracked", ".gitignore": "node_modules/\n"})
     repository = {"url": project, "setup": "install"}

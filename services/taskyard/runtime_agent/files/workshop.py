@@ -14,7 +14,7 @@ from taskyard.core.errors import TaskyardError
 from taskyard.core.text import format_size
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.cleanup import Cleanup
-from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFailed, trying_to
+from taskyard.runtime_agent.files.errors import DiskFault, FilesError, NotSaved, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.line import SAVED
 from taskyard.runtime_agent.files.opening import Opening
@@ -98,8 +98,8 @@ class Workshop:
         try:
             self._site.create()
             return await Cleanup(self._site, self._lock_of, max_age, want_free_bytes).run()
-        except OSError as error:
-            return [f"Cannot clean up: {error}."]
+        except (OSError, FilesError) as error:
+            return [f"Cannot clean up: {str(error).rstrip('.')}."]
 
     def _lock_of(self, line_id: str) -> asyncio.Lock:
         return self._locks.setdefault(line_id, asyncio.Lock())
