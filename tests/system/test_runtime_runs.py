@@ -191,6 +191,18 @@ def test_a_set_up_command_runs_before_the_tool(workspace, setup, output, complai
     assert "installing" in texts(workspace, task, log_pb2.LOG_KIND_STDERR)
 
 
+@on_linux
+def test_what_a_set_up_command_leaves_running_is_gone_before_the_tool_starts(workspace):
+    workspace.runtime()
+    command = ["sh", "-c", 'kill -0 "$(cat server)" && echo running || echo gone']
+    workspace.create_agent("coder", provider="command", command=command)
+    setup = "trap '' TERM; sleep 600 >/dev/null 2>&1 & echo $! >server"
+    record = {"name": "project", "url": str(workspace.repository()), "setup": setup}
+    workspace.client.repositories.CreateRepository(repository_pb2.CreateRepositoryRequest(repository=record))
+
+    assert workspace.finished(workspace.submit(repositories=[{"name": "project"}]).id).output == "gone"
+
+
 def test_a_silent_tool_times_out_with_its_last_action_and_a_slow_one_lives(make_cluster):
     workspace = make_cluster(stall_timeout="2s").workspace()
     workspace.runtime()

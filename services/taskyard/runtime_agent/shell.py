@@ -30,4 +30,6 @@ async def run_shell(command: str, cwd: Path, attempt: Attempt, job: Job, host: T
             await host.log(LogEntry(kind=LOG_KIND_STDERR, text=each))
     if line:
         await host.log(LogEntry(kind=LOG_KIND_STDERR, text=line))
-    return await process.wait(), tail
+    code = await process.wait()
+    await process.stop()  # what it left running must not write among the files of the next stage
+    return code, tail
