@@ -10,6 +10,7 @@ from pathlib import Path
 
 import structlog
 
+from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.attempt import Attempt
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, NotSaved, SessionFiles
 from taskyard.runtime_agent.lease import FOREVER, Lease
@@ -25,10 +26,10 @@ _SESSION_SECONDS = 60  # for a tool to export or import one
 
 
 @contextlib.asynccontextmanager
-async def scratch_folder(attempt: Attempt, machine: Machine) -> AsyncIterator[Path]:
+async def scratch_folder(attempt: Attempt, owner: Account) -> AsyncIterator[Path]:
     path = Path(tempfile.mkdtemp(dir=attempt.journal.path))
     try:
-        machine.account.give(path)
+        owner.give(path)
         yield path
     finally:
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
@@ -80,7 +81,8 @@ class Checkpoints:
     async def _pack(self, final: bool) -> Checkpoint | None:
         session_id = self._host.session.session_id if self._host.session else self._job.session_id
         session = self._restored(session_id)
-        async with scratch_folder(self._attempt, self._machine) as path:
+        # The runtime's own, or a tool could leave a link in it for root to write through.
+        async with scratch_folder(self._attempt, Account()) as path:
             if session_id:
                 async with self._errand() as (job, host):
                     if await self._provider.export_session(job, host, session_id, path):
@@ -97,14 +99,11 @@ class Checkpoints:
     async def _errand(self) -> AsyncIterator[tuple[Job, ToolHost]]:
         """Moving a session changes no work, so it needs no lease and may follow the attempt's stop."""
         processes = Processes(self._machine.guard, self._machine.account, Lease(FOREVER))
-        try:
-            async with (
-                scratch_folder(self._attempt, self._machine) as path,
-                asyncio.timeout(_SESSION_SECONDS),
-            ):
-                job = replace(self._job, scratch=path)
-                yield job, self._host.for_errand(processes)
-        except Exception as error:  # the files, and the result, matter more
-            log.warning("the session could not be moved", reason=repr(error))
-        finally:
-            await processes.close()
+        async with scratch_folder(self._attempt, self._machine.account) as path:
+            try:
+                async with asyncio.timeout(_SESSION_SECONDS):
+                    yield replace(self._job, scratch=path), self._host.for_errand(processes)
+            except Exception as error:  # the files, and the result, matter more
+                log.warning("the session could not be moved", reason=repr(error))
+            finally:
+                await processes.close()

@@ -123,12 +123,13 @@ class Run:
         for notice in folder.notices:
             self._transcript.notice(notice)
         env = machine.environment.of(assignment, machine.scheduler, machine.data.programs)
+        scratch = await self._resources.enter_async_context(scratch_folder(self._attempt, machine.account))
         self._job = providers.Job(
             agent=assignment.agent,
             cwd=folder.cwd,
             home=machine.environment.home,
             env={**folder.environment, **env},
-            scratch=await self._resources.enter_async_context(scratch_folder(self._attempt, machine)),
+            scratch=scratch,
             prompt=_framed(folder.briefing, assignment.prompt, await folder.progress()),
             session_id=assignment.session_id,
             resume_prompt=assignment.resume_prompt and _framed(folder.briefing, assignment.resume_prompt),
