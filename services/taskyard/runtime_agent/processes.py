@@ -64,14 +64,17 @@ class Process:
 
     stdin: asyncio.StreamWriter
 
-    def __init__(self, leash: asyncio.StreamWriter, news: asyncio.StreamReader) -> None:
+    def __init__(self, leash: socket.socket) -> None:
         self.stdout, self.stderr = asyncio.StreamReader(), asyncio.StreamReader()
+        # No transport: that would stop reading, and so lose the exit code, when an order came too late.
         self._leash = leash
+        self._leash.setblocking(False)
+        self._orders: asyncio.Queue[bytes] = asyncio.Queue()
         self._pipes: list[asyncio.BaseTransport] = []
         self._news: dict[str, Any] = {}
         self._answered, self._exited, self._gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._stopped_for_attempt: bool | None = None
-        self._listener = asyncio.create_task(self._listen(news))
+        self._listener = asyncio.create_task(self._listen())
 
     @property
     def interrupted(self) -> bool:
@@ -99,8 +102,8 @@ class Process:
             self.order(stop=True)
 
     def order(self, **orders: object) -> None:
-        if not self._leash.is_closing():
-            self._leash.write(json.dumps(orders).encode() + b"\n")
+        if not self.gone:
+            self._orders.put_nowait(json.dumps(orders).encode() + b"\n")
 
     async def connect(self, stdin: int, stdout: int, stderr: int) -> None:
         loop = asyncio.get_running_loop()
@@ -127,15 +130,25 @@ class Process:
         for pipe in self._pipes:
             pipe.close()
 
-    async def _listen(self, news: asyncio.StreamReader) -> None:
+    async def _send_orders(self) -> None:
+        with contextlib.suppress(OSError):  # listening tells that the keeper has ended
+            while True:
+                await asyncio.get_running_loop().sock_sendall(self._leash, await self._orders.get())
+
+    async def _listen(self) -> None:
+        sending, unread = asyncio.create_task(self._send_orders()), b""
         try:
             with contextlib.suppress(ConnectionError):
-                async for line in news:
-                    self._news.update(json.loads(line))
-                    self._answered.set()
+                while data := await asyncio.get_running_loop().sock_recv(self._leash, 4096):
+                    *lines, unread = (unread + data).split(b"\n")
+                    for line in lines:
+                        self._news.update(json.loads(line))
+                        self._answered.set()
                     if "exit" in self._news:
                         self._exited.set()
         finally:
+            sending.cancel()
+            await asyncio.wait([sending])
             self._leash.close()
             for event in (self._answered, self._exited, self._gone):
                 event.set()
@@ -163,8 +176,7 @@ class Processes:
             for stream in (stdin, stdout, stderr):
                 handed_over.callback(os.close, stream)
                 self._account.give(stream)  # or it could not open /dev/stderr
-            news, leash = await asyncio.open_unix_connection(sock=ours)
-            process = Process(leash, news)
+            process = Process(ours)
             process.order(
                 argv=list(argv),
                 cwd=str(cwd),
@@ -172,7 +184,7 @@ class Processes:
                 account=self._account.spawn_options,
                 lease=self._lease.deadline,
             )
-            self._all.append(process)  # only now, for no other order may come first
+            self._all.append(process)
             await process.connect(to_stdin, from_stdout, from_stderr)
             if self._stopping:
                 process.ask_to_stop(for_attempt=True)

@@ -123,6 +123,22 @@ async def test_renewals_may_come_while_a_program_starts(guard):
 
 
 @in_a_loop
+async def test_a_renewal_that_comes_after_the_keepers_end_does_not_cost_the_exit_code(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    process = await shell(processes, "echo $PPID; read go; exit 7")
+    keeper = psutil.Process(int(await process.stdout.readline()))
+    guard_process = keeper.parent()
+    process.stdin.write(b"\n")
+
+    # The loop gets no turn until the guard has closed the leash, so the keeper's news lies unread.
+    eventually(lambda: len(guard_process.net_connections("unix")) == 1)
+    processes.pass_on_lease()
+
+    assert await process.wait() == 7
+    await processes.close()
+
+
+@in_a_loop
 async def test_a_killed_keeper_takes_its_programs_along(guard):
     processes = Processes(guard, Account(), Lease(FOREVER))
     process, family = await escaping(processes)
