@@ -146,7 +146,7 @@ class Store:
                 refusal = downlink.refusal if downlink.HasField("refusal") else refusal
                 for runtime in self.runtimes:
                     if runtime.stream == downlink.stream:
-                        runtime.receive(downlink.messages)
+                        runtime.receive(downlink.message)
             if response.answered:
                 break
         if refusal:
@@ -266,17 +266,16 @@ class Runtime:
         held = [{"attempt": run.attempt, "frozen": timedelta(seconds=run.frozen)} for run in self.runs]
         self.send(heartbeat={"held": held, **fields})
 
-    def receive(self, messages):
-        for message in messages:
-            match message.WhichOneof("message"):
-                case "welcome":
-                    self.epoch = message.welcome.epoch
-                case "heartbeat_ack":
-                    self.owned = list(message.heartbeat_ack.owned)
-                case "cancel":
-                    self.cancels.append(message.cancel.attempt)
-                case "assignment" if all(run.attempt != message.assignment.attempt for run in self.runs):
-                    self.runs.append(Run(self, message.assignment))
+    def receive(self, message):
+        match message.WhichOneof("message"):
+            case "welcome":
+                self.epoch = message.welcome.epoch
+            case "heartbeat_ack":
+                self.owned = list(message.heartbeat_ack.owned)
+            case "cancel":
+                self.cancels.append(message.cancel.attempt)
+            case "assignment" if all(run.attempt != message.assignment.attempt for run in self.runs):
+                self.runs.append(Run(self, message.assignment))
 
     @property
     def run(self):

@@ -134,6 +134,7 @@ def test_another_workspaces_records_are_invisible(store, runtime):
 def test_a_repeated_request_gets_the_first_answer_and_changes_nothing(store):
     first, again = (store.SubmitTask(agent="coder", prompt="x", request_id="r") for _ in range(2))
     assert (first, len(store.tasks())) == (again, 1)
+    assert token(store, "viewer", request_id="r") == token(store, "viewer", request_id="r") != ""
     with pytest.raises(InvalidArgument, match="another request"):
         store.SubmitTask(agent="coder", prompt="y", request_id="r")
 

@@ -242,3 +242,12 @@ def test_an_agent_that_waits_keeps_its_attempt_while_its_runtime_is_away(store, 
     assert (runtime.owned, reasons(store.task(task))) == ([run.attempt], ["running"])
     store.wait(9000)
     assert reasons(store.task(task)) == ["timeout"]
+
+
+def test_cancelling_an_attempt_that_waits_for_its_runtime_frees_its_line(store, runtime):
+    store.agent("coder", on_offline="ON_OFFLINE_WAIT")
+    store.file_issue(assignee="coder")
+    runtime.run.start()
+    runtime.die()
+    store.RerunIssue(issue="1")
+    assert store.runtime("b").runs

@@ -127,3 +127,12 @@ def test_a_request_for_changes_reruns_the_steps_named_and_all_that_depend_on_the
         "approved",
         "completed",
     ]
+
+
+def test_rerunning_a_review_never_touches_the_rework(store, runtime):
+    gated(store, review=BY_AGENT)
+    runtime.run.complete()
+    verdict(store, "reject", runtime.run.token, reasons="No.")
+    review = runtime.run.complete()
+    with pytest.raises(FailedPrecondition, match="reviewed again"):
+        store.RerunIssue(issue="1", task_id=review.attempt.task_id)

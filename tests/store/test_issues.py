@@ -148,3 +148,21 @@ def test_a_page_of_large_records_fits_a_stock_client(store):
     page = store.ListIssues()
     assert page.next_page_token
     assert page.ByteSize() < 4 * 2**20
+
+
+@pytest.mark.parametrize("mentioned", ["beside the assignee", "after approval"])
+def test_a_mention_replaces_neither_work_that_it_lacks_nor_approved_work(store, runtime, mentioned):
+    issue = store.file_issue(assignee="coder")
+    if mentioned == "beside the assignee":
+        store.comment(issue, "@reviewer too")
+    runtime.runs[0].complete(work=work(ONE))
+    if mentioned == "after approval":
+        store.ApproveIssue(issue="1")
+        store.comment(issue, "@reviewer too")
+    runtime.run.complete(work=work(TWO))
+    assert store.issue(issue).work.commit == ONE
+
+
+def test_a_draft_that_was_started_by_mistake_can_still_be_assigned(store):
+    store.file_issue(start=True)
+    assert word(store.AssignIssue(issue="1", agent="coder").issue) == "todo"

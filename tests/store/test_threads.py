@@ -145,3 +145,28 @@ def test_inbox_items_are_marked_read_and_unread(store, runtime):
     assert store.MarkInboxItems(all=True).changed_count == 2
     store.MarkInboxItems(items=[item.id[:8]], unread=True)
     assert (store.ListInboxItems().unread_count, store.inbox()[0].id) == (1, item.id)
+
+
+def test_a_comment_that_joins_a_retry_outweighs_the_lost_attempts_late_success(store, runtime):
+    issue = store.file_issue(assignee="coder")
+    run = runtime.run.start()
+    runtime.die()
+    store.comment(issue, "One more thing.")
+    run.complete()
+    runtime.beat()
+    assert "One more thing." in runtime.run.prompt
+
+
+def test_a_former_assignees_question_takes_no_comment_from_the_new_one(store, runtime):
+    issue = store.file_issue(assignee="coder")
+    store.CreateComment(runtime.run.token, body="Which?", kind="COMMENT_KIND_QUESTION")
+    store.AssignIssue(issue="1", agent="reviewer")
+    assert [task.agent for task in store.comment(issue, "Do it so.").tasks] == ["reviewer"]
+    assert store.inbox("question") == []
+
+
+def test_a_comment_too_intricate_to_parse_is_kept_and_its_author_told(store):
+    issue = store.file_issue()
+    for body in ("![" * 9000 + " @coder", "- a\n" * 50_000 + "@coder"):
+        assert "too long" in store.comment(issue, body).warnings[0]
+    assert store.comment(issue, "```\n" + "a log line\n" * 40_000 + "```\n@coder look").tasks

@@ -191,3 +191,20 @@ def test_deleting_an_agent_stops_the_workflows_that_need_it(store, runtime):
     store.DeleteAgent(agent="reviewer")
     runtime.run.complete()
     assert "no longer exists" in store.issue(issue).error_message
+
+
+def test_cancelling_a_lost_steps_successor_voids_its_late_success(store, runtime):
+    issue = store.run_workflow(PAIR)
+    run = runtime.run.start()
+    runtime.die()
+    store.CancelTask(task=store.steps(issue)["first"].task_id)
+    assert word(run.complete().task) == "failed"
+    assert statuses(store, issue) == ["cancelled", "pending"]
+
+
+def test_of_several_leaves_the_merge_is_published_even_if_only_one_has_work(store, runtime):
+    store.CreateRepository(repository={"name": "app", "url": "/app", "push": True})
+    store.run_workflow([{"id": "a"}, {"id": "b"}], {"repositories": [{"name": "app"}]})
+    runtime.run.complete(work=work("a" * 40))
+    runtime.run.complete()
+    assert (runtime.run.files.merge_only, runtime.run.files.repositories[0].push) == (True, True)

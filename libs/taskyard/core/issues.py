@@ -28,7 +28,7 @@ MOVES = Moves(
         CHANGES_REQUESTED: {IN_PROGRESS, PLANNED, TODO, ARCHIVED},
         APPROVED: {COMPLETED},
         COMPLETED: {TODO, IN_PROGRESS, ARCHIVED},
-        ERROR: {IN_PROGRESS, PLANNED, DRAFT, ARCHIVED},
+        ERROR: {IN_PROGRESS, PLANNED, DRAFT, TODO, ARCHIVED},
         ARCHIVED: set(),
     },
 )
@@ -53,6 +53,17 @@ def adds_to_start(work: work_pb2.Work) -> bool:
 def adds_to_base(work: work_pb2.Work) -> bool:
     """Whether it holds anything that the repositories do not."""
     return any(repo.snapshot_commit or repo.head_commit != repo.base_commit for repo in work.repositories)
+
+
+def takes_work(issue: pb.Issue, task: task_pb2.Task) -> bool:
+    """Whether the files of a task outside any workflow become the issue's latest work."""
+    if issue.workflow or not task.HasField("work"):
+        return False
+    if not issue.HasField("work"):
+        return True
+    # Another agent's must build on what is there, and cannot replace what a person has approved.
+    builds_on = issue.work.task_id in task.input_task_ids and issue.status != COMPLETED
+    return adds_to_start(task.work) and (drives(issue, task) or builds_on)
 
 
 def check_covers(reviewed: str, current: str) -> None:

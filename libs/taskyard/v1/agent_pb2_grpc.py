@@ -95,7 +95,8 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteAgent(self, request, context):
-        """Deletes an agent, cancels its unfinished tasks and unassigns its issues. Its history stays.
+        """Deletes an agent and cancels its unfinished tasks. The issues that it had yet to do become drafts.
+        Its history stays.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -42,7 +42,9 @@ class AgentServiceStub:
     UpdateAgent: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdateAgentRequest, _agent_pb2.UpdateAgentResponse]
     """Changes anything but the name. Running attempts keep the set-up that they started with."""
     DeleteAgent: _grpc.UnaryUnaryMultiCallable[_agent_pb2.DeleteAgentRequest, _agent_pb2.DeleteAgentResponse]
-    """Deletes an agent, cancels its unfinished tasks and unassigns its issues. Its history stays."""
+    """Deletes an agent and cancels its unfinished tasks. The issues that it had yet to do become drafts.
+    Its history stays.
+    """
 
 @_typing.type_check_only
 class AgentServiceAsyncStub(AgentServiceStub):
@@ -58,7 +60,9 @@ class AgentServiceAsyncStub(AgentServiceStub):
     UpdateAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdateAgentRequest, _agent_pb2.UpdateAgentResponse]  # type: ignore[assignment]
     """Changes anything but the name. Running attempts keep the set-up that they started with."""
     DeleteAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.DeleteAgentRequest, _agent_pb2.DeleteAgentResponse]  # type: ignore[assignment]
-    """Deletes an agent, cancels its unfinished tasks and unassigns its issues. Its history stays."""
+    """Deletes an agent and cancels its unfinished tasks. The issues that it had yet to do become drafts.
+    Its history stays.
+    """
 
 class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Manages agents."""
@@ -101,6 +105,8 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.DeleteAgentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.DeleteAgentResponse, _abc.Awaitable[_agent_pb2.DeleteAgentResponse]]:
-        """Deletes an agent, cancels its unfinished tasks and unassigns its issues. Its history stays."""
+        """Deletes an agent and cancels its unfinished tasks. The issues that it had yet to do become drafts.
+        Its history stays.
+        """
 
 def add_AgentServiceServicer_to_server(servicer: AgentServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

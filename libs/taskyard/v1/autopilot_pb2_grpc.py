@@ -148,8 +148,7 @@ class AutopilotServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SetWebhook(self, request, context):
-        """Gives it a new webhook, which replaces the old one, or removes it. A repeat with the same
-        `request_id` lacks the secret.
+        """Gives it a new webhook, which replaces the old one, or removes it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

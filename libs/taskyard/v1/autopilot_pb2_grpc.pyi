@@ -50,9 +50,7 @@ class AutopilotServiceStub:
     PreviewSchedule: _grpc.UnaryUnaryMultiCallable[_autopilot_pb2.PreviewScheduleRequest, _autopilot_pb2.PreviewScheduleResponse]
     """Says when a schedule would fire."""
     SetWebhook: _grpc.UnaryUnaryMultiCallable[_autopilot_pb2.SetWebhookRequest, _autopilot_pb2.SetWebhookResponse]
-    """Gives it a new webhook, which replaces the old one, or removes it. A repeat with the same
-    `request_id` lacks the secret.
-    """
+    """Gives it a new webhook, which replaces the old one, or removes it."""
     FireWebhook: _grpc.UnaryUnaryMultiCallable[_autopilot_pb2.FireWebhookRequest, _autopilot_pb2.FireWebhookResponse]
     """Fires the autopilot whose webhook has this secret. Needs no token. NOT_FOUND for an unknown secret,
     UNAUTHENTICATED (`BAD_SIGNATURE`), FAILED_PRECONDITION while paused, and RESOURCE_EXHAUSTED past 120
@@ -81,9 +79,7 @@ class AutopilotServiceAsyncStub(AutopilotServiceStub):
     PreviewSchedule: _aio.UnaryUnaryMultiCallable[_autopilot_pb2.PreviewScheduleRequest, _autopilot_pb2.PreviewScheduleResponse]  # type: ignore[assignment]
     """Says when a schedule would fire."""
     SetWebhook: _aio.UnaryUnaryMultiCallable[_autopilot_pb2.SetWebhookRequest, _autopilot_pb2.SetWebhookResponse]  # type: ignore[assignment]
-    """Gives it a new webhook, which replaces the old one, or removes it. A repeat with the same
-    `request_id` lacks the secret.
-    """
+    """Gives it a new webhook, which replaces the old one, or removes it."""
     FireWebhook: _aio.UnaryUnaryMultiCallable[_autopilot_pb2.FireWebhookRequest, _autopilot_pb2.FireWebhookResponse]  # type: ignore[assignment]
     """Fires the autopilot whose webhook has this secret. Needs no token. NOT_FOUND for an unknown secret,
     UNAUTHENTICATED (`BAD_SIGNATURE`), FAILED_PRECONDITION while paused, and RESOURCE_EXHAUSTED past 120
@@ -163,9 +159,7 @@ class AutopilotServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _autopilot_pb2.SetWebhookRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_autopilot_pb2.SetWebhookResponse, _abc.Awaitable[_autopilot_pb2.SetWebhookResponse]]:
-        """Gives it a new webhook, which replaces the old one, or removes it. A repeat with the same
-        `request_id` lacks the secret.
-        """
+        """Gives it a new webhook, which replaces the old one, or removes it."""
 
     @_abc_1.abstractmethod
     def FireWebhook(

@@ -667,7 +667,9 @@ class RerunIssueRequest(_message.Message):
     issue: _builtins.str
     """Its ID or number."""
     task_id: _builtins.str
-    """The task to replace, by ID or unique prefix; by default the assignee's latest."""
+    """The task to replace, by ID or unique prefix; by default the assignee's earliest unfinished task,
+    or else its latest.
+    """
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
     def __init__(

@@ -133,8 +133,8 @@ class IssueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateIssue(self, request, context):
-        """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, while nothing runs,
-        `workflow` or `repositories`.
+        """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
+        begun, `workflow` or `repositories`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

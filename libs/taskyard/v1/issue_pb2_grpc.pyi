@@ -46,8 +46,8 @@ class IssueServiceStub:
     CountIssues: _grpc.UnaryUnaryMultiCallable[_issue_pb2.CountIssuesRequest, _issue_pb2.CountIssuesResponse]
     """Counts issues by status."""
     UpdateIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.UpdateIssueRequest, _issue_pb2.UpdateIssueResponse]
-    """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, while nothing runs,
-    `workflow` or `repositories`.
+    """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
+    begun, `workflow` or `repositories`.
     """
     AssignIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.AssignIssueRequest, _issue_pb2.AssignIssueResponse]
     """Gives an issue to an agent and queues its task. The former assignee's tasks are cancelled."""
@@ -88,8 +88,8 @@ class IssueServiceAsyncStub(IssueServiceStub):
     CountIssues: _aio.UnaryUnaryMultiCallable[_issue_pb2.CountIssuesRequest, _issue_pb2.CountIssuesResponse]  # type: ignore[assignment]
     """Counts issues by status."""
     UpdateIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.UpdateIssueRequest, _issue_pb2.UpdateIssueResponse]  # type: ignore[assignment]
-    """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, while nothing runs,
-    `workflow` or `repositories`.
+    """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
+    begun, `workflow` or `repositories`.
     """
     AssignIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.AssignIssueRequest, _issue_pb2.AssignIssueResponse]  # type: ignore[assignment]
     """Gives an issue to an agent and queues its task. The former assignee's tasks are cancelled."""
@@ -157,8 +157,8 @@ class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _issue_pb2.UpdateIssueRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_issue_pb2.UpdateIssueResponse, _abc.Awaitable[_issue_pb2.UpdateIssueResponse]]:
-        """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, while nothing runs,
-        `workflow` or `repositories`.
+        """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
+        begun, `workflow` or `repositories`.
         """
 
     @_abc_1.abstractmethod

@@ -72,8 +72,8 @@ class TokenServiceServicer:
     """
 
     def CreateToken(self, request, context):
-        """Creates a token. Only its hash is stored, so this answer alone has the secret: even a repeat with
-        the same `request_id` lacks it. Only an operator may create an operator's token.
+        """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
+        create an operator's token.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,8 +34,8 @@ class TokenServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TokenServiceAsyncStub: ...
     CreateToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.CreateTokenRequest, _token_pb2.CreateTokenResponse]
-    """Creates a token. Only its hash is stored, so this answer alone has the secret: even a repeat with
-    the same `request_id` lacks it. Only an operator may create an operator's token.
+    """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
+    create an operator's token.
     """
     GetToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.GetTokenRequest, _token_pb2.GetTokenResponse]
     """Returns a token, without its secret."""
@@ -54,8 +54,8 @@ class TokenServiceAsyncStub(TokenServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateToken: _aio.UnaryUnaryMultiCallable[_token_pb2.CreateTokenRequest, _token_pb2.CreateTokenResponse]  # type: ignore[assignment]
-    """Creates a token. Only its hash is stored, so this answer alone has the secret: even a repeat with
-    the same `request_id` lacks it. Only an operator may create an operator's token.
+    """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
+    create an operator's token.
     """
     GetToken: _aio.UnaryUnaryMultiCallable[_token_pb2.GetTokenRequest, _token_pb2.GetTokenResponse]  # type: ignore[assignment]
     """Returns a token, without its secret."""
@@ -77,8 +77,8 @@ class TokenServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _token_pb2.CreateTokenRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_token_pb2.CreateTokenResponse, _abc.Awaitable[_token_pb2.CreateTokenResponse]]:
-        """Creates a token. Only its hash is stored, so this answer alone has the secret: even a repeat with
-        the same `request_id` lacks it. Only an operator may create an operator's token.
+        """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
+        create an operator's token.
         """
 
     @_abc_1.abstractmethod

@@ -245,7 +245,7 @@ class Checkpoint(_message.Message):
 
     @_builtins.property
     def work(self) -> Global___Work:
-        """The state of the files. `runtime_id` must be the uploader's."""
+        """The state of the files. `runtime_id` must name the attempt's runtime."""
 
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___CheckpointPart]:

@@ -13,7 +13,7 @@ import structlog
 from prometheus_client import Gauge
 
 from taskyard.core import limits, times
-from taskyard.core.errors import Aborted, InvalidArgument, Unavailable, error_for
+from taskyard.core.errors import Aborted, InvalidArgument, TaskyardError, Unavailable, error_for
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.serving import Context
@@ -27,6 +27,7 @@ SyncCall = grpc.aio.StreamStreamCall[pb.SyncRequest, pb.SyncResponse]
 _STREAMS = Gauge("taskyard_runtime_streams", "Runtimes' streams that this scheduler holds.")
 
 _BYTES_PER_REQUEST = 2 * limits.MIB
+_OVERDRAFT_BYTES = 6 * limits.MIB  # for hellos and heartbeats, which never wait behind reports
 _STREAMS_PER_REQUEST = 200
 _HELLO_SECONDS = 10
 _GATHER_SECONDS = 0.05
@@ -76,18 +77,16 @@ class Exchange:
         """Keep one Sync call going. When it fails, send the runtimes to find another scheduler."""
         call, answered = self._store.sync(), asyncio.Event()
         halves = [asyncio.create_task(half(call, answered)) for half in (self._listen, self._speak)]
+        error: TaskyardError = Unavailable("No answer came from the task-store in time.")
         try:
             done, _ = await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
-            failures = [half.exception() for half in halves if half in done and not half.cancelled()]
+            await asyncio.gather(*done)
+        except grpc.RpcError as failure:
+            error = store_error(failure)
         finally:
             for half in halves:
                 half.cancel()
             call.cancel()
-        if (failure := next(filter(None, failures), None)) and not isinstance(failure, grpc.RpcError):
-            raise failure
-        error = (
-            store_error(failure) if failure else Unavailable("No answer came from the task-store in time.")
-        )
         for stream in self._streams.values():
             stream.end(Unavailable(f"The scheduler cannot commit: {error.message}", "CANNOT_COMMIT"))
         self._streams, self._welcomed, self._pending = {}, {}, {}
@@ -139,13 +138,14 @@ class Exchange:
         served: list[RuntimeStream] = []
         unserved: list[RuntimeStream] = []
         for stream in list(itertools.islice(self._pending, _STREAMS_PER_REQUEST)):
+            if room < -_OVERDRAFT_BYTES:
+                break
             del self._pending[stream]
-            uplink, size = stream.uplink(room)
-            room -= size
-            if uplink:
+            if uplink := stream.uplink(room):
+                room -= uplink.ByteSize()
                 request.uplinks.append(uplink)
             if stream.has_backlog and stream.epoch:
-                (served if size else unserved).append(stream)
+                (served if uplink and uplink.reports else unserved).append(stream)
         self._pending.update(dict.fromkeys([*unserved, *served]))
         if self._pending:
             self._wake.set()
@@ -159,10 +159,10 @@ class Exchange:
             log.warning("runtime refused", runtime_id=stream.runtime_id[:64], reason=refusal.reason)
             stream.end(error_for(refusal.code, refusal.message, refusal.reason))
             self._forget(stream.number)
-        for message in downlink.messages:
-            stream.send(message)
-            if message.HasField("welcome"):
-                self._welcome(stream)
+            return
+        stream.send(downlink.message)
+        if downlink.message.HasField("welcome"):
+            self._welcome(stream)
 
     def _welcome(self, stream: RuntimeStream) -> None:
         if older := self._welcomed.get(stream.runtime_id):

@@ -67,11 +67,11 @@ class RuntimeStream:
         else:
             self.end(None)
 
-    def uplink(self, room: int) -> tuple[Uplink | None, int]:
-        """What to tell the store, and its size. Reports stop at `room` bytes; the heartbeat always goes."""
+    def uplink(self, room: int) -> Uplink | None:
+        """What to tell the store. Reports stop at `room` bytes; the heartbeat always goes."""
         if not self.epoch:
             greeting, self._greeting = self._greeting, None
-            return greeting, 0
+            return greeting
         uplink = Uplink(
             stream=self.number, runtime_id=self.runtime_id, epoch=self.epoch, heartbeat=self._heartbeat
         )
@@ -83,7 +83,7 @@ class RuntimeStream:
         self._backlog -= size
         self._has_room.set()
         uplink.closed = self.closed and not self._reports
-        return uplink if uplink.HasField("heartbeat") or uplink.reports or uplink.closed else None, size
+        return uplink if uplink.HasField("heartbeat") or uplink.reports or uplink.closed else None
 
     def send(self, message: AttachResponse) -> None:
         if message.HasField("welcome"):

@@ -380,7 +380,7 @@ class Receipt(_message.Message):
     request_hash: _builtins.str
     """A hash of the request, to notice an ID that is used for another."""
     response: _builtins.bytes
-    """The answer, without secrets."""
+    """The answer, under a pad that only the caller's token and request ID yield."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When the call was made."""

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import runtime_stream_pb2 as taskyard_dot_v1_dot_runtime__stream__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/internal/v1/store.proto\x12\x14taskyard.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a taskyard/v1/runtime_stream.proto\"\xa5\x03\n\x07Timings\x12\x35\n\x12heartbeat_interval\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x33\n\x10\x64ispatch_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x0brun_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rstall_timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rretry_backoff\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xce\x01\n\x06Uplink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x03\x12!\n\x05hello\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.Hello\x12\r\n\x05token\x18\x05 \x01(\t\x12)\n\theartbeat\x18\x06 \x01(\x0b\x32\x16.taskyard.v1.Heartbeat\x12$\n\x07reports\x18\x07 \x03(\x0b\x32\x13.taskyard.v1.Report\x12\x0e\n\x06\x63losed\x18\x08 \x01(\x08\"y\n\x08\x44ownlink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12-\n\x08messages\x18\x02 \x03(\x0b\x32\x1b.taskyard.v1.AttachResponse\x12.\n\x07refusal\x18\x03 \x01(\x0b\x32\x1d.taskyard.internal.v1.Refusal\"8\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"~\n\x0bSyncRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12-\n\x07uplinks\x18\x02 \x03(\x0b\x32\x1c.taskyard.internal.v1.Uplink\x12\x10\n\x08\x64ispatch\x18\x03 \x01(\x08\"~\n\x0cSyncResponse\x12\x31\n\tdownlinks\x18\x01 \x03(\x0b\x32\x1e.taskyard.internal.v1.Downlink\x12\x10\n\x08\x61nswered\x18\x02 \x01(\x08\x12)\n\x06\x64ue_in\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"h\n\x07Witness\x12.\n\nsince_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tlast_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"|\n\x0bTickRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12.\n\x07witness\x18\x02 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12\r\n\x05sweep\x18\x03 \x01(\x08\"\x84\x01\n\x0cTickResponse\x12.\n\x07witness\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12*\n\x07next_in\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10sweep_unfinished\x18\x03 \x01(\x08\x32\xb0\x01\n\x0cStoreService\x12Q\n\x04Sync\x12!.taskyard.internal.v1.SyncRequest\x1a\".taskyard.internal.v1.SyncResponse(\x01\x30\x01\x12M\n\x04Tick\x12!.taskyard.internal.v1.TickRequest\x1a\".taskyard.internal.v1.TickResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/internal/v1/store.proto\x12\x14taskyard.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a taskyard/v1/runtime_stream.proto\"\xa5\x03\n\x07Timings\x12\x35\n\x12heartbeat_interval\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x33\n\x10\x64ispatch_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x0brun_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rstall_timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rretry_backoff\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xce\x01\n\x06Uplink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x03\x12!\n\x05hello\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.Hello\x12\r\n\x05token\x18\x05 \x01(\t\x12)\n\theartbeat\x18\x06 \x01(\x0b\x32\x16.taskyard.v1.Heartbeat\x12$\n\x07reports\x18\x07 \x03(\x0b\x32\x13.taskyard.v1.Report\x12\x0e\n\x06\x63losed\x18\x08 \x01(\x08\"\x86\x01\n\x08\x44ownlink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12.\n\x07message\x18\x02 \x01(\x0b\x32\x1b.taskyard.v1.AttachResponseH\x00\x12\x30\n\x07refusal\x18\x03 \x01(\x0b\x32\x1d.taskyard.internal.v1.RefusalH\x00\x42\x08\n\x06\x61\x63tion\"8\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"~\n\x0bSyncRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12-\n\x07uplinks\x18\x02 \x03(\x0b\x32\x1c.taskyard.internal.v1.Uplink\x12\x10\n\x08\x64ispatch\x18\x03 \x01(\x08\"~\n\x0cSyncResponse\x12\x31\n\tdownlinks\x18\x01 \x03(\x0b\x32\x1e.taskyard.internal.v1.Downlink\x12\x10\n\x08\x61nswered\x18\x02 \x01(\x08\x12)\n\x06\x64ue_in\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"h\n\x07Witness\x12.\n\nsince_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tlast_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"|\n\x0bTickRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12.\n\x07witness\x18\x02 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12\r\n\x05sweep\x18\x03 \x01(\x08\"\x84\x01\n\x0cTickResponse\x12.\n\x07witness\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12*\n\x07next_in\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10sweep_unfinished\x18\x03 \x01(\x08\x32\xb0\x01\n\x0cStoreService\x12Q\n\x04Sync\x12!.taskyard.internal.v1.SyncRequest\x1a\".taskyard.internal.v1.SyncResponse(\x01\x30\x01\x12M\n\x04Tick\x12!.taskyard.internal.v1.TickRequest\x1a\".taskyard.internal.v1.TickResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,20 +38,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TIMINGS']._serialized_end=579
   _globals['_UPLINK']._serialized_start=582
   _globals['_UPLINK']._serialized_end=788
-  _globals['_DOWNLINK']._serialized_start=790
-  _globals['_DOWNLINK']._serialized_end=911
-  _globals['_REFUSAL']._serialized_start=913
-  _globals['_REFUSAL']._serialized_end=969
-  _globals['_SYNCREQUEST']._serialized_start=971
-  _globals['_SYNCREQUEST']._serialized_end=1097
-  _globals['_SYNCRESPONSE']._serialized_start=1099
-  _globals['_SYNCRESPONSE']._serialized_end=1225
-  _globals['_WITNESS']._serialized_start=1227
-  _globals['_WITNESS']._serialized_end=1331
-  _globals['_TICKREQUEST']._serialized_start=1333
-  _globals['_TICKREQUEST']._serialized_end=1457
-  _globals['_TICKRESPONSE']._serialized_start=1460
-  _globals['_TICKRESPONSE']._serialized_end=1592
-  _globals['_STORESERVICE']._serialized_start=1595
-  _globals['_STORESERVICE']._serialized_end=1771
+  _globals['_DOWNLINK']._serialized_start=791
+  _globals['_DOWNLINK']._serialized_end=925
+  _globals['_REFUSAL']._serialized_start=927
+  _globals['_REFUSAL']._serialized_end=983
+  _globals['_SYNCREQUEST']._serialized_start=985
+  _globals['_SYNCREQUEST']._serialized_end=1111
+  _globals['_SYNCRESPONSE']._serialized_start=1113
+  _globals['_SYNCRESPONSE']._serialized_end=1239
+  _globals['_WITNESS']._serialized_start=1241
+  _globals['_WITNESS']._serialized_end=1345
+  _globals['_TICKREQUEST']._serialized_start=1347
+  _globals['_TICKREQUEST']._serialized_end=1471
+  _globals['_TICKRESPONSE']._serialized_start=1474
+  _globals['_TICKRESPONSE']._serialized_end=1606
+  _globals['_STORESERVICE']._serialized_start=1609
+  _globals['_STORESERVICE']._serialized_end=1785
 # @@protoc_insertion_point(module_scope)

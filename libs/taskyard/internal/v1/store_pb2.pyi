@@ -150,30 +150,32 @@ class Downlink(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     STREAM_FIELD_NUMBER: _builtins.int
-    MESSAGES_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
     """The scheduler's number for the stream."""
     @_builtins.property
-    def messages(self) -> _containers.RepeatedCompositeFieldContainer[_runtime_stream_pb2.AttachResponse]:
-        """The messages, in order."""
+    def message(self) -> _runtime_stream_pb2.AttachResponse:
+        """Send this."""
 
     @_builtins.property
     def refusal(self) -> Global___Refusal:
-        """If set, end the stream with this error."""
+        """End the stream with this error."""
 
     def __init__(
         self,
         *,
         stream: _builtins.int = ...,
-        messages: _abc.Iterable[_runtime_stream_pb2.AttachResponse] | None = ...,
+        message: _runtime_stream_pb2.AttachResponse | None = ...,
         refusal: Global___Refusal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["refusal", b"refusal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "message", b"message", "refusal", b"refusal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "refusal", b"refusal", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "message", b"message", "refusal", b"refusal", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["message", "refusal"]  # noqa: Y015
+    _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
 
 Global___Downlink: _TypeAlias = Downlink  # noqa: Y015
 

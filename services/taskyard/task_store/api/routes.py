@@ -1,23 +1,26 @@
 """Serves the public RPCs: parsing, authorising, and answering a repeated request from its receipt."""
 
-import hashlib
+import asyncio
 import importlib
 from collections.abc import AsyncIterator
 from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
+from taskyard.core import limits
 from taskyard.core.errors import InvalidArgument, TaskyardError
-from taskyard.internal.v1.records_pb2 import Receipt
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.methods import Method, public_methods
 from taskyard.rpc.serving import Context, Route
 from taskyard.task_store.api import checks
-from taskyard.task_store.api.callers import authorise, digest
+from taskyard.task_store.api.callers import authorise
 from taskyard.task_store.api.handlers import STREAMING, UNARY, Stream
+from taskyard.task_store.api.receipts import Ticket
 from taskyard.task_store.db.database import Database
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.settings import StoreSettings
+
+_CHECKED_AT_ONCE = 64 * limits.KIB
 
 # Importing these fills the table of handlers.
 _FEATURES = """
@@ -57,45 +60,30 @@ def _unary(method: Method, database: Database) -> Route:
 
     async def handle(data: bytes, context: Context) -> bytes:
         secret, workspace = read_metadata(context.invocation_metadata())
-        request = _checked(method, data)
+        if (
+            len(data) > _CHECKED_AT_ONCE
+        ):  # checking takes a while, so not for a stranger, nor on the event loop
+            await database.read(lambda tx: authorise(tx, method.name, secret, workspace))
+            request = await asyncio.to_thread(_checked, method, data)
+        else:
+            request = _checked(method, data)
         request_id = getattr(request, "request_id", "")
-        receipt_id = request_id and digest("\0".join((secret, workspace, method.name, request_id)))[:32]
-        request_hash = (
-            request_id and hashlib.sha256(request.SerializeToString(deterministic=True)).hexdigest()[:32]
-        )
+        ticket = Ticket(secret, workspace, method.name, request_id, request) if request_id else None
 
         def run(tx: Tx) -> bytes:
             caller = authorise(tx, method.name, secret, workspace)
-            if receipt := tx.receipts.get(receipt_id):
-                if receipt.request_hash != request_hash:
-                    raise InvalidArgument(
-                        "That request_id was used for another request.", "REQUEST_ID_REUSED"
-                    )
-                return receipt.response
-            response = handler(tx, caller, request)
-            answer = response.SerializeToString()
-            if receipt_id:
-                kept = _without_secret(response).SerializeToString()
-                tx.receipts.add(
-                    Receipt(
-                        id=receipt_id,
-                        workspace_id=caller.workspace_id,
-                        request_hash=request_hash,
-                        response=kept,
-                    )
-                )
+            if ticket and (earlier := ticket.earlier_answer(tx)) is not None:
+                return earlier
+            answer = handler(tx, caller, request).SerializeToString()
+            if ticket:
+                ticket.keep(tx, caller.workspace_id, answer)
             return answer
 
-        return await (database.read(run) if method.read_only else database.write(run, receipt_id))
+        return await (
+            database.read(run) if method.read_only else database.write(run, ticket.id if ticket else "")
+        )
 
     return Route(method, handle)
-
-
-def _without_secret(response: Message) -> Message:
-    holder: Any = getattr(response, "token", response)
-    if hasattr(holder, "secret"):
-        holder.ClearField("secret")
-    return response
 
 
 def _streaming(method: Method, database: Database, settings: StoreSettings) -> Route:

@@ -68,12 +68,12 @@ def folded(text: str) -> str:
 def route(task: Task) -> str:
     """All that a queued task asks of a runtime. When a route is blocked, dispatch skips its tasks unread."""
     hosts = sorted({repository.host for repository in task.repositories if repository.host})
-    return json.dumps([task.workspace_id, task.agent, hosts, bool(task.repositories)])
+    return json.dumps([task.workspace_id, task.agent, hosts, bool(task.repositories), not task.attempts])
 
 
 @functools.lru_cache(1024)
-def route_needs(key: str) -> tuple[str, str, list[str], bool]:
-    """A route's workspace, agent, hosts, and whether it has repositories."""
+def route_needs(key: str) -> tuple[str, str, list[str], bool, bool]:
+    """A route's workspace, agent, hosts, and whether its tasks have repositories and are new."""
     return tuple(json.loads(key))
 
 

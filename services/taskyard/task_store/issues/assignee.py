@@ -31,6 +31,10 @@ def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
     if agent != issue.assignee:
         for task in _open_tasks_of(tx, issue, issue.assignee):
             lifecycle.stop(tx, task, f"The issue was reassigned to {agent}.")
+        for question in tx.comments.by(open_in=issue.id, agent=issue.assignee):
+            question.awaits_answer = False
+            tx.comments.updated(question)
+            inbox.dealt_with(tx, subject_id=question.id)
     issue.assignee = agent
     status.move(tx, issue, rules.TODO)
     source = task_pb2.TASK_SOURCE_AUTOPILOT if issue.autopilot_run_id else task_pb2.TASK_SOURCE_ASSIGNMENT
@@ -86,9 +90,7 @@ def task_started(tx: Tx, task: Task) -> None:
 
 def task_ended(tx: Tx, task: Task) -> None:
     issue = tx.issues[task.issue_id]
-    adds = rules.adds_to_start(task.work) or (task.HasField("work") and not issue.HasField("work"))
-    # A workflow's result has passed its gates, so no mention may replace it.
-    if adds and task.status != tasks.CANCELLED and not issue.workflow:
+    if task.status != tasks.CANCELLED and rules.takes_work(issue, task):
         issue.work.CopyFrom(task.work)
         tx.issues.updated(issue)
     if not rules.is_assignees(issue, task):

@@ -53,16 +53,16 @@ class Fleet:
 
     def for_route(self, key: str) -> list[Machine] | Wait:
         """The runtimes that suit the tasks of a route, or what holds them all."""
-        _, name, hosts, files = route_needs(key)
+        _, name, hosts, files, is_new = route_needs(key)
         agent = self.agent(name)
         if self._tx.workspaces[self._workspace_id].paused:
             return Wait(pb.WAIT_REASON_PAUSED, "The workspace is paused.")
         if agent.paused:
             return Wait(pb.WAIT_REASON_PAUSED, f"The agent {agent.name} is paused.")
+        if cap := spending.daily_cap(self._tx, agent, counting_tasks=is_new):
+            return cap
         if key not in self._suitable:
-            self._suitable[key] = spending.daily_cap(
-                self._tx, agent, counting_tasks=False
-            ) or placement.suitable(Needs(agent, hosts, files), self.machines)
+            self._suitable[key] = placement.suitable(Needs(agent, hosts, files), self.machines)
         most = agent.max_concurrent or limits.DEFAULT_AGENT_CONCURRENCY
         if self._agent_load[agent.name] >= most:
             return Wait(

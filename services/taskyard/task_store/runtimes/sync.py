@@ -26,10 +26,9 @@ class _Exchange:
         self.timings = pb.Timings()
         self.outbox: asyncio.Queue[pb.SyncResponse | None] = asyncio.Queue()
 
-    def send_after_commit(self, tx: Tx, downlink: pb.Downlink) -> None:
-        tx.news.effects.append(
-            functools.partial(self.outbox.put_nowait, pb.SyncResponse(downlinks=[downlink]))
-        )
+    def send_after_commit(self, tx: Tx, stream: int, message: AttachResponse) -> None:
+        response = pb.SyncResponse(downlinks=[pb.Downlink(stream=stream, message=message)])
+        tx.news.effects.append(functools.partial(self.outbox.put_nowait, response))
 
     async def responses(self) -> AsyncIterator[pb.SyncResponse]:
         """All that is waiting goes in one message."""
@@ -85,11 +84,13 @@ class Exchanges:
 
         def receive(uplink: pb.Uplink, tx: Tx) -> None:
             tx.timings = request.timings
-            exchange.send_after_commit(
-                tx, uplinks.receive(tx, exchange.id, uplink, self._max_checkpoint_bytes)
-            )
+            for message in uplinks.receive(tx, exchange.id, uplink, self._max_checkpoint_bytes):
+                exchange.send_after_commit(tx, uplink.stream, message)
 
-        writes = [prepare, *(functools.partial(receive, uplink) for uplink in request.uplinks)]
+        writes: list[Callable[[Tx], None]] = [
+            prepare,
+            *(functools.partial(receive, uplink) for uplink in request.uplinks),
+        ]
         _, *errors = await asyncio.gather(*map(self._database.write, writes), return_exceptions=True)
         for uplink, error in zip(request.uplinks, errors, strict=True):
             if isinstance(error, Unavailable | ResourceExhausted):
@@ -118,9 +119,7 @@ class Exchanges:
 
         def send(runtime_id: str, message: AttachResponse) -> None:
             link = tx.links[runtime_id]
-            exchanges[link.exchange_id].send_after_commit(
-                tx, pb.Downlink(stream=link.stream, messages=[message])
-            )
+            exchanges[link.exchange_id].send_after_commit(tx, link.stream, message)
 
         if exchanges and dispatch(tx, {key: exchange.timings for key, exchange in exchanges.items()}, send):
             tx.news.effects.append(self._look_for_work)

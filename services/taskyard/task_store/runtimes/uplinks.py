@@ -4,19 +4,19 @@ from collections.abc import Iterable
 
 import structlog
 
-from taskyard.core.errors import TaskyardError
+from taskyard.core.errors import Aborted, TaskyardError, Unauthenticated
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.runtimes import presence, reports
 from taskyard.task_store.tasks.lifecycle import claim_id
-from taskyard.v1.common_pb2 import AttemptRef
-from taskyard.v1.runtime_stream_pb2 import ReportAck, ReportAcks
+from taskyard.v1.runtime_stream_pb2 import AttachResponse, ReportAck, ReportAcks
 
 log = structlog.get_logger()
 
 
 def refusal(uplink: pb.Uplink, error: BaseException) -> pb.Downlink:
-    if not isinstance(error, TaskyardError):
+    is_its_fault = uplink.HasField("hello") or isinstance(error, Aborted | Unauthenticated)
+    if not (isinstance(error, TaskyardError) and is_its_fault):
         log.error("cannot apply what a runtime sent", runtime_id=uplink.runtime_id, exc_info=error)
         error = TaskyardError(
             "The task-store could not apply what this runtime sent; its log has the details."
@@ -37,28 +37,18 @@ def read_ahead(tx: Tx, uplinks: Iterable[pb.Uplink]) -> None:
     tx.lines.load(task.line_id for task in tasks)
 
 
-def receive(tx: Tx, exchange_id: str, uplink: pb.Uplink, max_checkpoint_bytes: int) -> pb.Downlink:
-    downlink = pb.Downlink(stream=uplink.stream)
+def receive(tx: Tx, exchange_id: str, uplink: pb.Uplink, max_checkpoint_bytes: int) -> list[AttachResponse]:
     if uplink.HasField("hello"):
-        downlink.messages.add(welcome=presence.hello(tx, exchange_id, uplink, max_checkpoint_bytes))
-        return downlink
+        return [AttachResponse(welcome=presence.hello(tx, exchange_id, uplink, max_checkpoint_bytes))]
     link = presence.current_link(tx, exchange_id, uplink)
-    if uplink.HasField("heartbeat"):
-        downlink.messages.extend(presence.heartbeat(tx, link, uplink.heartbeat))
-    acks: dict[tuple[str, int], int] = {}
+    answers = presence.heartbeat(tx, link, uplink.heartbeat) if uplink.HasField("heartbeat") else []
+    acks: dict[str, ReportAck] = {}
     for report in uplink.reports:
         reports.apply(tx, link, report)
-        key = (report.attempt.task_id, report.attempt.number)
-        acks[key] = max(acks.get(key, 0), report.sequence)
+        ack = acks.setdefault(claim_id(report.attempt), ReportAck(attempt=report.attempt))
+        ack.sequence = max(ack.sequence, report.sequence)
     if acks:
-        downlink.messages.add(
-            report_acks=ReportAcks(
-                acks=[
-                    ReportAck(attempt=AttemptRef(task_id=task_id, number=number), sequence=sequence)
-                    for (task_id, number), sequence in acks.items()
-                ]
-            )
-        )
+        answers.append(AttachResponse(report_acks=ReportAcks(acks=acks.values())))
     if uplink.closed:
         presence.closed(tx, link)
-    return downlink
+    return answers

@@ -128,7 +128,10 @@ def end_attempt(
     attempt.status, attempt.failure_reason, attempt.failure_cause = status, reason, cause
     attempt.failure_message = shorten(why, limits.FAILURE_MESSAGE_BYTES)
     attempt.end_time.CopyFrom(times.timestamp(tx.stamp()))
-    if claim := tx.claims.get(claim_id(latest_ref(task))):
+    claim = tx.claims.get(claim_id(latest_ref(task)))
+    if claim and not tx.links[claim.runtime_id].online:  # it was waiting for a runtime that may never return
+        drop_claim(tx, claim)
+    elif claim:
         claim.live, claim.unsent_cancel = False, attempt.failure_message
         claim.ClearField("deadline_time")
         tx.claims.save(claim)
@@ -147,12 +150,19 @@ def stop(tx: Tx, task: pb.Task, why: str) -> None:
     if task.status in (rules.DISPATCHED, rules.RUNNING):
         end_attempt(tx, task, pb.ATTEMPT_STATUS_CANCELLED, why)
     move(tx, task, rules.CANCELLED, why)
+    ignore_late_result(tx, task.line_id)
+
+
+def ignore_late_result(tx: Tx, line_id: str) -> None:
+    line = tx.lines.get(line_id)
+    if line and line.awaits_late_result:
+        line.awaits_late_result = False
+        tx.lines.save(line)
 
 
 def person_stepped_in(tx: Tx, issue: Issue) -> None:
     """From now on no lost attempt's late success counts here, and the issue is no longer an autopilot's."""
     for line in tx.lines.by(awaited_in=issue.id):
-        line.awaits_late_result = False
-        tx.lines.save(line)
+        ignore_late_result(tx, line.id)
     issue.ClearField("autopilot_run_id")
     tx.issues.save(issue)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from taskyard.core import issues, tasks
-from taskyard.core.mentions import mentions
+from taskyard.core.mentions import TooIntricate, mentions
 from taskyard.core.text import headline
 from taskyard.task_store import inbox
 from taskyard.task_store.api import lookup
@@ -67,7 +67,13 @@ def post(
     question: pb.Comment | None = None,
 ) -> Posted:
     posted = Posted(comment := store(tx, thread, author, body, kind))
-    named = mentions(body)[:_MOST_MENTIONS]
+    try:
+        named = mentions(body)[:_MOST_MENTIONS]
+    except TooIntricate:
+        named = []
+        posted.warnings.append(
+            "Nobody ran for its mentions: it is too long for that; write them in a short one."
+        )
     wanted = dict.fromkeys(named, task_pb2.TASK_SOURCE_MENTION)
     if author.task_id:
         wanted.pop(author.name.lower(), None)
@@ -139,6 +145,7 @@ def wake(
         )
     if queued := tx.tasks.first("-created", lane=tasks.lane(task), status=tasks.QUEUED):
         queued.comment_ids.append(comment.id)
+        lifecycle.ignore_late_result(tx, queued.line_id)  # a lost attempt has not read this comment
         if not comment.author.task_id:
             queued.ClearField("chain_id")
         if queued.source == task_pb2.TASK_SOURCE_MENTION:

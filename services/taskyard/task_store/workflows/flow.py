@@ -11,6 +11,7 @@ from taskyard.task_store.api import lookup
 from taskyard.task_store.db.kinds import step_id
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
+from taskyard.task_store.setup import repositories
 from taskyard.task_store.tasks import lifecycle
 from taskyard.v1 import step_pb2, task_pb2
 from taskyard.v1.issue_pb2 import Issue, Plan
@@ -147,7 +148,10 @@ def _gather_leaves(tx: Tx, issue: Issue) -> None:
     leaves = tx.steps.load(step_id(issue.id, node) for node in issue.plan.leaves)
     results = tx.tasks.load(leaf.task_id for leaf in leaves)
     distinct = list({task.work.commit: task for task in results if issues.adds_to_base(task.work)}.values())
-    if len(distinct) <= 1:
+    # Of several leaves none was published, so even one with work goes through the merge task, which is.
+    settings = (repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories)
+    to_publish = len(leaves) > 1 and distinct and any(repo.push or repo.pull_request for repo in settings)
+    if len(distinct) <= 1 and not to_publish:
         return finish(tx, issue, (distinct or results)[-1])
     if not (agent := lookup.by_name(tx.agents, issue.workspace_id, leaves[-1].agent)):
         return stop(

@@ -76,8 +76,11 @@ def rerun(tx: Tx, issue: Issue, replaced: Task) -> Task | None:
     step = tx.steps[replaced.step_id]
     if step.status == rules.DONE:
         raise rules.MOVES.refusal(step.status, "be rerun; request changes to the issue")
+    is_review = replaced.source == task_pb2.TASK_SOURCE_REVIEW
+    if is_review and step.status not in rules.IN_REVIEW:
+        raise rules.MOVES.refusal(step.status, "be reviewed again")
     flow.stop_tasks(tx, step, why)
-    if replaced.source == task_pb2.TASK_SOURCE_REVIEW and step.status in rules.IN_REVIEW:
+    if is_review:
         if step.status == rules.REVIEWING:
             flow.move(tx, step, rules.WAITING_REVIEW)
         reviews.ask_agent(tx, issue, step, fresh=True)
