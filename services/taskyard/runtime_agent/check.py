@@ -32,7 +32,8 @@ def shortcomings(settings: Settings, account: Account, environment: Environment)
 
 
 async def print_check(settings: Settings) -> None:
-    account, home, problems = Account(), Path.home(), []
+    account, home = Account(), Path.home()
+    problems: list[str] = []
     try:
         account = Account.named(settings.run_as)
         data = DataFolder(settings.data_dir, account)

@@ -3,6 +3,8 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from google.protobuf.duration_pb2 import Duration
+
 from taskyard.rpc.channels import Endpoint
 from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.data_folder import DataFolder
@@ -22,7 +24,7 @@ class Machine:
     guard: Guard
     workshop: Workshop
     # The scheduler's timings and limits, as of the latest stream.
-    terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval={"seconds": 1}))
+    terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval=Duration(seconds=1)))
 
     @property
     def heartbeat_seconds(self) -> float:

@@ -40,7 +40,7 @@ class Guard:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "taskyard.runtime_agent.guard"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 pass_fds=[self._lock],
                 start_new_session=True,  # out of reach of what is sent to the runtime's group

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Coroutine
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
@@ -228,7 +228,8 @@ class Run:
             work.close()
             raise Interrupted
         async with _alongside(work) as running:
-            await asyncio.wait([running, verdict], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [running, verdict]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not running.done() and has_programs:
                 await processes.stop()
                 await asyncio.wait([running], timeout=_LAST_WORDS_SECONDS)
