@@ -24,6 +24,7 @@ WRITE = "echo shed-$((6 * 7)) | tee first.txt"
 WORD = "shed-42"  # which only running that command brings about
 
 WITHOUT_MCP = {"pi"}
+WITHOUT_MCP_BY_URL = {"hermes", "pi"}
 TELLS_USAGE_ONLY_AT_THE_END = {"hermes"}
 SESSION_STAYS = {"hermes", "openclaw"}
 
@@ -75,8 +76,9 @@ def test_a_killed_run_resumes_with_its_history(tool, make_rig, workspace):
     assert rig.logged(task, log_pb2.LOG_KIND_TEXT) == "Painted.\n"
     calls = [entry for entry in workspace.log(task.id) if entry.kind == log_pb2.LOG_KIND_TOOL_CALL]
     assert [call.attempt for call in calls] == [1, 2]
-    assert witness.exists() == rig.model.asked_for_mcp_tools == (tool not in WITHOUT_MCP)
-    assert ("takes no MCP servers" in rig.notices(task)) == (tool in WITHOUT_MCP)
+    assert witness.exists() == (tool not in WITHOUT_MCP)
+    assert rig.model.asked_for_mcp_tools == (tool not in WITHOUT_MCP_BY_URL)
+    assert ("takes no MCP servers" in rig.notices(task)) == (tool in WITHOUT_MCP_BY_URL)
 
 
 @every_tool
