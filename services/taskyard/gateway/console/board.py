@@ -70,14 +70,15 @@ async def _columns(request: Request, only: str) -> list[Column]:
     api = Api(request)
     names = [only] if only else [name for name in COLUMNS if name != "archived"]
     size, token = (PAGE_SIZE, page_token(request)) if only else (CARDS_PER_COLUMN, "")
-    totals, *pages = await asyncio.gather(
-        api.call(CountIssuesRequest(filter=_filter(request, *names))),
-        *(
-            api.call(ListIssuesRequest(filter=_filter(request, name), page_size=size, page_token=token))
-            for name in names
-        ),
-    )
-    return [
-        Column(name, sum(total.count for total in totals.counts if total.status in COLUMNS[name]), issues)
-        for name, issues in zip(names, pages, strict=True)
-    ]
+    totals = await api.call(CountIssuesRequest(filter=_filter(request, *names)))
+
+    async def column(name: str) -> Column:
+        counts = {total.status: total.count for total in totals.counts if total.status in COLUMNS[name]}
+        if not counts:
+            return Column(name, 0, ListIssuesResponse())
+        wanted = _filter(request)
+        wanted.statuses.extend(counts)  # usually just one, which the store finds by index
+        issues = await api.call(ListIssuesRequest(filter=wanted, page_size=size, page_token=token))
+        return Column(name, sum(counts.values()), issues)
+
+    return await asyncio.gather(*map(column, names))
