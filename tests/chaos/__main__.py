@@ -35,7 +35,7 @@ def _ending(attempt):
 def promises_hold(folder, seed, tasks, faults):
     chance, began = random.Random(seed), time.monotonic()
     env = copy_product(folder / "run" / "source")
-    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults), env)
+    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults, tasks), env)
     endings = Counter(_ending(attempt) for task in history.tasks.values() for attempt in task.attempts)
     print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
     print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))

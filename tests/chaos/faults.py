@@ -15,7 +15,8 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay
 from tests.chaos.rig import LONGEST_OUTAGE, OFFLINE_AFTER, RUNTIMES, SCHEDULERS, STORES
 from tests.support.waiting import eventually
 
-SECONDS_BETWEEN_FAULTS = 3
+_SECONDS_PER_FAULT = 3
+_SECONDS_PER_TASK = 0.17  # about what two cores manage; at a faster pace most tasks would miss the faults
 
 
 @retry(retry=retry_if_exception_type(RuntimeError), stop=stop_after_delay(LONGEST_OUTAGE), reraise=True)
@@ -125,14 +126,15 @@ class Fault:
         return f"{self.harm.__name__.replace('_', ' ')} {' and '.join(self.targets)} for {self.seconds:.1f} s"
 
 
-def schedule(chance, count):
+def schedule(chance, count, tasks):
     """Deal from a shuffled deck, so that a short run meets every kind. Half outlast the offline window."""
     faults, cards = [], []
+    spacing = max(_SECONDS_PER_FAULT, tasks * _SECONDS_PER_TASK / count)
     for number in range(count):
         cards = cards or chance.sample(DECK, len(DECK))
         harm, choices = cards.pop()
         seconds = chance.choice([chance.uniform(0, 1.5), OFFLINE_AFTER + chance.uniform(-0.5, 2.5)])
-        due = (number + chance.random()) * SECONDS_BETWEEN_FAULTS
+        due = (number + chance.random()) * spacing
         faults.append(Fault(due, harm, chance.choice(choices), seconds))
     return faults
 

@@ -91,7 +91,7 @@ def _append(entry):
 
 
 def _open_record():
-    number = len(list((folder / "runs").iterdir()))
+    number = sum(1 for _ in os.scandir(folder / "runs"))
     while True:
         number += 1
         try:
