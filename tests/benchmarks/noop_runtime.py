@@ -56,8 +56,9 @@ class NoopRuntime:
     async def receive(self):
         while message := await self.stream.read():
             match message.WhichOneof("message"):
-                case "assignment":
-                    self.start(message.assignment.attempt)
+                case "assignments":
+                    for assignment in message.assignments.assignments:
+                        self.start(assignment.attempt)
                 case "report_acks":
                     for ack in message.report_acks.acks:
                         key = ack.attempt.task_id, ack.attempt.number

@@ -274,8 +274,11 @@ class Runtime:
                 self.owned = list(message.heartbeat_ack.owned)
             case "cancel":
                 self.cancels.append(message.cancel.attempt)
-            case "assignment" if all(run.attempt != message.assignment.attempt for run in self.runs):
-                self.runs.append(Run(self, message.assignment))
+            case "assignments":
+                held = [run.attempt for run in self.runs]
+                self.runs += [
+                    Run(self, new) for new in message.assignments.assignments if new.attempt not in held
+                ]
 
     @property
     def run(self):

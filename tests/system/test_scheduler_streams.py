@@ -35,7 +35,7 @@ def test_a_full_runtimes_largest_assignments_are_all_sent_again(workspace):
         with attached(workspace) as (requests, answers):
             assert next(answers).HasField("welcome")
             requests.put(AttachRequest(heartbeat={"sequence": 1}))
-            assignments = (answer.assignment for answer in answers if answer.HasField("assignment"))
+            assignments = (each for answer in answers for each in answer.assignments.assignments)
             assert {next(assignments).attempt.task_id for _ in submitted} == submitted
 
 

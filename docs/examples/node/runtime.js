@@ -38,7 +38,7 @@ await persist(async () => {
 
   stream.write({ hello });
   try {
-    for await (const { welcome, assignment, reportAcks } of stream) {
+    for await (const { welcome, assignments, reportAcks } of stream) {
       if (welcome) {
         const { seconds, nanos } = welcome.heartbeatInterval;
         timer = setInterval(beat, seconds * 1e3 + nanos / 1e6);
@@ -46,7 +46,8 @@ await persist(async () => {
         held.forEach(report);
         console.log(`connected as ${hello.name}`);
       }
-      if (assignment && !held.has(key(assignment.attempt))) {
+      for (const assignment of assignments?.assignments ?? []) {
+        if (held.has(key(assignment.attempt))) continue;
         const work = run(assignment);
         held.set(key(work.attempt), work);
         report(work);

@@ -16,6 +16,7 @@ Options = list[tuple[str, int | str]]
 
 _BOTH_SIDES: Options = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 10_000),
     ("grpc.http2.ping_timeout_ms", 10_000),

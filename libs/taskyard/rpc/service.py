@@ -36,6 +36,7 @@ class Lifecycle:
     def announce(self, line: str) -> None:
         """Print the one line that a service writes to standard output, once it is of use."""
         gc.freeze()  # what start-up made lives for good, so collections need not visit it
+        gc.set_threshold(10_000)  # calls make many objects that die young
         print(line, flush=True)
 
 

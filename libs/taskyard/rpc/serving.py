@@ -38,7 +38,7 @@ class Route:
 
 
 class _Calls:
-    """The calls under way. A stream to a caller never ends by itself, so stopping ends it."""
+    """Serves calls. A stream to a caller never ends by itself, so stopping ends it."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -53,6 +53,9 @@ class _Calls:
             await asyncio.wait(self._tasks, timeout=STOP_GRACE_SECONDS)
 
     async def _stream(self, route: Route, request: Any, context: Context) -> bytes | None:
+        if task := asyncio.current_task():
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
         try:
             async with asyncio.timeout(None) as stream:
                 self._streams.add(stream)
@@ -64,9 +67,6 @@ class _Calls:
             raise Unavailable("The service is stopping; call again.") from None
 
     async def serve(self, route: Route, request: Any, context: Context) -> bytes | None:
-        if task := asyncio.current_task():
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
         began, code = time.perf_counter(), "OK"
         try:
             if route.method.server_streaming:

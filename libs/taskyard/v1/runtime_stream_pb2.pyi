@@ -106,7 +106,7 @@ class AttachResponse(_message.Message):
 
     WELCOME_FIELD_NUMBER: _builtins.int
     HEARTBEAT_ACK_FIELD_NUMBER: _builtins.int
-    ASSIGNMENT_FIELD_NUMBER: _builtins.int
+    ASSIGNMENTS_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     REPORT_ACKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
@@ -118,10 +118,8 @@ class AttachResponse(_message.Message):
         """Answers a Heartbeat, after its commit."""
 
     @_builtins.property
-    def assignment(self) -> Global___Assignment:
-        """An attempt to run. It may come twice, though never after its Finished has been acknowledged:
-        ignore one that you hold.
-        """
+    def assignments(self) -> Global___Assignments:
+        """Attempts to run."""
 
     @_builtins.property
     def cancel(self) -> Global___Cancel:
@@ -136,15 +134,15 @@ class AttachResponse(_message.Message):
         *,
         welcome: Global___Welcome | None = ...,
         heartbeat_ack: Global___HeartbeatAck | None = ...,
-        assignment: Global___Assignment | None = ...,
+        assignments: Global___Assignments | None = ...,
         cancel: Global___Cancel | None = ...,
         report_acks: Global___ReportAcks | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["assignment", b"assignment", "cancel", b"cancel", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "cancel", b"cancel", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignment", b"assignment", "cancel", b"cancel", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "cancel", b"cancel", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["welcome", "heartbeat_ack", "assignment", "cancel", "report_acks"]  # noqa: Y015
+    _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["welcome", "heartbeat_ack", "assignments", "cancel", "report_acks"]  # noqa: Y015
     _WhichOneofArgType_message: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_message) -> _WhichOneofReturnType_message | None: ...
 
@@ -381,6 +379,32 @@ class HeartbeatAck(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___HeartbeatAck: _TypeAlias = HeartbeatAck  # noqa: Y015
+
+@_typing.final
+class Assignments(_message.Message):
+    """Attempts to run. One may come twice, though never after its Finished has been acknowledged: ignore
+    those that you hold.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASSIGNMENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def assignments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Assignment]:
+        """The attempts."""
+
+    def __init__(
+        self,
+        *,
+        assignments: _abc.Iterable[Global___Assignment] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Assignments: _TypeAlias = Assignments  # noqa: Y015
 
 @_typing.final
 class Assignment(_message.Message):

@@ -160,8 +160,9 @@ class Link:
             match message.WhichOneof("message"):
                 case "heartbeat_ack":
                     self._renew(message.heartbeat_ack)
-                case "assignment":
-                    self._roster.assign(message.assignment)
+                case "assignments":
+                    for assignment in message.assignments.assignments:
+                        self._roster.assign(assignment)
                 case "cancel":
                     self._roster.cancel(message.cancel)
                 case "report_acks":

@@ -14,7 +14,7 @@ from taskyard.v1.runtime_stream_pb2 import AttachRequest, AttachResponse, Heartb
 _REPORTS_BYTES = 4 * limits.MIB
 # Twice what a runtime may have unacknowledged, so only one that breaks that rule is ever made to wait.
 _BACKLOG_BYTES = 8 * limits.MIB
-_UNSENT_MESSAGES = 10_000
+_UNSENT_MESSAGES = 10_000  # for a runtime that never reads; reconciling repeats what matters
 
 
 def parse(data: bytes) -> AttachRequest:
@@ -37,6 +37,7 @@ class RuntimeStream:
         self._reports: deque[tuple[Reports, int]] = deque()
         self._backlog = 0
         self._has_room = asyncio.Event()
+        self._unsent_assignments: AttachResponse | None = None  # if they are the last in the queue
         self._down: asyncio.Queue[AttachResponse | TaskyardError | None] = asyncio.Queue()
 
     @property
@@ -88,10 +89,12 @@ class RuntimeStream:
     def send(self, message: AttachResponse) -> None:
         if message.HasField("welcome"):
             self.epoch = message.welcome.epoch
-        if (
-            self._down.qsize() < _UNSENT_MESSAGES
-        ):  # for one that never reads; reconciling repeats what matters
+        last = self._unsent_assignments
+        if message.HasField("assignments") and last and last.ByteSize() + message.ByteSize() < limits.MIB:
+            last.MergeFrom(message)  # a message costs more than an assignment in it
+        elif self._down.qsize() < _UNSENT_MESSAGES:
             self._down.put_nowait(message)
+            self._unsent_assignments = message if message.HasField("assignments") else None
 
     def end(self, error: TaskyardError | None) -> None:
         self._down.put_nowait(error)
@@ -100,6 +103,8 @@ class RuntimeStream:
         while (item := await self._down.get()) is not None:
             if isinstance(item, TaskyardError):
                 raise item
+            if item is self._unsent_assignments:
+                self._unsent_assignments = None
             yield item.SerializeToString()
 
 

@@ -40,9 +40,8 @@ class StoreSettings(ServerSettings):
     @field_validator("service_token", "operator_token", "member_token", "runtime_token")
     @classmethod
     def _hard_to_guess(cls, value: str | list[str]) -> str | list[str]:
-        value = (
-            value.strip() if isinstance(value, str) else value
-        )  # a Secret made with echo ends in a newline
+        # A Secret made with echo ends in a newline.
+        value = value.strip() if isinstance(value, str) else value
         if any(0 < len(token) < _SHORTEST_TOKEN for token in ([value] if isinstance(value, str) else value)):
             raise ValueError(
                 f"a token needs at least {_SHORTEST_TOKEN} characters; try `openssl rand -hex 20`"

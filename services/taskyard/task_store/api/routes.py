@@ -60,9 +60,8 @@ def _unary(method: Method, database: Database) -> Route:
 
     async def handle(data: bytes, context: Context) -> bytes:
         secret, workspace = read_metadata(context.invocation_metadata())
-        if (
-            len(data) > _CHECKED_AT_ONCE
-        ):  # checking takes a while, so not for a stranger, nor on the event loop
+        # Checking takes a while, so not for a stranger, nor on the event loop.
+        if len(data) > _CHECKED_AT_ONCE:
             await database.read(lambda tx: authorise(tx, method.name, secret, workspace))
             request = await asyncio.to_thread(_checked, method, data)
         else:

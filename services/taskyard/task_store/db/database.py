@@ -139,9 +139,7 @@ class Database:
         tx = _on_stale_connection(self._begin_write)
         try:
             yield tx
-            tx.flush()
-            if tx.news:
-                self.dialect.tell_replicas(tx.connection, tx.news)
+            tx.flush(tx.news)
             tx.connection.commit()
         except BaseException:
             tx.connection.close()  # what it remembers went with the rollback
@@ -161,11 +159,11 @@ class Database:
         if kept and undisturbed and 0 <= now - kept.opened < _REMEMBERED_FOR:
             kept.begin(now)
             return kept
-        return Tx(connection, now)
+        return Tx(self.dialect, connection, now)
 
     def _begin_read(self) -> Tx:
         with _closing_on_error(self.dialect.engine.connect()) as connection:
-            return Tx(connection, self.dialect.begin_read(connection))
+            return Tx(self.dialect, connection, self.dialect.begin_read(connection))
 
     async def _write_waiting(self) -> None:
         while self._waiting:

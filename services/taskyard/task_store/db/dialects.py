@@ -1,23 +1,23 @@
-"""All that differs between SQLite and PostgreSQL: the writers' lock, the clock and wake-ups.
+"""All that differs between SQLite and PostgreSQL: the writers' lock, the clock, bulk writes and wake-ups.
 
 On both, writers take turns. That makes every rule serialisable with no thought of row locks, and
 puts events in the order of their commits. Writes that arrive together share a turn and a commit.
 """
 
 import functools
+import json
 import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 import structlog
 import tenacity
-from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, exc, make_url
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 
 from taskyard.core.errors import InvalidArgument, ResourceExhausted, TaskyardError, Unavailable
 from taskyard.task_store.db.news import EVERYTHING, News
@@ -25,6 +25,26 @@ from taskyard.task_store.db.news import EVERYTHING, News
 log = structlog.get_logger()
 
 READERS = 4
+
+
+class Changes(NamedTuple):
+    table: Table
+    rows: Sequence[dict[str, Any]]
+    deleted: Sequence[str] = ()
+
+
+@functools.cache
+def _written_columns(table: Table) -> list[str]:
+    return [column.name for column in table.c if column is not table.autoincrement_column]
+
+
+@functools.cache
+def _upsert(table: Table, source: str) -> str:
+    """A record replaces the one with its ID. A journal's row that is already there is passed over."""
+    columns = _written_columns(table)
+    replacing = ", ".join(f"{column} = excluded.{column}" for column in columns if column != "id")
+    conflict = f"(id) DO UPDATE SET {replacing}" if "id" in columns else "DO NOTHING"
+    return f"INSERT INTO {table.name} ({', '.join(columns)}) {source} ON CONFLICT {conflict}"
 
 
 class Dialect(ABC):
@@ -43,8 +63,8 @@ class Dialect(ABC):
         """Open a snapshot, and return the database's time."""
 
     @abstractmethod
-    def tell_replicas(self, connection: Connection, news: News) -> None:
-        """Have the other replicas hear the news when the transaction commits."""
+    def write(self, connection: Connection, changes: Sequence[Changes], news: News | None) -> None:
+        """Make the changes, and have the other replicas hear the news when the transaction commits."""
 
     @abstractmethod
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
@@ -86,8 +106,15 @@ class Sqlite(Dialect):
         connection.exec_driver_sql("BEGIN")
         return time.time_ns() // 1000
 
-    def tell_replicas(self, connection: Connection, news: News) -> None:
-        """There are none."""
+    def write(self, connection: Connection, changes: Sequence[Changes], news: News | None) -> None:
+        for table, rows, deleted in changes:
+            if deleted:
+                connection.exec_driver_sql(
+                    f"DELETE FROM {table.name} WHERE id = ?", [(key,) for key in deleted]
+                )
+            if rows:
+                values = ", ".join(f":{column}" for column in _written_columns(table))
+                connection.exec_driver_sql(_upsert(table, f"VALUES ({values})"), list(rows))
 
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
         """There are none."""
@@ -126,8 +153,24 @@ class Postgres(Dialect):
         connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
         return int(connection.exec_driver_sql(f"SELECT {self._CLOCK}").scalar_one())
 
-    def tell_replicas(self, connection: Connection, news: News) -> None:
-        connection.exec_driver_sql("SELECT pg_notify(%s, %s)", (self._CHANNEL, self._replica + news.encode()))
+    def write(self, connection: Connection, changes: Sequence[Changes], news: News | None) -> None:
+        """One statement for all tables and rows, which travel as JSON: a round trip costs more than a row."""
+        steps: list[str] = []
+        values: list[object] = []
+        for table, rows, deleted in changes:
+            if deleted:
+                steps.append(f"DELETE FROM {table.name} WHERE id = ANY(%s)")
+                values.append(list(deleted))
+            if rows:
+                source = f"json_populate_recordset(NULL::{table.name}, %s)"
+                steps.append(_upsert(table, f"SELECT {', '.join(_written_columns(table))} FROM {source}"))
+                values.append(json.dumps(rows, ensure_ascii=False, default=lambda data: f"\\x{data.hex()}"))
+        statement = ", ".join(f"step{number} AS ({step})" for number, step in enumerate(steps))
+        statement = f"WITH {statement} SELECT" if steps else "SELECT"
+        if news:
+            statement += f" pg_notify('{self._CHANNEL}', %s)"
+            values.append(self._replica + news.encode())
+        connection.exec_driver_sql(statement, tuple(values))
 
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
         address = self.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
@@ -163,14 +206,6 @@ def connect(address: str) -> Dialect:
     raise InvalidArgument(
         "TASKYARD_DATABASE_URL: write it as sqlite:///FILE or postgresql://USER@HOST/DATABASE."
     )
-
-
-@functools.cache
-def insert_new(dialect_name: str, table: Table) -> Insert:
-    """An insert that passes over rows that are already there."""
-    if dialect_name == "postgresql":
-        return postgresql.insert(table).inline().on_conflict_do_nothing()
-    return sqlite.insert(table).on_conflict_do_nothing()
 
 
 def outage(error: BaseException) -> TaskyardError | None:

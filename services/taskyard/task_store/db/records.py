@@ -6,16 +6,28 @@ in batches: before the next query of the table, and at the commit.
 
 import functools
 import uuid
-from collections.abc import Callable, Iterable
-from typing import Any, Generic
+from collections.abc import Iterable
+from typing import Any, Generic, Protocol
 
 from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, func, select
 
 from taskyard.core import times
+from taskyard.task_store.db.dialects import Changes
 from taskyard.task_store.db.kinds import Kind, R
 from taskyard.v1 import event_pb2
 
-Announce = Callable[[Kind[Any], Any, event_pb2.EventAction.ValueType, str], None]
+
+class Owner(Protocol):
+    """The transaction, as its tables see it."""
+
+    connection: Connection
+
+    def stamp(self) -> int: ...
+    def write(self, changes: list[Changes]) -> None: ...
+    def announce_change(
+        self, kind: Kind[Any], record: Any, action: event_pb2.EventAction.ValueType, message: str
+    ) -> None: ...
+
 
 _IDS_PER_QUERY = 1000
 
@@ -35,30 +47,20 @@ def _select_by(
 
 
 @functools.cache
-def _statements(table: Table) -> dict[str, Executable]:
-    return {
-        "load": select(table.c.id, table.c.body).where(table.c.id.in_(bindparam("ids", expanding=True))),
-        "insert": table.insert(),
-        "update": table.update().where(table.c.id == bindparam("key")),
-        "delete": table.delete().where(table.c.id == bindparam("key")),
-    }
+def _select_ids(table: Table) -> Executable:
+    return select(table.c.id, table.c.body).where(table.c.id.in_(bindparam("ids", expanding=True)))
 
 
 class Records(Generic[R]):
-    def __init__(
-        self, kind: Kind[R], connection: Connection, stamp: Callable[[], int], announce: Announce
-    ) -> None:
+    def __init__(self, kind: Kind[R], owner: Owner) -> None:
         self.kind = kind
         self.c = kind.table.c
-        self._connection = connection
-        self._stamp = stamp
-        self._announce = announce
+        self._owner = owner
+        self._connection = owner.connection
         self._known: dict[str, R | None] = {}
         self._knows_all = False
         self._answers: dict[object, list[R]] = {}
-        self._added: dict[str, R] = {}
-        self._changed: dict[str, R] = {}
-        self._deleted: set[str] = set()
+        self._unwritten: dict[str, R | None] = {}  # None for a deletion
 
     def get(self, record_id: str) -> R | None:
         if record_id and record_id not in self._known and not self._knows_all:
@@ -72,6 +74,10 @@ class Records(Generic[R]):
             raise KeyError(f"{self.kind.table.name} has no {record_id!r}")
         return record
 
+    def know_absent(self, record_id: str) -> None:
+        """Spare the query for an ID that has just been made up."""
+        self._known.setdefault(record_id, None)
+
     def load(self, record_ids: Iterable[str]) -> list[R]:
         """Those of the records that exist, read with as few queries as can be."""
         wanted = list(record_ids)
@@ -80,7 +86,7 @@ class Records(Generic[R]):
             self._known.update(dict.fromkeys(missing))
             for start in range(0, len(missing), _IDS_PER_QUERY):
                 ids = missing[start : start + _IDS_PER_QUERY]
-                self._take(_statements(self.kind.table)["load"], {"ids": ids})
+                self._take(_select_ids(self.kind.table), {"ids": ids})
         return [record for record_id in wanted if (record := self.get(record_id)) is not None]
 
     def by(self, *order: str, limit: int | None = None, **values: object) -> list[R]:
@@ -124,33 +130,30 @@ class Records(Generic[R]):
 
     def add(self, record: R, message: str = "") -> R:
         record.id = record.id or new_id()
-        record.create_time.CopyFrom(times.timestamp(self._stamp()))
-        self._known[record.id] = self._added[record.id] = record
+        record.create_time.CopyFrom(times.timestamp(self._owner.stamp()))
+        self._known[record.id] = self._unwritten[record.id] = record
         self._answers.clear()
-        self._announce(self.kind, record, event_pb2.EVENT_ACTION_CREATED, message)
+        self._owner.announce_change(self.kind, record, event_pb2.EVENT_ACTION_CREATED, message)
         return record
 
     def save(self, record: R) -> None:
         """Keep a change that watchers need not hear of."""
-        if record.id not in self._added:
-            self._changed[record.id] = record
+        if self._known.get(record.id) is record:  # and not deleted meanwhile
+            self._unwritten[record.id] = record
         self._answers.clear()
 
     def updated(self, record: R, message: str = "") -> None:
         self.save(record)
-        self._announce(self.kind, record, event_pb2.EVENT_ACTION_UPDATED, message)
+        self._owner.announce_change(self.kind, record, event_pb2.EVENT_ACTION_UPDATED, message)
 
     def moved(self, record: R, message: str = "") -> None:
         self.save(record)
-        self._announce(self.kind, record, event_pb2.EVENT_ACTION_MOVED, message)
+        self._owner.announce_change(self.kind, record, event_pb2.EVENT_ACTION_MOVED, message)
 
     def delete(self, record: R) -> None:
-        self._changed.pop(record.id, None)
-        if self._added.pop(record.id, None) is None:
-            self._deleted.add(record.id)
-        self._known[record.id] = None
+        self._known[record.id] = self._unwritten[record.id] = None
         self._answers.clear()
-        self._announce(self.kind, record, event_pb2.EVENT_ACTION_DELETED, "")
+        self._owner.announce_change(self.kind, record, event_pb2.EVENT_ACTION_DELETED, "")
 
     def purge(self, *conditions: ColumnElement[bool]) -> int:
         """Delete in bulk, unread and unannounced."""
@@ -161,18 +164,17 @@ class Records(Generic[R]):
         self._answers.clear()
         return len(gone)
 
+    def take_changes(self) -> Changes | None:
+        """What has not been written yet. The caller writes it."""
+        if not self._unwritten:
+            return None
+        states, self._unwritten = self._unwritten, {}
+        rows = [self.kind.row(record) for record in states.values() if record is not None]
+        return Changes(self.kind.table, rows, [key for key, record in states.items() if record is None])
+
     def flush(self) -> None:
-        if not (self._deleted or self._added or self._changed):
-            return
-        batches = {
-            "delete": [{"key": record_id} for record_id in self._deleted],
-            "insert": [self.kind.row(record) for record in self._added.values()],
-            "update": [_as_update(self.kind.row(record)) for record in self._changed.values()],
-        }
-        self._deleted, self._added, self._changed = set(), {}, {}
-        for verb, rows in batches.items():
-            if rows:
-                self._connection.execute(_statements(self.kind.table)[verb], rows)
+        if changes := self.take_changes():
+            self._owner.write([changes])
 
     def _take(self, statement: Executable, values: dict[str, Any]) -> list[R]:
         records = []
@@ -181,9 +183,3 @@ class Records(Generic[R]):
                 record = self._known[record_id] = self.kind.message.FromString(body)
             records.append(record)
         return records
-
-
-def _as_update(row: dict[str, Any]) -> dict[str, Any]:
-    row["key"] = row.pop("id")
-    del row["workspace_id"], row["created"]
-    return row

@@ -8,7 +8,7 @@ from taskyard.core import times
 from taskyard.core.text import headline
 from taskyard.internal.v1.store_pb2 import Timings
 from taskyard.task_store.db import kinds, schema
-from taskyard.task_store.db.dialects import insert_new
+from taskyard.task_store.db.dialects import Changes, Dialect
 from taskyard.task_store.db.kinds import Kind, R, Row
 from taskyard.task_store.db.news import News, events_topic, task_topic
 from taskyard.task_store.db.records import Records
@@ -21,7 +21,8 @@ _SIGNALLED_WITHIN = times.MINUTE
 class Tx:
     """The writer keeps one from commit to commit, with all that it has read, until another replica writes."""
 
-    def __init__(self, connection: Connection, now: int) -> None:
+    def __init__(self, dialect: Dialect, connection: Connection, now: int) -> None:
+        self._dialect = dialect
         self.connection = connection
         self.opened = now
         self.begin(now)
@@ -67,12 +68,14 @@ class Tx:
         if (wait := max(due - self.now, 0)) < _SIGNALLED_WITHIN:
             self.news.due_in = wait if self.news.due_in is None else min(wait, self.news.due_in)
 
-    def flush(self) -> None:
-        for table in self.tables:
-            table.flush()
-        for journal, rows in self._journals.items():
-            self.connection.execute(insert_new(self.connection.dialect.name, journal), rows)
-        self._journals = {}
+    def write(self, changes: list[Changes], news: News | None = None) -> None:
+        if changes or news:
+            self._dialect.write(self.connection, changes, news)
+
+    def flush(self, news: News | None = None) -> None:
+        journals, self._journals = self._journals, {}
+        changes = [changed for table in self.tables if (changed := table.take_changes())]
+        self.write([*changes, *(Changes(journal, rows) for journal, rows in journals.items())], news)
 
     def journal(self, table: Table, row: Row) -> None:
         self._journals.setdefault(table, []).append({**row, "created": self.stamp()})
@@ -92,11 +95,11 @@ class Tx:
         self.news.topics.add(events_topic(workspace_id))
 
     def _open(self, kind: Kind[R]) -> Records[R]:
-        records = Records(kind, self.connection, self.stamp, self._announce_change)
+        records = Records(kind, self)
         self.tables.append(records)
         return records
 
-    def _announce_change(
+    def announce_change(
         self, kind: Kind[Any], record: Any, action: event_pb2.EventAction.ValueType, message: str
     ) -> None:
         if not kind.event_kind:

@@ -149,9 +149,8 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
     for task in unfinished if issue.priority != before.priority else ():
         task.priority = issue.priority
         tx.tasks.updated(task)
-    if (
-        issue.description != before.description and issue.started_tasks
-    ):  # resumed sessions hear only of the thread
+    # Resumed sessions hear only of the thread.
+    if issue.description != before.description and issue.started_tasks:
         waking.post_notice(
             tx, issue, f"{caller.name} changed the description; `taskyard issue get {issue.number}` has it."
         )

@@ -14,13 +14,13 @@ from taskyard.task_store.tasks import checkpoints
 from taskyard.v1 import task_pb2
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.comment_pb2 import Comment
-from taskyard.v1.runtime_stream_pb2 import Assignment, Files
+from taskyard.v1.runtime_stream_pb2 import Assignment, Assignments, AttachResponse, Files
 from taskyard.v1.task_pb2 import Task
 
 _COMMENTS_PER_QUERY = 100
 
 
-def build(tx: Tx, task: Task, claim: Claim, agent: Agent) -> Assignment:
+def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
     line = tx.lines[task.line_id]
     brief = prompts.Brief(
         task, tx.issues.get(task.issue_id), tx.chats.get(task.chat_id), inputs.step_tasks(tx, task)
@@ -48,7 +48,7 @@ def build(tx: Tx, task: Task, claim: Claim, agent: Agent) -> Assignment:
         assignment.notices.append(f"The agent now uses {agent.provider}, so this is a fresh session.")
     elif line.session_notice:
         assignment.notices.append(line.session_notice)
-    return assignment
+    return AttachResponse(assignments=Assignments(assignments=[assignment]))
 
 
 def _files(tx: Tx, task: Task, line: Line, claim: Claim) -> Files:

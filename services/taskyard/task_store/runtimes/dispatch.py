@@ -104,7 +104,7 @@ def _fill(
             agent = fleet.agent(task.agent)
             claim = _claim(tx, task, agent, machine)
             fleet.take(claim, machine)
-            yield claim.runtime_id, AttachResponse(assignment=assignments.build(tx, task, claim, agent))
+            yield claim.runtime_id, assignments.message(tx, task, claim, agent)
 
 
 def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> Claim:

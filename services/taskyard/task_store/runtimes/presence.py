@@ -151,7 +151,7 @@ def _not_held(tx: Tx, link: Link, claim: Claim) -> pb.AttachResponse | None:
         assert agent, "deleting an agent cancels its tasks"
         if not link.reconciled:  # time without a stream is not the runtime's fault
             lifecycle.set_deadline(tx, claim, tx.now + times.micros(tx.timings.dispatch_timeout))
-        return pb.AttachResponse(assignment=assignments.build(tx, task, claim, agent))
+        return assignments.message(tx, task, claim, agent)
     age = tx.now - times.micros(claim.create_time)
     if not claim.started and claim.token_hashes and age < times.micros(tx.timings.heartbeat_interval):
         return None  # its assignment may have crossed this heartbeat, so the tool may yet start

@@ -66,6 +66,7 @@ def queue(tx: Tx, task: pb.Task, *, new_line: bool = False) -> pb.Task:
     continues = (task.issue_id or task.chat_id) and not new_line
     before = tx.tasks.first("-created", lane=rules.lane(task)) if continues else None
     task.line_id = before.line_id if before else task.id
+    tx.lines.know_absent(task.id)
     task.queue_time.CopyFrom(times.timestamp(tx.now))
     tx.wake_dispatch()
     return tx.tasks.add(task)
