@@ -12,6 +12,8 @@ DOMAIN = "taskyard"
 _DETAILS_KEY = "grpc-status-details-bin"
 # The sentence travels twice in the trailers, once percent-encoded, and clients refuse more than 8 KiB.
 _MESSAGE_BYTES = 1500
+# What grpcio puts in place of the status. The store reads an upload to its end before it refuses it.
+_CUT_IN_MID_WRITE = "Internal error from Core"
 
 
 async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardError) -> NoReturn:
@@ -33,6 +35,8 @@ def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
     if code == "UNAVAILABLE":
         cause = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
         return Unavailable(f"Cannot reach {peer} ({cause}); check that it is running.", "UNREACHABLE")
+    if details == _CUT_IN_MID_WRITE:
+        return Unavailable(f"The call to {peer} was cut off; try again.", "UNREACHABLE")
     if code == "DEADLINE_EXCEEDED":
         return error_for(code, f"No answer came from {peer} in time; try again.")
     return error_for(code, details)

@@ -26,11 +26,13 @@ class MemoryStore(WorkServiceServicer):
 
     async def UploadCheckpoint(self, requests, context):
         checkpoint = (await context.read()).checkpoint
-        if self.refusals:
-            await context.abort(self.refusals.pop(0), "The store says no.")
+        if self.refusals[:1] == [grpc.StatusCode.UNAVAILABLE]:  # an outage cuts the caller off in mid-write
+            await context.abort(self.refusals.pop(0), "The store is away.")
         data = b""
         while (request := await context.read()) is not grpc.aio.EOF:
             data += request.data
+        if self.refusals:
+            await context.abort(self.refusals.pop(0), "The store says no.")
         for part in checkpoint.parts:
             self.parts[checkpoint.id, part.name], data = data[: part.size], data[part.size :]
         checkpoint.create_time.GetCurrentTime()

@@ -9,14 +9,12 @@ from typing import IO
 import grpc
 from tenacity import (
     retry,
-    retry_if_exception,
     retry_if_exception_type,
-    stop_after_attempt,
     wait_random_exponential,
 )
 
 from taskyard.core import limits
-from taskyard.core.errors import DataLoss, TaskyardError
+from taskyard.core.errors import DataLoss
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.v1.work_pb2 import (
@@ -27,22 +25,17 @@ from taskyard.v1.work_pb2 import (
 )
 from taskyard.v1.work_pb2_grpc import WorkServiceStub
 
-_OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
 _TRANSFER_SECONDS = 3600
 
 
 def _give_up(error: grpc.RpcError) -> Exception:
-    return error if error.code() in _OUTAGES else from_rpc_error(error, "the scheduler")
+    refusal = from_rpc_error(error, "the scheduler")
+    return error if refusal.code in _OUTAGES else refusal
 
 
-_backoff = wait_random_exponential(multiplier=0.2, max=3)
-_patiently = retry(retry=retry_if_exception_type(grpc.RpcError), wait=_backoff)
-# When a call ends during a write, grpcio may put INTERNAL in place of its status. Another try shows it.
-_until_understood = retry(
-    retry=retry_if_exception(lambda error: isinstance(error, TaskyardError) and error.code == "INTERNAL"),
-    wait=_backoff,
-    stop=stop_after_attempt(8),
-    reraise=True,
+_patiently = retry(
+    retry=retry_if_exception_type(grpc.RpcError), wait=wait_random_exponential(multiplier=0.2, max=3)
 )
 
 
@@ -62,7 +55,6 @@ class Store:
             raise _give_up(error) from error
 
     @_patiently
-    @_until_understood
     async def upload(self, checkpoint: Checkpoint, folder: Path) -> None:
         call = self._stub.UploadCheckpoint(metadata=self._metadata, timeout=_TRANSFER_SECONDS)
         try:

@@ -42,7 +42,7 @@ def _closing_on_error(connection: Connection) -> Iterator[Connection]:
         raise
 
 
-class Undo(TaskyardError):
+class Undo(Exception):
     """Raised by a write that wants its changes undone, and its caller to get this result all the same."""
 
     def __init__(self, result: object) -> None:
@@ -199,7 +199,7 @@ class Database:
                     break
                 if len(group) == 1:
                     group[0].error = error
-                elif isinstance(error, TaskyardError):
+                elif isinstance(error, TaskyardError | Undo):
                     group[done].error = error
                     groups += [group[done + 1 :], group[:done]]
                 else:  # a flush can fail for an earlier write's rows, so the culprit is unknown
