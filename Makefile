@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-tools test-web test-deploy test-clients test-install chaos bench lint format proto pins
+.PHONY: help run demo test test-tools test-web test-ops test-deploy test-clients test-install chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -21,13 +21,16 @@ demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI acco
 	$(BIN)/python docs/examples/demo/demo.py
 
 test: $(READY) ## Run the tests that need only Python and git
-	$(PYTEST) -n 3 --dist loadfile tests/unit tests/store tests/system
+	$(PYTEST) -n 4 --dist loadfile tests/system tests/store tests/unit
 
 test-tools: $(READY) ## Install the real coding tools, and run them against a model stand-in
 	tests/tools/run
 
 test-web: $(READY) ## Test the console in Chromium
 	$(PYTEST) tests/web
+
+test-ops: $(READY) ## Test TLS, token rotation, monitoring, backup and restore
+	$(PYTEST) -n 2 tests/operations
 
 test-deploy: $(READY) ## Apply the manifests to a real API server, and run what they describe
 	tests/deploy/run
