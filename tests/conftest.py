@@ -1,6 +1,7 @@
 """Fixtures for every suite. `docs/testing.md` describes them."""
 
 import os
+import signal
 from contextlib import ExitStack
 
 import hypothesis
@@ -18,6 +19,9 @@ hypothesis.settings.load_profile("quick")
 
 def pytest_configure():
     forget_own_settings()
+    # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
