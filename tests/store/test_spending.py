@@ -99,3 +99,10 @@ def test_an_agent_that_waits_for_quota_resumes_after_ever_longer_pauses(store, r
     ]
     assert [word(item, "kind") for item in store.inbox()] == ["quota"]
     assert not store.GetRuntime(runtime="a").runtime.quota_holds
+
+
+@pytest.mark.parametrize(("end", "reason"), [("fail", "budget"), ("complete", "")])
+def test_a_cap_reached_at_the_end_explains_a_failure_and_spoils_no_success(store, runtime, end, reason):
+    store.agent("coder", task_budget={"cost_usd": 1})
+    store.submit()
+    assert word(getattr(runtime.run, end)(usage={"cost_usd": 2}).task, "failure_reason") == reason

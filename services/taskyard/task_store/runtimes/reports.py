@@ -97,18 +97,18 @@ def _usage(tx: Tx, task: Task, attempt: Attempt, usage: Usage) -> None:
         _enforce_caps(tx, task)
 
 
+def _cap_reached(tx: Tx, task: Task) -> str:
+    agent = lookup.by_name(tx.agents, task.workspace_id, task.agent)
+    cap = spending.reached_cap(tx, task, agent) if agent else None
+    return cap.message if cap else ""
+
+
 def _enforce_caps(tx: Tx, spender: Task) -> None:
     """Stop every run under a cap that has been reached, not just the one that reached it."""
-
-    def reached(task: Task) -> str:
-        agent = lookup.by_name(tx.agents, task.workspace_id, task.agent)
-        cap = spending.reached_cap(tx, task, agent) if agent else None
-        return cap.message if cap else ""
-
-    if not reached(spender):
+    if not _cap_reached(tx, spender):
         return
     for claim in tx.claims.by(workspace_id=spender.workspace_id):
-        if claim.live and (why := reached(task := tx.tasks[claim.attempt.task_id])):
+        if claim.live and (why := _cap_reached(tx, task := tx.tasks[claim.attempt.task_id])):
             outcomes.fail(tx, task, task_pb2.FAILURE_REASON_BUDGET, why)
 
 
@@ -171,6 +171,9 @@ def _decide(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None
     why, cause = finished.message, finished.failure_cause
     if finished.outcome == pb.OUTCOME_COMPLETED and _passes_check(tx, task, finished):
         _complete(tx, task, finished)
+    elif finished.outcome == pb.OUTCOME_FAILED and (cap := _cap_reached(tx, task)):
+        # Its last report reached the cap, as when a tool enforces that itself.
+        outcomes.fail(tx, task, task_pb2.FAILURE_REASON_BUDGET, cap)
     elif finished.outcome == pb.OUTCOME_COMPLETED:
         outcomes.fail(
             tx, task, task_pb2.FAILURE_REASON_CHECK_FAILED, "The check did not pass on the final commit."
