@@ -12,7 +12,7 @@ import tenacity
 from taskyard.client.calls import BACKOFF, Calls
 from taskyard.client.connection import PathLike, resolve
 from taskyard.client.paging import pages
-from taskyard.core.errors import Cancelled, DataLoss, DeadlineExceeded, NotFound, Unavailable
+from taskyard.core.errors import DataLoss, DeadlineExceeded, NotFound, Unavailable
 from taskyard.rpc.auth import call_metadata
 from taskyard.v1 import task_pb2
 from taskyard.v1.agent_pb2_grpc import AgentServiceStub
@@ -199,4 +199,4 @@ class Client:
                     raise
 
     def _is_outage(self, error: BaseException) -> bool:
-        return isinstance(error, Unavailable | DeadlineExceeded | Cancelled) and not self._calls.closed
+        return isinstance(error, Unavailable | DeadlineExceeded) and not self._calls.closed

@@ -35,7 +35,7 @@ def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
     if code == "UNAVAILABLE":
         cause = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
         return Unavailable(f"Cannot reach {peer} ({cause}); check that it is running.", "UNREACHABLE")
-    if details == _CUT_IN_MID_WRITE:
+    if code == "CANCELLED" or details == _CUT_IN_MID_WRITE:  # a server that is stopping cancels its backlog
         return Unavailable(f"The call to {peer} was cut off; try again.", "UNREACHABLE")
     if code == "DEADLINE_EXCEEDED":
         return error_for(code, f"No answer came from {peer} in time; try again.")

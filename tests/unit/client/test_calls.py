@@ -70,8 +70,9 @@ def client(server):
         yield client
 
 
-def test_a_retry_repeats_the_request_id_and_a_second_call_does_not(server, client):
-    server.failures = [grpc.StatusCode.UNAVAILABLE]
+@pytest.mark.parametrize("outage", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED])
+def test_a_retry_repeats_the_request_id_and_a_second_call_does_not(server, client, outage):
+    server.failures = [outage]
     request = task_pb2.SubmitTaskRequest(prompt="Go.")
 
     client.tasks.SubmitTask(request)

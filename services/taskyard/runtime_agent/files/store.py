@@ -25,7 +25,7 @@ from taskyard.v1.work_pb2 import (
 )
 from taskyard.v1.work_pb2_grpc import WorkServiceStub
 
-_OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
+_OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED")
 _TRANSFER_SECONDS = 3600
 
 
