@@ -1,5 +1,6 @@
 """Errors on the wire: a status code, a sentence, and an `ErrorInfo` with the reason."""
 
+import asyncio
 from typing import Any, NoReturn
 
 import grpc
@@ -20,7 +21,10 @@ async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardEr
     code = grpc.StatusCode[error.code]
     status = status_pb2.Status(code=code.value[0], message=shorten(error.message, _MESSAGE_BYTES))
     status.details.add().Pack(error_details_pb2.ErrorInfo(domain=DOMAIN, reason=error.reason))
-    await context.abort(code, status.message, ((_DETAILS_KEY, status.SerializeToString()),))
+    try:
+        await context.abort(code, status.message, ((_DETAILS_KEY, status.SerializeToString()),))
+    except grpc.aio.InternalError:  # no status can follow an unfinished write; the call is just cut off
+        raise asyncio.CancelledError from None
 
 
 def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
