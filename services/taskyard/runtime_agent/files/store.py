@@ -58,7 +58,8 @@ class Store:
     async def upload(self, checkpoint: Checkpoint, folder: Path) -> None:
         call = self._stub.UploadCheckpoint(metadata=self._metadata, timeout=_TRANSFER_SECONDS)
         try:
-            with suppress(grpc.RpcError, asyncio.InvalidStateError):  # the call knows why it ended early
+            # A call that ends early fails its writes in any of these ways. Awaiting it gives the cause.
+            with suppress(grpc.RpcError, asyncio.InvalidStateError, grpc.aio.InternalError):
                 await call.write(UploadCheckpointRequest(checkpoint=checkpoint))
                 for part in checkpoint.parts:
                     with (folder / part.name).open("rb") as file:
