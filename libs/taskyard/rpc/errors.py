@@ -27,6 +27,10 @@ async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardEr
         raise asyncio.CancelledError from None
 
 
+def cut_off(peer: str) -> Unavailable:
+    return Unavailable(f"The call to {peer} was cut off; try again.", "UNREACHABLE")
+
+
 def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
     """Translate a failed call, blocking or not. `peer` names the callee: "the scheduler at ADDRESS"."""
     code, details = error.code().name, error.details() or ""
@@ -40,7 +44,7 @@ def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
         cause = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
         return Unavailable(f"Cannot reach {peer} ({cause}); check that it is running.", "UNREACHABLE")
     if code == "CANCELLED" or details == _CUT_IN_MID_WRITE:  # a server that is stopping cancels its backlog
-        return Unavailable(f"The call to {peer} was cut off; try again.", "UNREACHABLE")
+        return cut_off(peer)
     if code == "DEADLINE_EXCEEDED":
         return error_for(code, f"No answer came from {peer} in time; try again.")
     return error_for(code, details)

@@ -1,13 +1,15 @@
 """Passes calls on records to the store as raw bytes, with the caller's token and never our own."""
 
+import asyncio
 from typing import Any
 
 import grpc
 
 from taskyard.rpc.auth import TOKEN_KEY, WORKSPACE_KEY
+from taskyard.rpc.errors import cut_off
 from taskyard.rpc.methods import Method
 from taskyard.rpc.serving import Context, Route
-from taskyard.scheduler.store import store_error
+from taskyard.scheduler.store import STORE, store_error
 
 _UNARY_SECONDS = 60  # for callers that set no deadline
 
@@ -27,6 +29,11 @@ def relay(method: Method, channel: "grpc.aio.Channel") -> Route:
                 await context.write(message)
         except grpc.RpcError as error:
             raise store_error(error) from error
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # grpcio cancels an upload that breaks as it is closed. With no status, its caller would hang.
+            raise cut_off(STORE) from None
         finally:
             call.cancel()
         return None

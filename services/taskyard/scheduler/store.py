@@ -9,9 +9,11 @@ from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.scheduler.settings import SchedulerSettings
 
+STORE = "the task-store"
+
 
 def store_error(error: grpc.RpcError) -> TaskyardError:
-    return from_rpc_error(error, "the task-store")
+    return from_rpc_error(error, STORE)
 
 
 class Store:
