@@ -4,6 +4,7 @@ import itertools
 import secrets
 from contextlib import closing, contextmanager
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from taskyard.client import Client
 from taskyard.v1 import token_pb2, workspace_pb2
@@ -25,9 +26,14 @@ PATIENT_TIMINGS = SHORT_TIMINGS | {"heartbeat_interval": "1s", "offline_after": 
 
 
 class Cluster(Sandbox):
-    """`settings` go to its stores, schedulers and gateway, and `env` to its workspaces' processes too."""
+    """`settings` go to its stores, schedulers and gateway, and `env` to its workspaces' processes too.
 
-    def __init__(self, folder, *, stores=1, schedulers=1, database_url=None, env=None, **settings):
+    If it is `linked`, schedulers reach stores, and stores PostgreSQL, through `links`, by the caller's name.
+    """
+
+    def __init__(
+        self, folder, *, stores=1, schedulers=1, database_url=None, linked=False, env=None, **settings
+    ):
         super().__init__(folder)
         self.database_url = database_url or f"sqlite:///{folder / 'taskyard.db'}"
         self.operator_token = secrets.token_hex(16)
@@ -37,35 +43,49 @@ class Cluster(Sandbox):
         self.address = ",".join(self.addresses)
         self.common_env = env or {}
         self.env |= self.common_env
+        self.links = {}
+        self._linked = linked
         self._settings = settings
         self._workspace_numbers = itertools.count(1)
 
     def _open(self):
-        store = {
-            "database_url": self.database_url,
-            "service_token": self.service_token,
-            "operator_token": self.operator_token,
-        }
-        scheduler = {"store": ",".join(self.store_addresses), "service_token": self.service_token}
-        self.stores = self._start("task_store", self.store_addresses, store)
-        self.schedulers = self._start("scheduler", self.addresses, scheduler)
+        self.stores = self._start("task_store", self.store_addresses, self._store_settings)
+        self.schedulers = self._start("scheduler", self.addresses, self._scheduler_settings)
         self.store, self.scheduler = self.stores[0], self.schedulers[0]
         for process in self.processes:
             process.wait_ready()
         self.operator = self.client(self.operator_token)
 
-    def _start(self, package, addresses, settings):
+    def _store_settings(self, name):
+        url = self.database_url
+        if not url.startswith("sqlite"):
+            server = urlsplit(url).netloc.rpartition("@")[2]
+            url = url.replace(server, self._route(name, [server]))
+        tokens = {"service_token": self.service_token, "operator_token": self.operator_token}
+        return {"database_url": url, **tokens}
+
+    def _scheduler_settings(self, name):
+        return {"store": self._route(name, self.store_addresses), "service_token": self.service_token}
+
+    def _route(self, caller, targets):
+        if self._linked:
+            self.links[caller] = [self.link(target) for target in targets]
+            targets = [link.address for link in self.links[caller]]
+        return ",".join(targets)
+
+    def _start(self, package, addresses, settings_of):
         processes = []
         for number, address in enumerate(addresses, 1):
-            env = variables(settings | self._settings | {"listen": address})
-            processes.append(self.serve(f"{package}-{number}", package, env=env, wait=False))
+            name = f"{package}-{number}"
+            env = variables(settings_of(name) | self._settings | {"listen": address})
+            processes.append(self.serve(name, package, env=env, wait=False))
             processes[-1].address = address
         return processes
 
     @cached_property
     def gateway(self):
         """Started when it is first asked for. Its `url` has no final slash."""
-        [gateway] = self._start("gateway", [reserve_address()], {"server": self.address})
+        [gateway] = self._start("gateway", [reserve_address()], lambda _: {"server": self.address})
         gateway.url = f"http://{gateway.address}"
         gateway.wait_ready()
         return gateway

@@ -3,6 +3,7 @@
 import time
 
 import psutil
+import pytest
 
 from taskyard.v1 import task_pb2
 from tests.support.waiting import eventually
@@ -38,8 +39,9 @@ def test_a_run_outlasts_the_scheduler_and_the_store_and_frozen_time_does_not_cou
     assert (lasted - attempt.usage.run_time.ToTimedelta()).total_seconds() > frozen_seconds
 
 
-def test_a_runtime_leaves_a_frozen_scheduler_for_another(make_cluster):
-    cluster = make_cluster(schedulers=2, offline_after="6s")
+@pytest.mark.parametrize("trouble", ["frozen", "cut off from the store"])
+def test_a_runtime_leaves_a_scheduler_in_trouble_for_another(make_cluster, trouble):
+    cluster = make_cluster(schedulers=2, linked=True, offline_after="6s")
     workspace = cluster.workspace()
     links = [workspace.link(address) for address in cluster.addresses]
     links[1].cut()
@@ -49,11 +51,14 @@ def test_a_runtime_leaves_a_frozen_scheduler_for_another(make_cluster):
     script.wait_at()
     links[1].mend()
 
-    cluster.schedulers[0].freeze()
+    if trouble == "frozen":
+        cluster.scheduler.freeze()
+    else:
+        cluster.links["scheduler-1"][0].cut(silent=True)
 
     eventually(lambda: runtime.log.count("epoch=") == 2)
     assert "does not answer" in runtime.log
-    cluster.schedulers[0].thaw()
+    cluster.scheduler.thaw()
     script.open()
     assert [each.status for each in workspace.finished(task.id).attempts] == [
         task_pb2.ATTEMPT_STATUS_COMPLETED

@@ -1,4 +1,4 @@
-"""The runtime stream at its size limits, spoken by hand to a real scheduler."""
+"""The runtime stream at its limits, spoken by hand to a real scheduler."""
 
 import queue
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.channels import Endpoint
 from taskyard.v1.runtime_stream_pb2 import AttachRequest
 from taskyard.v1.runtime_stream_pb2_grpc import RuntimeStreamServiceStub
+from tests.support.waiting import eventually
 
 
 @contextmanager
@@ -51,3 +52,22 @@ def test_a_refused_stream_ends_no_other(workspace):
             assert error.value.code() == code
         requests.put(AttachRequest(heartbeat={"sequence": 7}))
         assert next(answers).heartbeat_ack.sequence == 7
+
+
+def test_a_scheduler_turns_runtimes_away_while_the_store_is_silent(make_cluster):
+    cluster = make_cluster(linked=True)
+    workspace = cluster.workspace()
+    token = workspace.runtime_token
+    [to_store] = cluster.links["scheduler-1"]
+
+    def first_answer():
+        with attached(workspace, token) as (_, answers):
+            try:
+                return next(answers).WhichOneof("message")
+            except grpc.RpcError as error:
+                return error.details()
+
+    to_store.cut(silent=True)
+    eventually(first_answer, lambda answer: "has yet to answer" in answer)
+    to_store.mend()
+    eventually(first_answer, lambda answer: answer == "welcome")

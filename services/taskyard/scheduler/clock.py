@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
 
 from taskyard.core import times
 from taskyard.internal.v1 import store_pb2 as pb
+from taskyard.scheduler.exchange import Exchange
 from taskyard.scheduler.store import Store
 
 _LONGEST_SLEEP_SECONDS = 60  # the store signals only what falls due sooner
@@ -14,13 +14,11 @@ _SWEEP_PAUSE_SECONDS = 0.2
 
 
 class Clock:
-    def __init__(
-        self, store: Store, timings: pb.Timings, sweep_seconds: float, on_sweep: Callable[[], None]
-    ) -> None:
+    def __init__(self, store: Store, exchange: Exchange, timings: pb.Timings, sweep_seconds: float) -> None:
         self._store = store
+        self._exchange = exchange
         self._timings = timings
         self._sweep_seconds = sweep_seconds
-        self._on_sweep = on_sweep
         self._witness: pb.Witness | None = None
         self._outages = 0
         self._tick_at = self._sweep_at = 0.0
@@ -43,6 +41,8 @@ class Clock:
             self._sooner.clear()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._sooner.wait(), wait)
+        if self._exchange.is_stalled():  # a tick may reach another replica than the heartbeats do
+            self.witness_outage()
         sweep, outages = time.monotonic() >= self._sweep_at, self._outages
         self._tick_at = time.monotonic() + _LONGEST_SLEEP_SECONDS
         response = await self._store.tick(
@@ -55,4 +55,4 @@ class Clock:
             self._sweep_at = time.monotonic() + (
                 _SWEEP_PAUSE_SECONDS if response.sweep_unfinished else self._sweep_seconds
             )
-            self._on_sweep()
+            self._exchange.dispatch()

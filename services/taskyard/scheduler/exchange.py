@@ -6,6 +6,7 @@ One request is under way at a time. Whatever arrives meanwhile joins the next, s
 import asyncio
 import contextlib
 import itertools
+import time
 from collections.abc import AsyncIterator, Callable
 
 import grpc
@@ -33,6 +34,10 @@ _HELLO_SECONDS = 10
 _GATHER_SECONDS = 0.05
 
 
+def _cannot_commit(why: str) -> Unavailable:
+    return Unavailable(f"The scheduler cannot commit: {why}", "CANNOT_COMMIT")
+
+
 class Exchange:
     def __init__(self, store: Store, timings: pb.Timings, on_due: Callable[[float], None]) -> None:
         self._on_due = on_due
@@ -45,7 +50,13 @@ class Exchange:
         self._dispatch = False
         self._wake = asyncio.Event()
         self._gathering: asyncio.TimerHandle | None = None
+        self._unanswered_since: float | None = None  # it outlasts a failed call
         _STREAMS.set_function(lambda: len(self._welcomed))
+
+    def is_stalled(self) -> bool:
+        """Whether the store has left us unanswered for a quarter of the offline window."""
+        allowed = times.micros(self._timings.offline_after) / times.SECOND / 4
+        return self._unanswered_since is not None and time.monotonic() - self._unanswered_since > allowed
 
     async def attach(self, messages: AsyncIterator[bytes], context: Context) -> None:
         """Serve one runtime's stream."""
@@ -54,6 +65,8 @@ class Exchange:
             first = await asyncio.wait_for(anext(messages, b""), _HELLO_SECONDS)
         if not (request := parse(first)).HasField("hello"):
             raise InvalidArgument("A runtime's stream begins with a hello.")
+        if self.is_stalled():  # at once, so that the runtime has time left to find another scheduler
+            raise _cannot_commit("The task-store has yet to answer an earlier request.")
         stream = RuntimeStream(
             next(self._numbers), request.hello, read_metadata(context.invocation_metadata())[0]
         )
@@ -88,7 +101,7 @@ class Exchange:
                 half.cancel()
             call.cancel()
         for stream in self._streams.values():
-            stream.end(Unavailable(f"The scheduler cannot commit: {error.message}", "CANNOT_COMMIT"))
+            stream.end(_cannot_commit(error.message))
         self._streams, self._welcomed, self._pending = {}, {}, {}
         raise error
 
@@ -103,18 +116,21 @@ class Exchange:
 
     async def _speak(self, call: SyncCall, answered: asyncio.Event) -> None:
         """Returns when the store is too slow to answer."""
+        self._wake.set()  # after a stall, even an empty request shows whether it is over
         with contextlib.suppress(TimeoutError):
             while True:
                 await self._wake.wait()
                 self._wake.clear()
                 request = self._next_request()
-                if not (request.uplinks or request.dispatch):
+                if not (request.uplinks or request.dispatch or self._unanswered_since):
                     continue
+                self._unanswered_since = self._unanswered_since or time.monotonic()
                 answered.clear()
                 async with asyncio.timeout(self._store.patience):
                     with contextlib.suppress(asyncio.InvalidStateError):  # the listener learns why it ended
                         await call.write(request)
                     await answered.wait()
+                self._unanswered_since = None
                 for uplink in request.uplinks:
                     if uplink.closed:
                         self._forget(uplink.stream)

@@ -28,7 +28,7 @@ class Scheduler:
         self._store = Store(channel, settings)
         self.exchange = Exchange(self._store, settings.timings(), lambda seconds: self._clock.due_in(seconds))
         sweep_seconds = settings.sweep_interval.total_seconds()
-        self._clock = Clock(self._store, settings.timings(), sweep_seconds, self.exchange.dispatch)
+        self._clock = Clock(self._store, self.exchange, settings.timings(), sweep_seconds)
         self._trouble: str | None = None  # empty while the store answers
         self._reached = False
 
