@@ -21,7 +21,7 @@ from tests.support.postgres import find_initdb
 from tests.support.sandbox import prepare_to_run_alone
 
 SHORT = {"tasks": 150, "faults": len(DECK)}
-LONG = {"tasks": 5000, "faults": 200}
+LONG = {"tasks": 5000, "faults": 300}
 _TASKS_FOR_A_PROOF = 10
 _VIOLATIONS_SHOWN = 10
 

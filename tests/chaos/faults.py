@@ -16,7 +16,7 @@ from tests.chaos.rig import LONGEST_OUTAGE, OFFLINE_AFTER, RUNTIMES, SCHEDULERS,
 from tests.support.waiting import eventually
 
 _SECONDS_PER_FAULT = 3
-_SECONDS_PER_TASK = 0.17  # about what two cores manage; at a faster pace most tasks would miss the faults
+_SECONDS_PER_TASK = 0.27  # about what two cores manage; at a faster pace most tasks would miss the faults
 
 
 @retry(retry=retry_if_exception_type(RuntimeError), stop=stop_after_delay(LONGEST_OUTAGE), reraise=True)
@@ -103,10 +103,10 @@ def _one_of(names):
 DECK = [
     *(
         (harm, _one_of(names))
-        for harm in (kill, terminate, freeze)
+        for harm in (kill, terminate, freeze, reset_links, silence_links)
         for names in (SCHEDULERS, STORES, RUNTIMES)
     ),
-    *((harm, _one_of(RUNTIMES)) for harm in (wipe, reset_links, silence_links)),
+    (wipe, _one_of(RUNTIMES)),
     *((harm, [("database",)]) for harm in (restart, crash)),
     (kill, [SCHEDULERS]),
     (kill, [STORES]),

@@ -1,4 +1,4 @@
-"""The system under test: two schedulers, two stores, PostgreSQL, and four runtimes behind links."""
+"""The system under test: two schedulers, two stores, PostgreSQL, and four runtimes, all behind links."""
 
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Rig:
     workspace: Workspace
     database: LocalPostgres
     processes: dict  # by name
-    links: dict  # by runtime: one to each scheduler
+    links: dict  # by the name of the process that dials through them
 
 
 @contextmanager
@@ -28,7 +28,9 @@ def open_rig(folder, env):
     timings = SHORT_TIMINGS | {"offline_after": f"{OFFLINE_AFTER}s"}
     with (
         LocalPostgres() as database,
-        Cluster(folder, stores=2, schedulers=2, database_url=database.url, env=env, **timings) as cluster,
+        Cluster(
+            folder, stores=2, schedulers=2, database_url=database.url, linked=True, env=env, **timings
+        ) as cluster,
     ):
         workspace = cluster.workspace()
         links = {name: [workspace.link(address) for address in cluster.addresses] for name in RUNTIMES}
@@ -38,4 +40,4 @@ def open_rig(folder, env):
         for runtime in workspace.processes:
             runtime.wait_ready()
         processes = {process.name: process for process in cluster.processes + workspace.processes}
-        yield Rig(workspace, database, processes, links)
+        yield Rig(workspace, database, processes, cluster.links | links)
