@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from taskyard.v1 import runtime_pb2, task_pb2
+from taskyard.v1 import comment_pb2, runtime_pb2, task_pb2
 from tests.support.waiting import eventually
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -90,3 +90,18 @@ def test_a_folder_that_is_gone_holds_the_queue_and_an_empty_one_will_do(workspac
     runtime.data_dir.mkdir()
     assert workspace.finished(task.id).output == "Done."
     assert runtime.restart().output == greeting
+
+
+def test_a_task_in_a_ruined_folder_runs_out_of_attempts_and_holds_up_no_other(workspace):
+    workspace.runtime()
+    workspace.agent("vandal", "Path('../../state.new').mkdir()")
+    workspace.agent("coder")
+    issue = workspace.settled(workspace.create_issue(assignee="vandal").id)
+
+    request = comment_pb2.CreateCommentRequest(issue=issue.id, body="Go on.")
+    [follow_up] = workspace.client.comments.CreateComment(request).tasks
+    task = workspace.finished(follow_up.id)
+
+    assert (task.failure_reason, len(task.attempts)) == (task_pb2.FAILURE_REASON_RUNTIME_RECOVERY, 2)
+    assert "Is a directory" in task.failure_message
+    assert workspace.finished(workspace.submit("coder").id).output == "Done."

@@ -8,6 +8,7 @@ import zipfile
 import psutil
 import pytest
 
+from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers import detect
 from taskyard.v1 import issue_pb2, log_pb2, work_pb2
 from taskyard.v1 import task_pb2 as tasks
@@ -180,7 +181,9 @@ def test_work_moves_to_another_machine(tool, make_rig, make_cluster):
 def test_every_tool_is_found_with_its_version(installed, sandbox):
     env = sandbox.env | {"PATH": f"{installed}:{sandbox.programs}"}
 
-    found = {info.name: info.version for info in asyncio.run(detect(env, patience=PATIENCE)) if info.version}
+    found = {
+        info.name: info.version for info in asyncio.run(detect(env, Account(), PATIENCE)) if info.version
+    }
 
     assert found == {tool: (installed / tool).readlink().parts[1].removeprefix(f"{tool}-") for tool in SETUPS}
 

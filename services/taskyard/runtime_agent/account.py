@@ -31,6 +31,10 @@ class Account:
         return cls(user)
 
     @property
+    def is_root(self) -> bool:
+        return (self.other.pw_uid if self.other else os.geteuid()) == 0
+
+    @property
     def spawn_options(self) -> dict[str, Any]:
         """What `subprocess.Popen` needs to start a program as this user."""
         if not (user := self.other):

@@ -12,6 +12,7 @@ from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.data_folder import DataFolder
 from taskyard.runtime_agent.environment import Environment
 from taskyard.runtime_agent.settings import Settings
+from taskyard.runtime_agent.storage import disk_fault
 
 
 def shortcomings(settings: Settings, account: Account, environment: Environment) -> list[str]:
@@ -39,7 +40,7 @@ async def print_check(settings: Settings) -> None:
         data = DataFolder(settings.data_dir, account)
         data.prepare()
         home = account.home(data.spare_home)
-        problems += filter(None, [data.disk_fault(settings.min_free_disk)])
+        problems += filter(None, [disk_fault(data.path, settings.min_free_disk)])
     except TaskyardError as error:
         account = Account()
         problems.append(error.message)

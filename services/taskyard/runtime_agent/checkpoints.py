@@ -74,7 +74,7 @@ class Checkpoints:
             self._attempt.report_unsaved(error)
         except OSError as error:
             self._attempt.report_unsaved(NotSaved(f"no checkpoint could be taken ({error.strerror})"))
-        with contextlib.suppress(FilesError, DiskFault):
+        with contextlib.suppress(FilesError, DiskFault, OSError):
             return await self._folder.describe()
         return None
 

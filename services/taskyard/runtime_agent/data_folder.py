@@ -6,9 +6,7 @@ import fcntl
 import json
 import os
 import shlex
-import shutil
 import sys
-import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,8 +15,8 @@ import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
 
 from taskyard.core.errors import FailedPrecondition
-from taskyard.core.text import format_size
 from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.storage import cannot_write, write_durably
 
 log = structlog.get_logger()
 
@@ -26,26 +24,6 @@ FORMAT = 1
 
 # The interpreter's own folder stays off a tool's PATH, where it would hide the project's Python.
 _LAUNCHER = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m taskyard.cli "$@"\n'
-
-
-def sync_folder(path: Path) -> None:
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-def write_durably(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """After any crash the file is whole, or as it was before."""
-    draft = path.with_suffix(".draft")
-    with draft.open("wb") as file:
-        os.fchmod(file.fileno(), mode)
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    sync_folder(path.parent)
 
 
 def _lock(path: Path) -> int:
@@ -106,17 +84,6 @@ class DataFolder:
         with self._explained():
             return await waiting(asyncio.to_thread, _lock, self.path / "tools.lock")
 
-    def disk_fault(self, min_free_bytes: int) -> str:
-        """Why the folder cannot take work; empty if it can."""
-        try:
-            if (free := shutil.disk_usage(self.path).free) < min_free_bytes:
-                return f"The disk of {self.path} is full, with {format_size(free)} free; make room."
-            with tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
-                probe.write(b"?")
-        except OSError as error:
-            return self._trouble(error)
-        return ""
-
     def mend(self) -> str:
         """Fit the folder out again if it was emptied. Says why, if that fails."""
         try:
@@ -124,18 +91,15 @@ class DataFolder:
                 _lock(self.path / "runtime.lock")
             self._furnish()
         except OSError as error:
-            return self._trouble(error)
+            return cannot_write(self.path, error)
         return ""
-
-    def _trouble(self, error: OSError) -> str:
-        return f"Cannot write to the data folder {self.path}: {error.strerror}."
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise FailedPrecondition(self._trouble(error)) from error
+            raise FailedPrecondition(cannot_write(self.path, error)) from error
 
     def _stored_id(self) -> str:
         try:

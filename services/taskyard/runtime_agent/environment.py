@@ -39,7 +39,7 @@ def _matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str
 class Environment:
     def __init__(self, account: Account, home: Path, allowed_secrets: Iterable[str]) -> None:
         self.home = home
-        self._user = account.other.pw_name if account.other else None
+        self._account = account
         self.secrets = {name: os.environ[name] for name in allowed_secrets if name in os.environ}
         user = (
             {"USER": account.other.pw_name, "LOGNAME": account.other.pw_name}
@@ -49,7 +49,7 @@ class Environment:
         self._base = {"PATH": os.defpath, **_matching(os.environ, _OF_THE_MACHINE), **user, "HOME": str(home)}
 
     async def detect_tools(self) -> list[ProviderInfo]:
-        return await detect(self._base, self._user)
+        return await detect(self._base, self._account)
 
     def path_stamps(self) -> list[int]:
         """These change when a program is added to the PATH or removed."""

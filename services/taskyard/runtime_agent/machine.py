@@ -11,6 +11,7 @@ from taskyard.runtime_agent.data_folder import DataFolder
 from taskyard.runtime_agent.environment import Environment
 from taskyard.runtime_agent.files import Workshop
 from taskyard.runtime_agent.processes import Guard
+from taskyard.runtime_agent.storage import disk_fault
 from taskyard.v1.runtime_stream_pb2 import Welcome
 
 
@@ -32,5 +33,7 @@ class Machine:
 
     async def fault(self, min_free_bytes: int) -> str:
         """Why it cannot work; empty if it can."""
-        fault = await asyncio.to_thread(lambda: self.data.disk_fault(min_free_bytes) or self.data.mend())
+        fault = await asyncio.to_thread(
+            lambda: disk_fault(self.data.path, min_free_bytes) or self.data.mend()
+        )
         return fault or await self.workshop.fault(min_free_bytes)

@@ -16,6 +16,7 @@ from taskyard.runtime_agent.machine import Machine
 from taskyard.runtime_agent.masking import Masker
 from taskyard.runtime_agent.processes import GuardFailed, Interrupted
 from taskyard.runtime_agent.shell import run_shell
+from taskyard.runtime_agent.storage import disk_fault
 from taskyard.runtime_agent.tool_host import ToolHost
 from taskyard.runtime_agent.transcript import Transcript
 from taskyard.v1 import runtime_stream_pb2 as stream
@@ -88,7 +89,7 @@ class Run:
         except (OSError, GuardFailed) as error:
             finished = endings.lost(f"The runtime could not carry on: {error}.")
         if finished.outcome == stream.OUTCOME_FAILED:  # a full disk is no fault of the task's
-            self.fault = await asyncio.to_thread(self._machine.data.disk_fault, _FULL_DISK_BYTES)
+            self.fault = await asyncio.to_thread(disk_fault, self._machine.data.path, _FULL_DISK_BYTES)
         return endings.released(self.fault) if self.fault else finished
 
     async def _work(self) -> stream.Finished:
@@ -206,7 +207,7 @@ class Run:
         """Put it on the branch for people to see, unless another attempt is to go on from it."""
         lost = finished.outcome == stream.OUTCOME_STOPPED and self._attempt.lease.lapsed
         if finished.outcome in (stream.OUTCOME_FAILED, stream.OUTCOME_STOPPED) and not lost:
-            with contextlib.suppress(FilesError, DiskFault):
+            with contextlib.suppress(FilesError, DiskFault, OSError):
                 await self._folder.commit()
                 for notice in await self._folder.publish(completed=False):
                     self._transcript.notice(notice)

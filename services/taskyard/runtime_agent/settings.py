@@ -78,7 +78,7 @@ class Settings(ServiceSettings):
     def scheduler(self, profile: Profile) -> Endpoint:
         """The profile's terms for TLS apply to the profile's server alone."""
         address = self.server or profile.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}"
-        stored = profile if address == profile.server else Profile()
+        stored = profile.switched_to(address)
         return Endpoint(
             address,
             tls_ca=_file(self.tls_ca or stored.tls_ca),

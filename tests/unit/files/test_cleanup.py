@@ -25,8 +25,9 @@ def test_saved_work_goes_by_age_or_for_room_and_comes_back(a, remote):
 def test_a_folder_that_a_person_put_among_the_lines_is_named_and_left(a):
     a.work("true")
     (a.root / "lines" / "line-1 copy").mkdir()
-    assert "'line-1 copy'" in a.clean_all()
-    assert (a.root / "lines" / "line-1 copy").exists()
+    os.utime(a.root / "lines" / "line-1 copy", (0, 0))
+    assert "line-1 copy: Taskyard did not make it" in a.clean_all()
+    assert [path.name for path in (a.root / "lines").iterdir()] == ["line-1 copy"]
 
 
 def test_unsaved_work_loses_only_its_ignored_files(a, project):

@@ -1,6 +1,7 @@
 import asyncio
 import os
 
+from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers import PROVIDERS, detect
 from taskyard.v1 import runtime_pb2 as runtime
 
@@ -9,7 +10,7 @@ def found(folder, patience=60, **scripts):
     for name, script in scripts.items():
         (folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (folder / name).chmod(0o755)
-    return {info.name: info for info in asyncio.run(detect({"PATH": str(folder)}, patience=patience))}
+    return {info.name: info for info in asyncio.run(detect({"PATH": str(folder)}, Account(), patience))}
 
 
 def test_each_tool_has_a_state_and_a_remedy(tmp_path):

@@ -43,11 +43,13 @@ class Cleanup:
         for used_at, path in await asyncio.to_thread(_by_age, site.lines):
             if not self._is_due(used_at):
                 break
-            if (lock := self._lock_of(path.name)).locked():
+            if not disk.is_plain(path.name):
+                report.append(f"Kept {path}: Taskyard did not make it.")
+            elif (lock := self._lock_of(path.name)).locked():
                 report.append(f"Kept {path}: a task is running in it.")
-                continue
-            async with lock:
-                report.append(await self._clean_line(site.line(path.name)))
+            else:
+                async with lock:
+                    report.append(await self._clean_line(site.line(path.name)))
         report += await self._clean_clones()
         for packed_at, path in await asyncio.to_thread(_by_age, site.outbox):
             # A running attempt may be about to upload a recent one, however short the age limit is.
@@ -126,7 +128,9 @@ class Cleanup:
     def _borrowed_clones(self) -> set[str]:
         borrowed: set[str] = set()
         for path in self._site.lines.iterdir():
-            states = self._site.line(path.name).state.checkouts.values()
+            if not path.is_dir():
+                continue
+            states = Line(path, self._site.as_tool).state.checkouts.values()
             if not states:  # its state is lost, so it may need any
                 return {clone.name for clone in self._site.clones.path.iterdir()}
             borrowed.update(name for state in states for name in state.clones)

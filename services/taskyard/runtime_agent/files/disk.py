@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shutil
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,9 +11,13 @@ from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed
 from taskyard.runtime_agent.files.programs import Runner, User, plain_environment
 
 
+def is_plain(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]{1,128}", name, re.ASCII)) and name.lower() not in (".", "..", ".git")
+
+
 def child(parent: Path, name: str) -> Path:
     """The entry of that name, for names that came over the wire."""
-    if not re.fullmatch(r"[\w.-]{1,128}", name, re.ASCII) or name.lower() in (".", "..", ".git"):
+    if not is_plain(name):
         raise FilesError(f"{name!r} cannot be a folder's name; use letters, digits, '-', '_' and '.'.")
     return parent / name
 
@@ -37,10 +40,3 @@ async def remove(path: Path) -> None:
         with suppress(ProgramFailed):
             await Runner(None, plain_environment(None)).run("chmod", "-R", "u+rwX", path)
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
-
-
-def probe(folder: Path) -> int:
-    """Return the free bytes, or raise OSError unless the folder takes a write."""
-    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-        file.write(b"probe")
-    return shutil.disk_usage(folder).free

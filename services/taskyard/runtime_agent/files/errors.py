@@ -1,9 +1,12 @@
 """The ways in which files can let an attempt down. Each carries one sentence."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_REPOSITORY, FailureCause
+
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 
 
 class FilesError(Exception):
@@ -31,10 +34,15 @@ class ProgramFailed(Exception):
 
 @contextmanager
 def trying_to(action: str) -> Iterator[None]:
-    """Turn a program's or the disk's failure into a sentence that starts with what was tried."""
+    """Turn a program's or the disk's failure into a sentence that starts with what was tried.
+
+    Any other OSError passes, and costs an attempt: it may follow the task to every machine.
+    """
     try:
         yield
     except (ProgramFailed, PermissionError) as error:  # a tool can lock its own files away
         raise FilesError(f"Cannot {action}: {error}.") from error
     except OSError as error:
+        if error.errno not in DISK_ERRORS:
+            raise
         raise DiskFault(f"Cannot {action}: {error}.") from error

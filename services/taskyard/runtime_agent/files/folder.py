@@ -35,7 +35,7 @@ class Setup:
 
 
 class Folder:
-    """Its methods raise FilesError or DiskFault, unless they say otherwise."""
+    """Its methods raise FilesError, DiskFault or OSError, unless they say otherwise."""
 
     def __init__(self, site: Site, assignment: Assignment, release: Callable[[], None]) -> None:
         files = assignment.files

@@ -13,7 +13,8 @@ from typing import IO
 
 from taskyard.core import limits
 from taskyard.core.text import shorten
-from taskyard.runtime_agent.files.errors import ProgramFailed
+from taskyard.runtime_agent.account import Account
+from taskyard.runtime_agent.files.errors import DISK_ERRORS, ProgramFailed
 
 User = pwd.struct_passwd | None  # None is the runtime's own
 Sink = Callable[[bytes], object]
@@ -55,9 +56,6 @@ _SETTINGS = (
 )
 # These would point git at the repository that the runtime happened to be started in.
 _REDIRECTING = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|\w*OBJECT_DIRECTOR\w+)")
-_DISK_TROUBLE = re.compile(
-    r"^(?!remote:).*(No space left on device|Read-only file system|quota exceeded)", re.M
-)
 
 
 def without_password(text: str) -> str:
@@ -111,7 +109,6 @@ class Runner:
         cwd: Path = Path("/"),
     ) -> bytes:
         """Return what the program prints, or hand that to `sink`, which may raise to stop it."""
-        user = self.user
         process = await asyncio.create_subprocess_exec(
             *argv,
             stdin=asyncio.subprocess.PIPE if isinstance(stdin, bytes) else stdin,
@@ -119,11 +116,9 @@ class Runner:
             stderr=asyncio.subprocess.PIPE,
             cwd=cwd,
             env=self.environment,
-            user=user.pw_uid if user else None,
-            group=user.pw_gid if user else None,
-            extra_groups=os.getgrouplist(user.pw_name, user.pw_gid) if user else None,
             umask=0o022,
             start_new_session=True,  # no terminal to prompt on, and one group to kill
+            **Account(self.user).spawn_options,
         )
         assert process.stdout
         assert process.stderr
@@ -152,8 +147,9 @@ class Runner:
 
 
 def _failure(said: str) -> Exception:
-    if trouble := _DISK_TROUBLE.search(said):
-        return OSError(trouble[1])
+    for code in DISK_ERRORS:
+        if re.search(f"^(?!remote:).*{re.escape(os.strerror(code))}", said, re.M):
+            return OSError(code, os.strerror(code))
     # Git's first paragraph says what is wrong; the rest is general advice.
     lines = [line for line in said.strip().partition("\n\n")[0].splitlines() if not line.startswith("hint:")]
     words = "; ".join(re.sub(r"^(fatal|error): ", "", line).strip(" .") for line in lines)

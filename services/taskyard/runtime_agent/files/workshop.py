@@ -11,10 +11,9 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from taskyard.core.errors import TaskyardError
-from taskyard.core.text import format_size
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.cleanup import Cleanup
-from taskyard.runtime_agent.files.errors import DiskFault, FilesError, NotSaved, ProgramFailed, trying_to
+from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.line import SAVED
 from taskyard.runtime_agent.files.opening import Opening
@@ -22,6 +21,7 @@ from taskyard.runtime_agent.files.packing import DESCRIPTION
 from taskyard.runtime_agent.files.programs import User
 from taskyard.runtime_agent.files.site import Site
 from taskyard.runtime_agent.files.store import Store
+from taskyard.runtime_agent.storage import cannot_write, disk_fault
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.work_pb2 import Checkpoint
 
@@ -39,7 +39,7 @@ class Workshop:
         self._last_fault, self._last_fault_until = "", 0.0
 
     async def open(self, assignment: Assignment) -> Folder:
-        """Make the line's folder ready for the tool. Raises FilesError or DiskFault; safe to cancel."""
+        """Make the line's folder ready for the tool. It raises what `Folder` does, and is safe to cancel."""
         lock = self._lock_of(assignment.files.line_id)
         await lock.acquire()
         try:
@@ -81,24 +81,21 @@ class Workshop:
             return "Git is not installed, or not on the runtime's PATH."
         try:
             site.create()
-            free = await asyncio.to_thread(disk.probe, site.lines)
             if site.as_tool.user:
                 await site.as_tool.run("ls", "-d", site.lines)
         except OSError as error:
-            return f"Cannot write to {site.root}: {error.strerror or error}."
+            return cannot_write(site.root, error)
         except ProgramFailed:
             return f"The tools' user cannot reach {site.root}; choose a data folder that it can enter."
-        if free < min_free_bytes:
-            needed = format_size(min_free_bytes)
-            return f"The disk of {site.root} is full: {format_size(free)} is free, and {needed} is needed."
-        return self._last_fault if time.monotonic() < self._last_fault_until else ""
+        recent = self._last_fault if time.monotonic() < self._last_fault_until else ""
+        return await asyncio.to_thread(disk_fault, site.lines, min_free_bytes) or recent
 
     async def clean(self, max_age: timedelta, want_free_bytes: int) -> list[str]:
         """Remove what is idle and saved elsewhere, if old or if room is short. Says what went and stayed."""
         try:
             self._site.create()
             return await Cleanup(self._site, self._lock_of, max_age, want_free_bytes).run()
-        except (OSError, FilesError) as error:
+        except OSError as error:
             return [f"Cannot clean up: {str(error).rstrip('.')}."]
 
     def _lock_of(self, line_id: str) -> asyncio.Lock:

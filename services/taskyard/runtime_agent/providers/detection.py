@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import pwd
 import re
 import shutil
 import signal
@@ -14,6 +13,7 @@ from contextlib import suppress
 
 from taskyard.core.limits import KIB
 from taskyard.core.text import headline
+from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers.data import clean
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.tools import PROVIDERS
@@ -23,10 +23,9 @@ _VERSION = re.compile(r"\d+\.\d+(?:[.+-]\w+)*")
 
 
 async def detect(
-    env: Mapping[str, str], user: str | None = None, patience: float = 10
+    env: Mapping[str, str], account: Account, patience: float = 10
 ) -> list[runtime.ProviderInfo]:
-    """Look for every tool on the PATH of `env`, as `user` or else as ourselves, in `patience` seconds."""
-    account = pwd.getpwnam(user) if user else None
+    """Look for every tool on the PATH of `env`, as that user, in `patience` seconds."""
     loop = asyncio.get_running_loop()
     with ThreadPoolExecutor(len(PROVIDERS)) as pool:
         looks = (
@@ -36,7 +35,7 @@ async def detect(
 
 
 def _examine(
-    provider: Provider, env: Mapping[str, str], account: pwd.struct_passwd | None, patience: float
+    provider: Provider, env: Mapping[str, str], account: Account, patience: float
 ) -> runtime.ProviderInfo:
     info = runtime.ProviderInfo(name=provider.name, state=runtime.PROVIDER_STATE_READY)
     if not provider.executable:
@@ -56,7 +55,7 @@ def _examine(
         )
     elif version := _VERSION.search(printed):
         info.version = version[0][:100]
-    if not provider.runs_as_root and (account.pw_uid if account else os.geteuid()) == 0:
+    if not provider.runs_as_root and account.is_root:
         info.remedy = (
             f"{provider.executable} will not skip approvals as root. "
             "Start the runtime as an ordinary user, or with --run-as USER."
@@ -66,11 +65,8 @@ def _examine(
     return info
 
 
-def _ask_version(
-    path: str, env: Mapping[str, str], account: pwd.struct_passwd | None, patience: float
-) -> tuple[int, str]:
+def _ask_version(path: str, env: Mapping[str, str], account: Account, patience: float) -> tuple[int, str]:
     """The exit code and the output. A tool that is only slow has not failed: its version stays unknown."""
-    other = account if account and account.pw_uid != os.geteuid() else None
     with (
         tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile() as stderr,
@@ -82,9 +78,7 @@ def _ask_version(
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
-            user=other.pw_uid if other else None,
-            group=other.pw_gid if other else None,
-            extra_groups=os.getgrouplist(other.pw_name, other.pw_gid) if other else None,
+            **account.spawn_options,
         ) as process,
     ):
         try:
