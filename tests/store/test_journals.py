@@ -63,6 +63,26 @@ def test_an_event_watch_resumes_with_no_gap_and_no_repeat(store):
     assert [event.record_id for event in (*seen.events, *resumed.events)] == [first.id, second.id]
 
 
+def test_events_are_paged_from_either_end(store):
+    for _ in range(3):
+        store.file_issue()
+    events = list(store.ListEvents().events)
+    first = store.ListEvents(newest_first=True, page_size=2)
+    rest = store.ListEvents(newest_first=True, page_token=first.next_page_token)
+    assert [*first.events, *rest.events] == events[::-1]
+
+
+def test_runtimes_that_left_are_listed_last(store):
+    for name in ("left-first", "left-last"):
+        store.runtime(name).die()
+    store.runtime("older")
+    store.runtime("newer")
+    first = store.ListRuntimes(page_size=3)
+    rest = store.ListRuntimes(page_token=first.next_page_token)
+    names = [runtime.name for runtime in (*first.runtimes, *rest.runtimes)]
+    assert names == ["older", "newer", "left-last", "left-first"]
+
+
 def test_revoking_a_token_ends_its_watch(store):
     token = store.CreateToken(token={"kind": "TOKEN_KIND_VIEWER"}).token
     watch = store.watch("WatchEvents", token.secret)

@@ -210,7 +210,7 @@ Global___Autopilot: _TypeAlias = Autopilot  # noqa: Y015
 
 @_typing.final
 class AutopilotRun(_message.Message):
-    """One firing."""
+    """One firing. Every field is output only."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -228,9 +228,9 @@ class AutopilotRun(_message.Message):
     ISSUE_NUMBER_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """Output only. Unique and permanent."""
+    """Unique and permanent."""
     workspace_id: _builtins.str
-    """Output only. The workspace that owns it."""
+    """The workspace that owns it."""
     autopilot_id: _builtins.str
     """The autopilot that fired."""
     trigger: Global___AutopilotTrigger.ValueType
@@ -249,7 +249,7 @@ class AutopilotRun(_message.Message):
     """That issue's number."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Output only. When it was created."""
+        """When it was created."""
 
     @_builtins.property
     def scheduled_time(self) -> _timestamp_pb2.Timestamp:

@@ -60,6 +60,8 @@ class Usage(_message.Message):
 
     Names are matched in any letter case and never change. Enums may gain values.
 
+    Creating a record ignores its output-only fields.
+
     Tokens, money and time spent.
     """
 

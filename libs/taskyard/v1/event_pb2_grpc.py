@@ -52,7 +52,7 @@ class EventServiceServicer:
     """
 
     def ListEvents(self, request, context):
-        """Lists the events that are still kept, oldest first.
+        """Lists the events that are still kept.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

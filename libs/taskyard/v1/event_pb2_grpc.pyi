@@ -34,7 +34,7 @@ class EventServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> EventServiceAsyncStub: ...
     ListEvents: _grpc.UnaryUnaryMultiCallable[_event_pb2.ListEventsRequest, _event_pb2.ListEventsResponse]
-    """Lists the events that are still kept, oldest first."""
+    """Lists the events that are still kept."""
     WatchEvents: _grpc.UnaryStreamMultiCallable[_event_pb2.WatchEventsRequest, _event_pb2.WatchEventsResponse]
     """Streams events, with no gap and no repeat. The first message comes at once, so a client can watch
     first and read afterwards. OUT_OF_RANGE (`CURSOR_EXPIRED`) if events after the cursor are no longer
@@ -47,7 +47,7 @@ class EventServiceAsyncStub(EventServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListEvents: _aio.UnaryUnaryMultiCallable[_event_pb2.ListEventsRequest, _event_pb2.ListEventsResponse]  # type: ignore[assignment]
-    """Lists the events that are still kept, oldest first."""
+    """Lists the events that are still kept."""
     WatchEvents: _aio.UnaryStreamMultiCallable[_event_pb2.WatchEventsRequest, _event_pb2.WatchEventsResponse]  # type: ignore[assignment]
     """Streams events, with no gap and no repeat. The first message comes at once, so a client can watch
     first and read afterwards. OUT_OF_RANGE (`CURSOR_EXPIRED`) if events after the cursor are no longer
@@ -63,7 +63,7 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _event_pb2.ListEventsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_event_pb2.ListEventsResponse, _abc.Awaitable[_event_pb2.ListEventsResponse]]:
-        """Lists the events that are still kept, oldest first."""
+        """Lists the events that are still kept."""
 
     @_abc_1.abstractmethod
     def WatchEvents(

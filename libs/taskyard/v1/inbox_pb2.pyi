@@ -62,7 +62,7 @@ Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final
 class InboxItem(_message.Message):
-    """Something that needs a person."""
+    """Something that needs a person. Every field is output only."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -80,9 +80,9 @@ class InboxItem(_message.Message):
     CHAT_ID_FIELD_NUMBER: _builtins.int
     SUBJECT_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """Output only. Unique and permanent."""
+    """Unique and permanent."""
     workspace_id: _builtins.str
-    """Output only. The workspace that owns it."""
+    """The workspace that owns it."""
     kind: Global___InboxKind.ValueType
     """What happened."""
     title: _builtins.str
@@ -105,7 +105,7 @@ class InboxItem(_message.Message):
     """What it is about: a task, issue, step, question, chain, autopilot or runtime, by kind."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Output only. When it was created."""
+        """When it was created."""
 
     def __init__(
         self,

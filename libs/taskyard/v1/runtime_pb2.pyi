@@ -339,7 +339,9 @@ class ListRuntimesResponse(_message.Message):
     """Fetches the next page; empty on the last one."""
     @_builtins.property
     def runtimes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Runtime]:
-        """One page, oldest first."""
+        """One page: those online, oldest first, and then the others, latest heard first. One that comes or
+        goes between two pages may be in both or neither.
+        """
 
     def __init__(
         self,

@@ -98,7 +98,7 @@ Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
 class Step(_message.Message):
-    """One node's work on one issue. It runs as tasks."""
+    """One node's work on one issue. It runs as tasks. Every field is output only."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -130,9 +130,9 @@ class Step(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     REVIEW_COUNT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """Output only. Unique and permanent."""
+    """Unique and permanent."""
     workspace_id: _builtins.str
-    """Output only. The workspace that owns it."""
+    """The workspace that owns it."""
     issue_id: _builtins.str
     """Its issue."""
     node: _builtins.str
@@ -167,7 +167,7 @@ class Step(_message.Message):
     """How often it has been rejected."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Output only. When it was created."""
+        """When it was created."""
 
     @_builtins.property
     def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -314,7 +314,7 @@ Global___WaitReason: _TypeAlias = WaitReason  # noqa: Y015
 
 @_typing.final
 class Task(_message.Message):
-    """One piece of work for one agent."""
+    """One piece of work for one agent. Every field but `priority` is output only."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -353,9 +353,9 @@ class Task(_message.Message):
     QUEUE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """Output only. Unique and permanent."""
+    """Unique and permanent."""
     workspace_id: _builtins.str
-    """Output only. The workspace that owns it."""
+    """The workspace that owns it."""
     agent: _builtins.str
     """The name of the agent that does it."""
     source: Global___TaskSource.ValueType
@@ -404,7 +404,7 @@ class Task(_message.Message):
     """Set while its files can only continue on their present runtime; says why."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """Output only. When it was created."""
+        """When it was created."""
 
     @_builtins.property
     def repositories(self) -> _containers.RepeatedCompositeFieldContainer[_repository_pb2.RepositoryRef]:

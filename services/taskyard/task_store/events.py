@@ -33,12 +33,13 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.EventFilter) -> list[ColumnEl
     return conditions
 
 
-def _after(tx: Tx, position: int, conditions: list[ColumnElement[bool]], limit: int) -> list[pb.Event]:
-    query = select(events.c.position, events.c.created, events.c.body).where(
-        events.c.position > position, *conditions
-    )
+def _read(
+    tx: Tx, conditions: list[ColumnElement[bool]], limit: int, newest_first: bool = False
+) -> list[pb.Event]:
+    query = select(events.c.position, events.c.created, events.c.body).where(*conditions)
+    order = events.c.position.desc() if newest_first else events.c.position
     found = []
-    for row in tx.connection.execute(query.order_by(events.c.position).limit(limit)):
+    for row in tx.connection.execute(query.order_by(order).limit(limit)):
         event = pb.Event.FromString(row.body)
         event.cursor = paging.encode(row.position, row.created)
         event.time.CopyFrom(times.timestamp(row.created))
@@ -73,9 +74,11 @@ def _position(tx: Tx, cursor: str) -> int:
 
 @rpc
 def list_events(tx: Tx, caller: Caller, request: pb.ListEventsRequest) -> pb.ListEventsResponse:
-    size = paging.page_size(request)
-    position = paging.decode(request.page_token, int, int)[0] if request.page_token else 0
-    found = _after(tx, position, _conditions(tx, caller, request.filter), size + 1)
+    size, conditions = paging.page_size(request), _conditions(tx, caller, request.filter)
+    if request.page_token:
+        last = paging.decode(request.page_token, int, int)[0]
+        conditions.append(events.c.position < last if request.newest_first else events.c.position > last)
+    found = _read(tx, conditions, size + 1, request.newest_first)
     return pb.ListEventsResponse(
         events=found[:size], next_page_token=found[size - 1].cursor if found[size:] else ""
     )
@@ -93,7 +96,7 @@ async def watch_events(stream: Stream, request: pb.WatchEventsRequest) -> None:
 
     def read(tx: Tx, _caller: Caller) -> Reading:
         nonlocal cursor
-        found = _after(tx, _position(tx, cursor), conditions, _EVENTS_PER_MESSAGE)
+        found = _read(tx, [events.c.position > _position(tx, cursor), *conditions], _EVENTS_PER_MESSAGE)
         more = len(found) == _EVENTS_PER_MESSAGE
         cursor = found[-1].cursor if more else _newest_cursor(tx)
         return Reading(pb.WatchEventsResponse(events=found, cursor=cursor), bool(found), more)

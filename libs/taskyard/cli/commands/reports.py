@@ -1,6 +1,6 @@
 """`taskyard usage` and `taskyard events`."""
 
-from collections import deque
+from itertools import islice
 from typing import Any
 
 import click
@@ -19,8 +19,8 @@ _USAGE_FILTERS = (
     Flag("--by GROUP", "group_by", "What to add up by; repeatable. By default each in turn."),
     Flag("--since YYYY-MM-DD", "first_day", "The first UTC day."),
     Flag("--until YYYY-MM-DD", "last_day", "The last UTC day."),
-    Flag("--agent A", "agent", "Only this agent's."),
-    Flag("--issue I", "issue", "Only this issue's."),
+    Flag("--agent AGENT", "agent", "Only this agent's."),
+    Flag("--issue ISSUE", "issue", "Only this issue's."),
 )
 _GROUPS: dict[Any, views.Columns] = {
     usage_pb2.USAGE_GROUP_AGENT: {"agent": "agent"},
@@ -64,9 +64,9 @@ def usage(**given: Any) -> None:
 
 
 _EVENT_FILTERS = (
-    Flag("--kind K", "filter.kinds", "Only about these; repeatable."),
-    Flag("--issue I", "filter.issue", "Only about this issue and what belongs to it."),
-    Flag("--chat C", "filter.chat", "Only about this chat and what belongs to it."),
+    Flag("--kind KIND", "filter.kinds", "Only about these; repeatable."),
+    Flag("--issue ISSUE", "filter.issue", "Only about this issue and what belongs to it."),
+    Flag("--chat CHAT", "filter.chat", "Only about this chat and what belongs to it."),
 )
 
 
@@ -86,8 +86,8 @@ def _show_event(event: Event) -> None:
 @click.option("--follow", "-f", is_flag=True, help="Go on with new events. With --json, one a line.")
 def events(follow: bool, limit: int | None, **given: Any) -> None:
     """Show the latest changes in the workspace, in order."""
-    set_fields(request := ListEventsRequest(page_size=PAGE_SIZE), _EVENT_FILTERS, given)
-    latest = deque(paged(client().events.ListEvents, request), maxlen=row_limit(limit))
+    set_fields(request := ListEventsRequest(page_size=PAGE_SIZE, newest_first=True), _EVENT_FILTERS, given)
+    latest = list(islice(paged(client().events.ListEvents, request), row_limit(limit)))[::-1]
     if not follow and views.printed_json(latest):
         return
     coming = (

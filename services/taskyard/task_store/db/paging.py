@@ -45,10 +45,10 @@ def page(
     conditions: Iterable[ColumnElement[bool]],
     *,
     newest_first: bool = False,
-    order_by: str = "created",
+    order_by: ColumnElement[int] | None = None,
 ) -> tuple[list[R], str]:
-    """One page, and the token of the next."""
-    size, key = page_size(request), (records.c[order_by], records.c.id)
+    """One page, by default in the order of creation, and the token of the next."""
+    size, key = page_size(request), (records.c.created if order_by is None else order_by, records.c.id)
     query = select(*key, func.length(records.c.body)).where(*conditions)
     if request.page_token:
         last = tuple_(*decode(request.page_token, int, str))

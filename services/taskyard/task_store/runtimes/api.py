@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import exists, or_
+from sqlalchemy import exists, func, or_, select
 
 from taskyard.core import times
 from taskyard.core.errors import FailedPrecondition
@@ -16,6 +16,7 @@ from taskyard.task_store.runtimes import presence
 from taskyard.v1 import runtime_pb2 as pb
 
 _SHORTEST_PREFIX = 4
+_END_OF_TIME = 2**56  # in microseconds
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Runtime:
@@ -59,7 +60,11 @@ def get_runtime(tx: Tx, caller: Caller, request: pb.GetRuntimeRequest) -> pb.Get
 
 @rpc
 def list_runtimes(tx: Tx, caller: Caller, request: pb.ListRuntimesRequest) -> pb.ListRuntimesResponse:
-    found, token = page(tx.runtimes, request, [tx.runtimes.c.workspace_id == caller.workspace_id])
+    c, links = tx.runtimes.c, tx.links.c
+    # Pods come and go, and those that left would soon fill the first page.
+    left_at = select(links.left_at).where(links.id == c.id).scalar_subquery()
+    order = func.coalesce(_END_OF_TIME - left_at, c.created)
+    found, token = page(tx.runtimes, request, [c.workspace_id == caller.workspace_id], order_by=order)
     return pb.ListRuntimesResponse(runtimes=_shown(tx, found), next_page_token=token)
 
 

@@ -22,7 +22,7 @@ def get_step(tx: Tx, caller: Caller, request: pb.GetStepRequest) -> pb.GetStepRe
 @rpc
 def list_steps(tx: Tx, caller: Caller, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
     issue = lookup.issue(tx, caller.workspace_id, request.issue)
-    found, token = page(tx.steps, request, [tx.steps.c.issue_id == issue.id], order_by="position")
+    found, token = page(tx.steps, request, [tx.steps.c.issue_id == issue.id], order_by=tx.steps.c.position)
     return pb.ListStepsResponse(steps=found, next_page_token=token)
 
 
