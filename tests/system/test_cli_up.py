@@ -131,3 +131,17 @@ def test_settings_that_contradict_each_other_stop_everything(sandbox):
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert all(name in done.stderr for name in timings)
+
+
+def test_moving_between_a_teams_server_and_up_loses_no_token(sandbox, taskyard, workspace):
+    team = workspace.cluster.address
+    taskyard("login", team, "--token", workspace.token)
+    up = start(sandbox, "--no-runtime")
+    token = re.search(r"#token=(\w+)", up.output)[1]
+    assert f"taskyard login {team}" in up.log
+    assert taskyard.json("workspace list --server", team)[0]["name"] == workspace.name
+
+    assert f"in workspace {workspace.name}" in taskyard("login", team).out
+    up.terminate()
+    assert f"#token={token}" in up.start().output
+    up.terminate()

@@ -32,8 +32,7 @@ def resolve(
 ) -> Connection:
     saved = Profile.load()
     server = _given("SERVER", server) or saved.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}"
-    if server != saved.server:  # one server's token is never shown to another
-        saved = Profile()
+    saved = saved.switched_to(server)  # one server's token is never shown to another
     token = _given("TOKEN", token)
     files = (
         _given("TLS_CA", tls_ca) or saved.tls_ca,

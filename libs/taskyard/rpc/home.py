@@ -3,8 +3,9 @@
 import json
 import os
 import tempfile
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -33,6 +34,8 @@ class Profile:
     tls_cert: str = ""
     tls_key: str = ""
     allow_plaintext: bool = False
+    # Other servers' profiles, by address. A token is shown only once, so none is thrown away.
+    others: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def load(cls) -> "Profile":
@@ -43,7 +46,18 @@ class Profile:
             return cls()
         except (OSError, ValueError, TypeError) as error:
             raise FailedPrecondition(f"Cannot read {path} ({error}); mend or delete it.") from error
-        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
+        return cls._of(stored)
+
+    @classmethod
+    def _of(cls, stored: dict[str, Any]) -> "Profile":
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+
+    def switched_to(self, server: str) -> "Profile":
+        """What is known of that server, with this profile among the others."""
+        known = dict(self.others)
+        if self.server:
+            known[self.server] = asdict(replace(self, others={}))
+        return replace(self._of(known.pop(server, {})), server=server, others=known)
 
     def save(self) -> None:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)

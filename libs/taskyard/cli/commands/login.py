@@ -19,10 +19,13 @@ from taskyard.v1.token_pb2 import TOKEN_KIND_RUNTIME, GetCallerRequest
 _FILE = click.Path(exists=True, dir_okay=False)
 
 
-def _ask_for_token() -> str:
+def _ask_for_token(saved: str) -> str:
     if given := os.environ.get("TASKYARD_TOKEN"):
         return given
-    return click.prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else read_text("-")
+    if not sys.stdin.isatty():
+        return read_text("-").strip() or saved
+    question = "Token (Enter keeps the saved one)" if saved else "Token"
+    return str(click.prompt(question, saved or None, hide_input=True, show_default=False, err=True))
 
 
 def _absolute(file: Path | None) -> str:
@@ -41,15 +44,15 @@ def _absolute(file: Path | None) -> str:
 def login(address: str, token: str | None, **security: Any) -> None:
     """Check an address and a token, and save them for other commands."""
     address = address if ":" in address else f"{address}:{DEFAULT_GRPC_PORT}"
-    if not (token := (token or _ask_for_token()).strip()):
+    saved = Profile.load().switched_to(address)
+    if not (token := (token or _ask_for_token(saved.token)).strip()):
         raise InvalidArgument("The token is empty; get one from `taskyard token create --kind member`.")
-    with Client(
-        address, token, workspace=common("workspace"), retry_for=retry_seconds(), **security
-    ) as dialled:
+    workspace = common("workspace") or (saved.workspace if token == saved.token else None)
+    with Client(address, token, workspace=workspace, retry_for=retry_seconds(), **security) as dialled:
         caller = dialled.tokens.GetCaller(GetCallerRequest())
-    endpoint, saved = dialled.connection.endpoint, Profile.load()
+    endpoint = dialled.connection.endpoint
     profile = replace(
-        saved if saved.server == address else Profile(server=address),
+        saved,
         tls_ca=_absolute(endpoint.tls_ca),
         tls_cert=_absolute(endpoint.tls_cert),
         tls_key=_absolute(endpoint.tls_key),

@@ -44,8 +44,13 @@ def _local_profile(server: str, console: str) -> Profile:
             terminal.warn(
                 f"Commands will now call this machine; go back with `taskyard login {profile.server}`."
             )
+        ours = (address for address, other in profile.others.items() if other.get("service_token"))
+        profile = profile.switched_to(next(ours, server))
+    if not profile.service_token:
         token, runtime_token, service_token = (secrets.token_hex(24) for _ in range(3))
-        profile = Profile(token=token, runtime_token=runtime_token, service_token=service_token)
+        profile = Profile(
+            token=token, runtime_token=runtime_token, service_token=service_token, others=profile.others
+        )
     profile.server, profile.console = server, console
     profile.save()
     return profile
@@ -126,7 +131,7 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
     }
     hints = {"In another terminal": 'taskyard run "fix the failing test" --repo .'}
     if not agents:
-        hints = {"Make an agent": "taskyard agent create NAME --provider P"} | hints
+        hints = {"Make an agent": "taskyard agent create NAME --provider PROVIDER"} | hints
     if not runtime:
         hints = {"Start a runtime": "taskyard serve runtime-agent"} | hints
     with terminal.console():  # in one write, so that whoever waits for "ready" finds the rest too
@@ -140,10 +145,20 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
 
 @click.command()
 @click.option(
-    "--port", type=_PORT, default=DEFAULT_GRPC_PORT, show_default=True, help="For gRPC; 0 picks one."
+    "--port",
+    type=_PORT,
+    metavar="PORT",
+    default=DEFAULT_GRPC_PORT,
+    show_default=True,
+    help="For gRPC; 0 picks one.",
 )
 @click.option(
-    "--http-port", type=_PORT, default=DEFAULT_HTTP_PORT, show_default=True, help="For the console."
+    "--http-port",
+    type=_PORT,
+    metavar="PORT",
+    default=DEFAULT_HTTP_PORT,
+    show_default=True,
+    help="For the console.",
 )
 @click.option("--no-runtime", is_flag=True, help="Run no tasks on this machine.")
 @click.option(
