@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import sys
 
 import structlog
@@ -17,6 +18,7 @@ class _StandardError(structlog.WriteLogger):
 
 
 def configure_logging(service: str, log_format: str, level: str) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its core writes lines in a form of its own
     renderers: list[Processor] = (
         [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
         if log_format == "json"
