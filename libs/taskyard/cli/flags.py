@@ -14,7 +14,7 @@ from taskyard.core import enums
 
 @dataclass(frozen=True)
 class Flag:
-    spelling: str  # "--label K=V", or a switch such as "--push/--no-push"
+    spelling: str  # "--label KEY=VALUE", or a switch such as "--push/--no-push"
     path: str  # "labels", or within a message, "task_budget.tokens"
     help: str
     required: bool = False  # to create the record
@@ -83,4 +83,4 @@ def budget(prefix: str, field: str, scope: str, *, tasks: bool = True) -> list[F
     ]
 
 
-PRIORITY = Flag("--priority P", "priority", "low, normal, high, urgent, or a number from -100 to 100.")
+PRIORITY = Flag("--priority PRIORITY", "priority", "low, normal, high, urgent, or a number from -100 to 100.")

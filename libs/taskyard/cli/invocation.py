@@ -13,6 +13,9 @@ from taskyard.core.errors import InvalidArgument, Unauthenticated
 from taskyard.core.text import format_size, parse_duration
 
 _ALIASES = {"ls": "list", "show": "get", "rm": "delete", "remove": "delete"}
+# Every group's help has its verbs in the same order.
+_FIRST = ("create", "submit", "list", "get", "update")
+_LAST = ("cancel", "archive", "revoke", "delete")
 _PROSE = re.compile(r"-[^=\s]*\s")  # no option has a space in its name, but "- first point" has
 _SHIELD = "\0"  # hides the dash of such text from the parser; no real argument can hold it
 
@@ -54,7 +57,8 @@ class Group(click.Group):
     command_class = Command
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        own = [name for name in self.commands if name not in _FIRST + _LAST]
+        return [name for name in (*_FIRST, *own, *_LAST) if name in self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return self.commands.get(cmd_name) or self.commands.get(_ALIASES.get(cmd_name, ""))

@@ -34,6 +34,14 @@ def test_every_command_explains_itself_and_takes_json(capsys):
         assert "--json" in printed or isinstance(command, click.Group) or path[0] in ("up", "serve"), path
 
 
+def test_every_group_lists_its_verbs_in_the_same_order():
+    common = ["create", "list", "get", "update", "delete"]
+    for path, group in commands():
+        if isinstance(group, click.Group):
+            verbs = [verb for verb in group.list_commands(click.Context(group)) if verb in common]
+            assert verbs == sorted(verbs, key=common.index), path
+
+
 def test_the_reference_names_every_command():
     reference = (ROOT / "docs/cli.md").read_text()
 

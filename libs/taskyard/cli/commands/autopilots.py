@@ -68,8 +68,8 @@ AUTOPILOTS = Resource(
         "latest": lambda record: views.cell(record.latest_run, "status"),
     },
     flags=[
-        Flag("--agent A", "agent", "Who does the work."),
-        Flag("--workflow W", "workflow", "The workflow to start, in place of an agent."),
+        Flag("--agent AGENT", "agent", "Who does the work."),
+        Flag("--workflow WORKFLOW", "workflow", "The workflow to start, in place of an agent."),
         Flag("--prompt TEXT", "prompt", "What to do.", required=True),
         Flag(*_CRON),
         _TIMEZONE,
@@ -81,7 +81,7 @@ AUTOPILOTS = Resource(
         ),
     ],
     show=_show,
-    when_empty="Make one with `taskyard autopilot create NAME --agent A --prompt TEXT --cron EXPR`.",
+    when_empty="Make one with `taskyard autopilot create NAME --agent AGENT --prompt TEXT --cron EXPR`.",
 )
 autopilot = AUTOPILOTS.group(
     "autopilot",

@@ -31,11 +31,11 @@ CHATS = Resource(
     "chats",
     columns={"name": "name", "with": lambda record: record.agent or ("channel", "dim"), "topic": "topic"},
     flags=[
-        Flag("--agent A", "agent", "Who answers every message. Without one, @name picks who runs."),
+        Flag("--agent AGENT", "agent", "Who answers every message. Without one, @name picks who runs."),
         Flag("--topic TEXT", "topic", "What it is about. Agents are told."),
     ],
     creation_flags=[REPOSITORIES],
-    when_empty="Start one with `taskyard chat create NAME --agent A`.",
+    when_empty="Start one with `taskyard chat create NAME --agent AGENT`.",
 )
 chat = CHATS.group("chat", "Talk with agents, without an issue.", "create list get update delete")
 

@@ -53,8 +53,8 @@ COMMENTS = Resource(
     },
     flags=[Flag("--body TEXT", "body", "The new text. Changing it wakes nobody.")],
     filters=[
-        Flag("--issue I", "issue", "This issue's thread."),
-        Flag("--chat C", "chat", "This chat's thread."),
+        Flag("--issue ISSUE", "issue", "This issue's thread."),
+        Flag("--chat CHAT", "chat", "This chat's thread."),
     ],
     label=lambda record: record.id,
 )

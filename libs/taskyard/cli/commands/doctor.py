@@ -42,7 +42,7 @@ def _fleet_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
     if not online:
         return ["No runtime is online; start one with `taskyard serve runtime-agent`."]
     if not agents:
-        return ["There is no agent; make one with `taskyard agent create NAME --provider P`."]
+        return ["There is no agent; make one with `taskyard agent create NAME --provider PROVIDER`."]
     return [f"Runtime {runtime.name}: {runtime.fault}" for runtime in online if runtime.fault] + [
         f"No online runtime has the tool ({agent.provider}) and the labels of agent {agent.name}; "
         "see `taskyard runtime get NAME`."

@@ -53,14 +53,18 @@ def _show(record: Issue) -> None:
 
 
 SETTINGS = (
-    Flag("--workflow W", "workflow", "The workflow that drives it."),
+    Flag("--workflow WORKFLOW", "workflow", "The workflow that drives it."),
     REPOSITORIES,
     PRIORITY,
     Flag("--max-retries N", "max_retries", "How often its workflow is retried by itself."),
     *budget("max", "budget", "for the whole issue"),
 )
 _DESCRIPTION = Flag("--description TEXT", "description", "What is to be done, in Markdown.")
-_NEW_ISSUE = (_DESCRIPTION, Flag("--assign A", "assignee", "The agent that starts on it at once."), *SETTINGS)
+_NEW_ISSUE = (
+    _DESCRIPTION,
+    Flag("--assign AGENT", "assignee", "The agent that starts on it at once."),
+    *SETTINGS,
+)
 
 ISSUES = Resource(
     Issue,
@@ -75,10 +79,10 @@ ISSUES = Resource(
     },
     flags=[Flag("--title TEXT", "title", "One line."), _DESCRIPTION, *SETTINGS],
     filters=[
-        Flag("--status S", "filter.statuses", "Only these; repeatable. By default all but archived."),
-        Flag("--agent A", "filter.assignee", "Only those assigned to this agent."),
-        Flag("--workflow W", "filter.workflow", "Only those that this workflow drives."),
-        Flag("--source S", "filter.author_kind", "Who filed them; autopilots are the system."),
+        Flag("--status STATUS", "filter.statuses", "Only these; repeatable. By default all but archived."),
+        Flag("--agent AGENT", "filter.assignee", "Only those assigned to this agent."),
+        Flag("--workflow WORKFLOW", "filter.workflow", "Only those that this workflow drives."),
+        Flag("--source SOURCE", "filter.author_kind", "Who filed them; autopilots are the system."),
         Flag("--search WORDS", "filter.text", "Only those with this in the title or the description."),
     ],
     label=lambda record: str(record.number),
@@ -139,7 +143,7 @@ def comment(key: str, body: str, note: bool) -> None:
 @issue.command()
 @issue_argument
 @click.option(
-    "--task", default="", metavar="T", help="The task to replace; by default the assignee's latest."
+    "--task", default="", metavar="TASK", help="The task to replace; by default the assignee's current one."
 )
 def rerun(key: str, task: str) -> None:
     """Do a task again, with a fresh session and the files as they were before it."""

@@ -24,7 +24,7 @@ def _default_agent() -> str:
     if not agents:
         raise FailedPrecondition(
             "There is no agent yet; see which tools were found with `taskyard doctor`, "
-            "then `taskyard agent create NAME --provider P`."
+            "then `taskyard agent create NAME --provider PROVIDER`."
         )
     online = [runtime for runtime in RUNTIMES.every() if runtime.status == RUNTIME_STATUS_ONLINE]
     ready = {
@@ -35,7 +35,9 @@ def _default_agent() -> str:
 
 @click.command(cls=Command, params=options(Issue, SETTINGS))
 @click.argument("prompt", type=read_text)
-@click.option("--agent", metavar="A", help="Who does it; by default the oldest agent whose tool is ready.")
+@click.option(
+    "--agent", metavar="AGENT", help="Who does it; by default the oldest agent whose tool is ready."
+)
 @timeout_option
 def run(prompt: str, agent: str | None, timeout: float | None, **given: Any) -> int:
     """File an issue, follow the work on it, and show the result.

@@ -12,15 +12,17 @@ AGENTS = Resource(
     "agents",
     columns={name: name for name in ("name", "provider", "model", "paused", "labels", "description")},
     flags=[
-        Flag("--provider P", "provider", f"One of: {', '.join(CODING_TOOLS + GENERIC)}.", required=True),
-        Flag("--model M", "model", "The model to ask the tool for."),
+        Flag(
+            "--provider PROVIDER", "provider", f"One of: {', '.join(CODING_TOOLS + GENERIC)}.", required=True
+        ),
+        Flag("--model MODEL", "model", "The model to ask the tool for."),
         Flag("--description TEXT", "description", "What it is for. Other agents are told."),
         Flag("--instructions TEXT", "instructions", "Given with every task."),
         Flag("--command ARGV", "command", "The program and its arguments, split as a shell would."),
         Flag("--extra-args ARGV", "extra_args", "Added to the tool's command line."),
-        Flag("--label K=V", "labels", "A label that its runtime must have. Repeatable."),
+        Flag("--label KEY=VALUE", "labels", "A label that its runtime must have. Repeatable."),
         Flag("--secret VAR", "secrets", "A variable that the runtime supplies, if it allows it. Repeatable."),
-        Flag("--env K=V", "env", "A variable for the tool; not for secrets. Repeatable."),
+        Flag("--env KEY=VALUE", "env", "A variable for the tool; not for secrets. Repeatable."),
         Flag("--max-concurrent N", "max_concurrent", "The most tasks at a time."),
         Flag("--run-timeout DURATION", "run_timeout", "How long an attempt may run."),
         Flag("--on-offline WHAT", "on_offline", "What its attempt does when the runtime falls silent."),
@@ -28,7 +30,7 @@ AGENTS = Resource(
         *budget("task", "task_budget", "for each task", tasks=False),
         *budget("daily", "daily_budget", "a day"),
     ],
-    when_empty="Make one with `taskyard agent create NAME --provider P`.",
+    when_empty="Make one with `taskyard agent create NAME --provider PROVIDER`.",
 )
 agent = AGENTS.group(
     "agent", "Manage agents: named set-ups of a coding tool.", "create list get update pause resume delete"

@@ -64,11 +64,11 @@ TASKS = Resource(
     },
     flags=[PRIORITY],
     filters=[
-        Flag("--status S", "statuses", "Only these; repeatable."),
-        Flag("--source S", "sources", "Only these; repeatable."),
-        Flag("--agent A", "agent", "Only this agent's."),
-        Flag("--issue I", "issue", "Only this issue's."),
-        Flag("--chat C", "chat", "Only this chat's."),
+        Flag("--status STATUS", "statuses", "Only these; repeatable."),
+        Flag("--source SOURCE", "sources", "Only these; repeatable."),
+        Flag("--agent AGENT", "agent", "Only this agent's."),
+        Flag("--issue ISSUE", "issue", "Only this issue's."),
+        Flag("--chat CHAT", "chat", "Only this chat's."),
         Flag("--search WORDS", "text", "Only those with this in the title or the prompt."),
     ],
     label=lambda record: views.short(record.id),
@@ -79,7 +79,7 @@ task = TASKS.group("task", "Submit, watch and cancel tasks.", "list get update d
 task.add_command(TASKS.action("cancel", "Cancelled", "Cancel a task, and end its tool."))
 
 task_argument = click.argument("key", metavar="TASK")
-_NEW_TASK = (Flag("--agent A", "agent", "Who does it.", required=True), REPOSITORIES, PRIORITY)
+_NEW_TASK = (Flag("--agent AGENT", "agent", "Who does it.", required=True), REPOSITORIES, PRIORITY)
 
 
 def report_queued(queued: Task) -> None:

@@ -73,14 +73,14 @@ def templates() -> None:
             terminal.say((each.name, "bold"), f"  {each.description}\n")
             _draw(each)
             terminal.say()
-        terminal.suggest("Use one", "taskyard workflow create NAME --template TEMPLATE --agent A")
+        terminal.suggest("Use one", "taskyard workflow create NAME --template TEMPLATE --agent AGENT")
 
 
 @workflow.command()
 @click.argument("name")
 @click.option("--template", required=True, type=click.Choice(list(_TEMPLATES), case_sensitive=False))
-@click.option("--agent", required=True, metavar="A", help="Who does the steps.")
-@click.option("--reviewer", metavar="A", help="Who does the agents' reviews; by default the same agent.")
+@click.option("--agent", required=True, metavar="AGENT", help="Who does the steps.")
+@click.option("--reviewer", metavar="AGENT", help="Who does the agents' reviews; by default the same agent.")
 @click.option(
     "--check", metavar="COMMAND", help="A command that the last step must pass, such as 'make test'."
 )
