@@ -52,7 +52,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            A {{ $labels.provider }} task in {{ $labels.workspace }} has waited {{ $value | humanizeDuration }}.
+            A queued {{ $labels.provider }} task in {{ $labels.workspace }} is {{ $value | humanizeDuration }} old.
             `taskyard task list --status queued` says why.
 
       - alert: TaskyardRuntimesLosingWork
