@@ -13,7 +13,7 @@ from taskyard.task_store.runtimes import quota
 from taskyard.task_store.tasks import checkpoints, lifecycle, logs, outcomes, spending
 from taskyard.v1 import runtime_stream_pb2 as pb
 from taskyard.v1 import task_pb2
-from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.common_pb2 import AttemptRef, Usage
 from taskyard.v1.task_pb2 import Attempt, Task
 
 _SESSION_ID_BYTES = 1024
@@ -121,7 +121,7 @@ def _unsaved(tx: Tx, task: Task, attempt: Attempt, message: str) -> None:
 
 def _finished(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None:
     attempt.exit_time.CopyFrom(times.timestamp(tx.stamp()))
-    if claim := tx.claims.get(f"{task.id}.{attempt.number}"):
+    if claim := tx.claims.get(lifecycle.claim_id(AttemptRef(task_id=task.id, number=attempt.number))):
         lifecycle.drop_claim(tx, claim)
     _session(tx, task, attempt, finished.session)
     spent = spending.book_usage(tx, task, attempt, finished.usage)
