@@ -50,15 +50,17 @@ def test_a_runtime_leaves_a_scheduler_in_trouble_for_another(make_cluster, troub
     task = workspace.submit()
     script.wait_at()
     links[1].mend()
+    [to_store] = cluster.links["scheduler-1"]
 
     if trouble == "frozen":
         cluster.scheduler.freeze()
     else:
-        cluster.links["scheduler-1"][0].cut(silent=True)
+        to_store.cut(silent=True)
 
     eventually(lambda: runtime.log.count("epoch=") == 2)
     assert "does not answer" in runtime.log
     cluster.scheduler.thaw()
+    to_store.mend()
     script.open()
     assert [each.status for each in workspace.finished(task.id).attempts] == [
         task_pb2.ATTEMPT_STATUS_COMPLETED
