@@ -80,13 +80,26 @@ async def test_what_a_program_leaves_behind_ends_with_it(guard):
 @in_a_loop
 async def test_a_clean_exit_on_sigterm_is_no_success(guard):
     processes = Processes(guard, Account(), Lease(FOREVER))
-    process = await shell(processes, "trap 'echo bye; exit 0' TERM; echo ready; sleep 600 & wait")
+    process = await shell(processes, "trap 'echo bye; exit 0' TERM; sleep 600 & echo ready; wait")
     await process.stdout.readline()
 
     await processes.stop()
 
     assert processes.interrupted
     assert await process.stdout.read() == b"bye\n"
+
+
+@in_a_loop
+async def test_no_program_goes_on_to_its_next_command_when_it_is_stopped(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    script = "sh -c 'echo ready; exec sleep 600'; echo next"
+    programs = [await shell(processes, script) for _ in range(20)]
+    for program in programs:
+        await program.stdout.readline()
+
+    await processes.stop()
+
+    assert {await program.stdout.read() for program in programs} == {b""}
 
 
 @in_a_loop

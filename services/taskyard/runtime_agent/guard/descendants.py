@@ -59,19 +59,22 @@ class Descendants:
 
     def __init__(self) -> None:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        self._seen: set[psutil.Process] = set()  # where orphans leave the tree, only memory finds them
+        self._seen: list[psutil.Process] = []  # where orphans leave the tree, only memory finds them
 
-    def scan(self, sparing: Container[int] = ()) -> set[psutil.Process]:
-        """The living ones, but for the children in `sparing` and what is beneath those."""
+    def scan(self, sparing: Container[int] = ()) -> list[psutil.Process]:
+        """The living ones, parents first, but for the children in `sparing` and what is beneath those."""
         for child in psutil.Process().children():
             if child.pid not in sparing:
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    self._seen.update([child, *child.children(recursive=True)])
-        self._seen = set(filter(_is_alive, self._seen))
-        return set(self._seen)
+                    self._seen += [child, *child.children(recursive=True)]
+        self._seen = list(filter(_is_alive, dict.fromkeys(self._seen)))
+        return list(self._seen)
 
     def signal(self, number: int, sparing: Container[int] = ()) -> set[psutil.Process]:
-        """Signal them all, and return those that were reached."""
+        """Signal them all, and return those that were reached.
+
+        Parents go first, or one could take its child's end for an ordinary one, and start its next command.
+        """
         reached = set()
         for process in self.scan(sparing):
             with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
