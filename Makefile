@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-tools test-web test-ops test-deploy test-clients test-install chaos bench lint format proto pins
+.PHONY: help run demo test test-faults test-tools test-web test-ops test-deploy test-clients test-install chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -22,6 +22,9 @@ demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI acco
 
 test: $(READY) ## Run the tests that need only Python and git
 	$(PYTEST) -n 4 --dist loadfile tests/system tests/store tests/unit
+
+test-faults: $(READY) ## Kill, freeze and cut off runtimes and services, one fault at a time
+	$(PYTEST) -n 4 tests/faults
 
 test-tools: $(READY) ## Install the real coding tools, and run them against a model stand-in
 	tests/tools/run
