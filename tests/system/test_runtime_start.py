@@ -69,7 +69,7 @@ def test_each_mistake_gets_one_sentence(workspace):
     mistakes = {
         "refused this runtime": {"token": "not-a-token-of-this-cluster"},
         "A newer Taskyard wrote": {"data_dir": newer},
-        "Cannot write to": {"data_dir": workspace.folder / "file" / "data"},
+        f"Cannot write to {workspace.folder}/file/data": {"data_dir": workspace.folder / "file" / "data"},
         "write it as KEY=VALUE": {"label": "gpu"},
         "one of Taskyard's own": {"allow_secret": "TASKYARD_TOKEN"},
         "who is no user here": {"run_as": "no-such-user"},

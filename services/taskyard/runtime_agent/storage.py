@@ -36,8 +36,8 @@ def disk_fault(folder: Path, min_free_bytes: int) -> str:
     """Why the folder cannot take work; empty if it can."""
     try:
         if (free := shutil.disk_usage(folder).free) < min_free_bytes:
-            needed = format_size(min_free_bytes)
-            return f"The disk of {folder} is full: {format_size(free)} is free, and {needed} is needed."
+            sizes = f"{format_size(free)} is free, and {format_size(min_free_bytes)} is needed"
+            return f"The disk of {folder} is full: {sizes}; make room."
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
             probe.write(b"?")
     except OSError as error:

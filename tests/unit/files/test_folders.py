@@ -241,6 +241,8 @@ def test_a_disk_that_cannot_work_says_why(yard, a, tmp_path):
     assert "is full" in a.fault(2**60)
     gone = yard.machine("gone", tmp_path / "unmounted" / "files")
     assert "No such file or directory" in gone.fault(0)
+    with pytest.raises(FileNotFoundError):
+        gone.start()
 
 
 def test_a_disk_that_fills_under_git_is_the_machines_fault_and_not_the_tasks(a, project, programs):
