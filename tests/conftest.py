@@ -8,8 +8,8 @@ import hypothesis
 import pytest
 
 from tests.support.cluster import PATIENT_TIMINGS, SHORT_TIMINGS, Cluster
+from tests.support.lab import Lab, forget_own_settings, open_labs
 from tests.support.postgres import NO_POSTGRES, any_postgres, scratch_database
-from tests.support.sandbox import Sandbox, forget_own_settings, open_sandboxes
 
 _UNTIMED = {"deadline": None, "suppress_health_check": [hypothesis.HealthCheck.too_slow]}
 hypothesis.settings.register_profile("quick", max_examples=50, derandomize=True, **_UNTIMED)
@@ -25,10 +25,10 @@ def pytest_configure():
 
 
 @pytest.fixture
-def sandbox(tmp_path_factory):
+def lab(tmp_path_factory):
     """A small environment with no service in it."""
-    with Sandbox(tmp_path_factory.mktemp("sandbox")) as sandbox:
-        yield sandbox
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
 
 
 @pytest.fixture(scope="session")
@@ -75,8 +75,8 @@ def postgres_url(postgres_server):
 def pytest_runtest_makereport():
     report = yield
     if report.failed:
-        for sandbox in open_sandboxes:
-            report.sections += [(f"Log of {name}", log) for name, log in sandbox.logs().items() if log]
+        for lab in open_labs:
+            report.sections += [(f"Log of {name}", log) for name, log in lab.logs().items() if log]
     return report
 
 

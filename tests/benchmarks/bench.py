@@ -13,8 +13,8 @@ import psycopg
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.channels import Endpoint
 from tests.support.cluster import Cluster
+from tests.support.lab import open_labs
 from tests.support.postgres import scratch_database
-from tests.support.sandbox import open_sandboxes
 
 CALLERS = 20
 
@@ -63,8 +63,8 @@ def open_bench(server_url, scale):
         try:
             yield Bench(server_url, scale, Path(folder), cleanup)
         except Exception:
-            for sandbox in open_sandboxes:
-                for name, log in sandbox.logs().items():
+            for lab in open_labs:
+                for name, log in lab.logs().items():
                     print(f"--- Log of {name}\n{log}", file=sys.stderr)
             raise
 

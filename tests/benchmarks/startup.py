@@ -4,8 +4,8 @@ import time
 
 from tests.benchmarks.bench import percentile
 from tests.support.environment import variables
+from tests.support.lab import TASKYARD, Lab
 from tests.support.ports import reserve_port
-from tests.support.sandbox import TASKYARD, Sandbox
 
 
 def _seconds(action, *args):
@@ -15,16 +15,16 @@ def _seconds(action, *args):
 
 
 def measure(bench):
-    with Sandbox(bench.folder) as sandbox:
+    with Lab(bench.folder) as lab:
         argv = [TASKYARD, "up", "--port", reserve_port(), "--http-port", reserve_port()]
         began = time.monotonic()
-        up = sandbox.spawn("up", argv, env=variables({"database_url": bench.database_url()}), ready="ready")
+        up = lab.spawn("up", argv, env=variables({"database_url": bench.database_url()}), ready="ready")
         first_start = time.monotonic() - began
 
-        sandbox.cli("agent", "create", "coder", "--provider", "command", "--command", "true")
+        lab.cli("agent", "create", "coder", "--provider", "command", "--command", "true")
         for number in range(bench.scaled(20)):
-            sandbox.cli("task", "submit", f"Task {number}", "--agent", "coder")
-        lists = [_seconds(sandbox.cli, "task", "list") for _ in range(bench.scaled(20))]
+            lab.cli("task", "submit", f"Task {number}", "--agent", "coder")
+        lists = [_seconds(lab.cli, "task", "list") for _ in range(bench.scaled(20))]
 
         later_starts = []
         for _ in range(bench.scaled(5)):

@@ -17,8 +17,8 @@ from tests.chaos.checkers import CHECKERS
 from tests.chaos.faults import DECK, schedule
 from tests.chaos.guards import GUARDS, copy_product
 from tests.chaos.trial import run_trial
+from tests.support.lab import prepare_to_run_alone
 from tests.support.postgres import find_initdb
-from tests.support.sandbox import prepare_to_run_alone
 
 SHORT = {"tasks": 150, "faults": len(DECK)}
 LONG = {"tasks": 5000, "faults": 300}

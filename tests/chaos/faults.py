@@ -58,16 +58,16 @@ def freeze(rig, name):
 
 
 @contextmanager
-def reset_links(rig, name, silent=False):
-    for link in rig.links[name]:
-        link.cut(silent=silent)
+def reset_cables(rig, name, silent=False):
+    for cable in rig.cables[name]:
+        cable.cut(silent=silent)
     yield
-    for link in rig.links[name]:
-        link.mend()
+    for cable in rig.cables[name]:
+        cable.mend()
 
 
-def silence_links(rig, name):
-    return reset_links(rig, name, silent=True)
+def silence_cables(rig, name):
+    return reset_cables(rig, name, silent=True)
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def _one_of(names):
 DECK = [
     *(
         (harm, _one_of(names))
-        for harm in (kill, terminate, freeze, reset_links, silence_links)
+        for harm in (kill, terminate, freeze, reset_cables, silence_cables)
         for names in (SCHEDULERS, STORES, RUNTIMES)
     ),
     (wipe, _one_of(RUNTIMES)),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.chaos import checkers
-from tests.chaos.faults import Fault, crash, kill, silence_links, wipe
+from tests.chaos.faults import Fault, crash, kill, silence_cables, wipe
 from tests.chaos.rig import OFFLINE_AFTER, RUNTIMES, SCHEDULERS
 
 _CHECKOUT = Path(__file__).parents[2]
@@ -55,7 +55,7 @@ GUARDS = [
         "services/taskyard/runtime_agent/guard/keeper.py",
         "self._descendants.freeze()",
         "pass",
-        Fault(0, silence_links, RUNTIMES[:1], OFFLINE_AFTER + 8),
+        Fault(0, silence_cables, RUNTIMES[:1], OFFLINE_AFTER + 8),
     ),
     Guard(
         checkers.work_follows_the_task,

@@ -1,4 +1,4 @@
-"""The system under test: two schedulers, two stores, PostgreSQL, and four runtimes, all behind links."""
+"""The system under test: two schedulers, two stores, PostgreSQL, and four runtimes, all behind cables."""
 
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Rig:
     workspace: Workspace
     database: LocalPostgres
     processes: dict  # by name
-    links: dict  # by the name of the process that dials through them
+    cables: dict  # by the name of the process that dials through them
 
 
 @contextmanager
@@ -29,15 +29,15 @@ def open_rig(folder, env):
     with (
         LocalPostgres() as database,
         Cluster(
-            folder, stores=2, schedulers=2, database_url=database.url, linked=True, env=env, **timings
+            folder, stores=2, schedulers=2, database_url=database.url, cabled=True, env=env, **timings
         ) as cluster,
     ):
         workspace = cluster.workspace()
-        links = {name: [workspace.link(address) for address in cluster.addresses] for name in RUNTIMES}
+        cables = {name: [workspace.cable(address) for address in cluster.addresses] for name in RUNTIMES}
         for name in RUNTIMES:
-            server = ",".join(link.address for link in links[name])
+            server = ",".join(cable.address for cable in cables[name])
             workspace.runtime(name, server=server, slots=SLOTS, wait=False)
         for runtime in workspace.processes:
             runtime.wait_ready()
         processes = {process.name: process for process in cluster.processes + workspace.processes}
-        yield Rig(workspace, database, processes, cluster.links | links)
+        yield Rig(workspace, database, processes, cluster.cables | cables)

@@ -10,8 +10,8 @@ from tests.deploy.engine import Container, Engine, Network
 from tests.deploy.images import build_images
 from tests.deploy.kubelet import Kubelet
 from tests.support.certificates import generate_secrets
+from tests.support.lab import Lab
 from tests.support.manual import ROOT
-from tests.support.sandbox import Sandbox
 from tests.support.waiting import PATIENCE
 
 _PROGRAMS = "bwrap docker-compose etcd kube-apiserver kube-controller-manager kubectl nsenter prometheus"
@@ -24,10 +24,10 @@ def make_engine(tmp_path_factory):
     network = Network(tmp_path_factory.mktemp("network"))
     images = build_images(tmp_path_factory.mktemp("images"), Path(tools))
 
-    def make_engine(sandbox):
+    def make_engine(lab):
         for name in _PROGRAMS.split():
-            (sandbox.programs / name).symlink_to(shutil.which(name))
-        return Engine(sandbox, network, images)
+            (lab.programs / name).symlink_to(shutil.which(name))
+        return Engine(lab, network, images)
 
     return make_engine
 
@@ -45,9 +45,9 @@ def overlay(request):
 @pytest.fixture(scope="session")
 def kubelet(overlay, make_engine, secrets, tmp_path_factory):
     """The overlay, applied as the docs say and rolled out."""
-    with Sandbox(tmp_path_factory.mktemp(overlay)) as sandbox:
-        engine = make_engine(sandbox)
-        api = ControlPlane(sandbox, secrets.folder)
+    with Lab(tmp_path_factory.mktemp(overlay)) as lab:
+        engine = make_engine(lab)
+        api = ControlPlane(lab, secrets.folder)
         api.kubectl("apply", "--server-side", "-k", ROOT / "deploy/kubernetes/overlays" / overlay)
         api.kubectl("apply", "--server-side", "-k", secrets.folder.parent)
         kubelet = Kubelet(

@@ -25,13 +25,13 @@ _GROUPS = {
 class ControlPlane:
     """`certificates` were made by deploy/secrets/generate. The gateway's is good for loopback."""
 
-    def __init__(self, sandbox, certificates):
-        self._sandbox = sandbox
+    def __init__(self, lab, certificates):
+        self._lab = lab
         token, port = secrets.token_hex(16), reserve_port()
-        (sandbox.folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
+        (lab.folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
         etcd, url = f"http://127.0.0.1:{reserve_port()}", f"https://127.0.0.1:{port}"
         ca, key = certificates / "ca.crt", certificates / "gateway.key"
-        self._config = sandbox.folder / "kubeconfig"
+        self._config = lab.folder / "kubeconfig"
         config = {
             "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority": str(ca)}}],
             "users": [{"name": "test", "user": {"token": token}}],
@@ -61,7 +61,7 @@ class ControlPlane:
             service_cluster_ip_range="10.96.0.0/16",
             tls_cert_file=certificates / "gateway.crt",
             tls_private_key_file=key,
-            token_auth_file=sandbox.folder / "tokens.csv",
+            token_auth_file=lab.folder / "tokens.csv",
             service_account_issuer=url,
             service_account_key_file=certificates / "gateway.crt",
             service_account_signing_key_file=key,
@@ -78,7 +78,7 @@ class ControlPlane:
     def kubectl(self, *args):
         """Any warning, such as Pod Security's, is a failure."""
         argv = ["kubectl", f"--kubeconfig={self._config}", "--namespace=taskyard", "--warnings-as-errors"]
-        done = subprocess.run([*argv, *args], env=self._sandbox.env, capture_output=True, text=True)
+        done = subprocess.run([*argv, *args], env=self._lab.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -94,11 +94,11 @@ class ControlPlane:
 
     def _start(self, program, **flags):
         options = (f"--{name.replace('_', '-')}={value}" for name, value in flags.items())
-        self._sandbox.spawn(program, [program, *options])
+        self._lab.spawn(program, [program, *options])
 
     def _is_ready(self):
-        if not all(process.running for process in self._sandbox.processes):
-            raise RuntimeError(f"The control plane did not start: {self._sandbox.logs()}")
+        if not all(process.running for process in self._lab.processes):
+            raise RuntimeError(f"The control plane did not start: {self._lab.logs()}")
         try:
             return self._http.get("/readyz").is_success
         except httpx.TransportError:

@@ -65,11 +65,11 @@ class Container:
 
 
 class Engine:
-    def __init__(self, sandbox, network, images):
-        self.sandbox, self.network, self._images = sandbox, network, images
+    def __init__(self, lab, network, images):
+        self.lab, self.network, self._images = lab, network, images
 
     def volume(self, name, files=None):
-        folder = self.sandbox.folder / "volumes" / name
+        folder = self.lab.folder / "volumes" / name
         folder.mkdir(parents=True, exist_ok=True)
         for path, content in (files or {}).items():
             (folder / path).write_bytes(content)
@@ -78,7 +78,7 @@ class Engine:
 
     def start(self, container):
         command = [*self._images[container.image].entrypoint, *container.args]
-        return self.sandbox.spawn(container.name, self.inside(container, command))
+        return self.lab.spawn(container.name, self.inside(container, command))
 
     def stop(self, container, process):
         """Signal its first process, which is the wrapper's one child."""

@@ -38,7 +38,7 @@ class Kubelet:
         self.api, self.engine, self._outside_names = api, engine, outside_names
         self.pods = {}
         self.exit_codes = {}
-        node = engine.sandbox.folder / "node.json"
+        node = engine.lab.folder / "node.json"
         node.write_text(json.dumps({"apiVersion": "v1", "kind": "Node", "metadata": {"name": _NODE}}))
         api.kubectl("create", "-f", node)
 

@@ -16,8 +16,8 @@ from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
-def engine(make_engine, sandbox):
-    return make_engine(sandbox)
+def engine(make_engine, lab):
+    return make_engine(lab)
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def services(engine, secrets):
     argv = ["docker-compose", "-f", ROOT / "deploy/compose.yaml", "--env-file", secrets.folder / "tokens.env"]
     # Without resolution, a developer's own keys in tool-keys.env stay out of the test.
     argv += ["config", "--format=json", "--no-env-resolution"]
-    return json.loads(subprocess.check_output(argv, env=engine.sandbox.env))["services"]
+    return json.loads(subprocess.check_output(argv, env=engine.lab.env))["services"]
 
 
 def test_only_neighbours_share_a_network_and_ports_stay_on_loopback(services):

@@ -9,9 +9,9 @@ from taskyard.client import Client
 from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, CancelTaskRequest
 from taskyard.v1.workspace_pb2 import CreateWorkspaceRequest
 from tests.deploy.work import read_task, submit
+from tests.support.lab import Lab
 from tests.support.manual import ROOT
 from tests.support.ports import reserve_address
-from tests.support.sandbox import Sandbox
 
 
 @pytest.fixture
@@ -34,10 +34,10 @@ def prometheus(kubelet, make_engine, tmp_path):
         assert answer.is_success
         return answer.json()["data"]
 
-    with Sandbox(tmp_path) as sandbox:
-        make_engine(sandbox)
+    with Lab(tmp_path) as lab:
+        make_engine(lab)
         argv = ["prometheus", f"--config.file={tmp_path}/config.yaml", f"--web.listen-address={address}"]
-        process = sandbox.spawn("prometheus", argv)
+        process = lab.spawn("prometheus", argv)
         yield get
 
 

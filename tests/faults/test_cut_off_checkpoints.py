@@ -20,23 +20,23 @@ STRAY = Checkpoint(id="0" * 32, attempt={"task_id": "1" * 32, "number": 1})
 
 
 @pytest.fixture
-def breaking_link(workspace, monkeypatch):
+def breaking_cable(workspace, monkeypatch):
     """It breaks as the first upload is closed. The race is too rare to wait for, so its error is injected."""
-    link = workspace.link(workspace.cluster.store.address)
+    cable = workspace.cable(workspace.cluster.store.address)
 
     async def close(_call):
         monkeypatch.undo()
-        link.cut()
-        link.mend()
+        cable.cut()
+        cable.mend()
         raise grpc.aio.InternalError('Failed "execute_batch"')
 
     monkeypatch.setattr(grpc.aio._call.StreamUnaryCall, "_done_writing", close)
-    return link
+    return cable
 
 
-def test_a_runtime_repeats_an_upload_that_breaks_as_it_is_closed(workspace, breaking_link, tmp_path):
+def test_a_runtime_repeats_an_upload_that_breaks_as_it_is_closed(workspace, breaking_cable, tmp_path):
     async def upload():
-        async with Endpoint(breaking_link.address).aio_channel() as channel:
+        async with Endpoint(breaking_cable.address).aio_channel() as channel:
             await Store(channel, workspace.runtime_token).upload(STRAY, tmp_path)
 
     with pytest.raises(FailedPrecondition) as refusal:
@@ -44,14 +44,14 @@ def test_a_runtime_repeats_an_upload_that_breaks_as_it_is_closed(workspace, brea
     assert refusal.value.reason == "NOT_YOUR_ATTEMPT"
 
 
-def test_a_scheduler_answers_an_upload_that_breaks_as_it_is_closed(workspace, breaking_link):
+def test_a_scheduler_answers_an_upload_that_breaks_as_it_is_closed(workspace, breaking_cable):
     [method] = [method for method in public_methods() if method.name == "UploadCheckpoint"]
     metadata = call_metadata(workspace.runtime_token)
     context = SimpleNamespace(invocation_metadata=lambda: metadata, time_remaining=lambda: None)
     pieces = [UploadCheckpointRequest(checkpoint=STRAY).SerializeToString()]
 
     async def upload():
-        async with Endpoint(breaking_link.address).aio_channel() as channel:
+        async with Endpoint(breaking_cable.address).aio_channel() as channel:
             await relay(method, channel).handle(pieces, context)
 
     with pytest.raises(Unavailable):

@@ -30,10 +30,10 @@ def is_offline(workspace, name):
 
 
 def test_whether_it_dies_hangs_or_is_cut_off_one_tool_works_at_a_time(workspace):
-    link = workspace.link(workspace.cluster.address)
+    cable = workspace.cable(workspace.cluster.address)
     dead = workspace.runtime("dead", slots=1, wait=False)
     hung = workspace.runtime("hung", slots=1, wait=False)
-    cut_off = workspace.runtime("cut-off", slots=1, server=link.address, wait=False)
+    cut_off = workspace.runtime("cut-off", slots=1, server=cable.address, wait=False)
     script = workspace.agent("coder", WAITS_THE_FIRST_TIME)
     tasks = [workspace.submit() for _ in range(3)]
     script.wait_at(count=3)
@@ -43,13 +43,13 @@ def test_whether_it_dies_hangs_or_is_cut_off_one_tool_works_at_a_time(workspace)
 
     dead.kill()
     hung.freeze()
-    link.cut(silent=True)
+    cable.cut(silent=True)
 
     tasks = [workspace.finished(task.id) for task in tasks]
     assert all(is_offline(workspace, name) for name in ("dead", "hung", "cut-off"))
     assert [is_frozen(run) for run in script.runs[:3] if run.alive] == [True, True]
     hung.thaw()
-    link.mend()
+    cable.mend()
     eventually(lambda: not any(run.alive for run in script.runs))
     eventually(lambda: not [*hung.data_dir.glob("attempts/*.1"), *cut_off.data_dir.glob("attempts/*.1")])
     for task in (workspace.task(task.id) for task in tasks):
@@ -61,8 +61,8 @@ def test_whether_it_dies_hangs_or_is_cut_off_one_tool_works_at_a_time(workspace)
 
 
 def test_a_short_cut_changes_nothing_and_a_long_one_loses_nothing(workspace):
-    link = workspace.link(workspace.cluster.address)
-    runtime = workspace.runtime(server=link.address)
+    cable = workspace.cable(workspace.cluster.address)
+    runtime = workspace.runtime(server=cable.address)
     retried = workspace.agent("retried", WAITS_THE_FIRST_TIME)
     patient = workspace.agent("patient", WAITS_THE_FIRST_TIME, on_offline=agent_pb2.ON_OFFLINE_WAIT)
     punctual = workspace.agent("punctual", WAITS_THE_FIRST_TIME)
@@ -70,19 +70,19 @@ def test_a_short_cut_changes_nothing_and_a_long_one_loses_nothing(workspace):
     for script in (retried, patient, punctual):
         script.wait_at()
 
-    link.cut()
+    cable.cut()
     eventually(lambda: "not connected" in runtime.log)
-    link.mend()
+    cable.mend()
     eventually(lambda: runtime.log.count("epoch=") == 2)
     assert [len(workspace.task(task.id).attempts) for task in tasks] == [1, 1, 1]
 
-    link.cut()
+    cable.cut()
     punctual.open()
     waiting = workspace.wait_for_status(tasks[0].id, task_pb2.TASK_STATUS_QUEUED)
     assert (len(waiting.attempts), waiting.wait_reason) == (1, task_pb2.WAIT_REASON_NO_RUNTIME)
     assert (is_frozen(retried.runs[0]), is_frozen(patient.runs[0])) == (True, False)
     assert workspace.task(tasks[1].id).status == task_pb2.TASK_STATUS_RUNNING
-    link.mend()
+    cable.mend()
     eventually(lambda: not is_offline(workspace, "a"))
     patient.open()
 

@@ -41,16 +41,16 @@ def test_a_run_outlasts_the_scheduler_and_the_store_and_frozen_time_does_not_cou
 
 @pytest.mark.parametrize("trouble", ["frozen", "cut off from the store"])
 def test_a_runtime_leaves_a_scheduler_in_trouble_for_another(make_cluster, trouble):
-    cluster = make_cluster(schedulers=2, linked=True, offline_after="6s")
+    cluster = make_cluster(schedulers=2, cabled=True, offline_after="6s")
     workspace = cluster.workspace()
-    links = [workspace.link(address) for address in cluster.addresses]
-    links[1].cut()
-    runtime = workspace.runtime(server=",".join(link.address for link in links))
+    cables = [workspace.cable(address) for address in cluster.addresses]
+    cables[1].cut()
+    runtime = workspace.runtime(server=",".join(cable.address for cable in cables))
     script = workspace.agent("coder", "gate(); result('Done.')")
     task = workspace.submit()
     script.wait_at()
-    links[1].mend()
-    [to_store] = cluster.links["scheduler-1"]
+    cables[1].mend()
+    [to_store] = cluster.cables["scheduler-1"]
 
     if trouble == "frozen":
         cluster.scheduler.freeze()

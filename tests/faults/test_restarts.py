@@ -52,18 +52,18 @@ def test_a_restarted_runtime_waits_for_its_old_tools_to_be_gone(workspace):
     assert workspace.finished(task.id).output == "half done"
 
 
-def test_a_result_survives_a_cut_link_and_a_restart_and_arrives_once(workspace):
-    link = workspace.link(workspace.cluster.address)
-    runtime = workspace.runtime(server=link.address)
+def test_a_result_survives_a_cut_cable_and_a_restart_and_arrives_once(workspace):
+    cable = workspace.cable(workspace.cluster.address)
+    runtime = workspace.runtime(server=cable.address)
     script = workspace.agent("coder", "say('one'); gate(); say('two'); write('a.txt', 'x'); result('Done.')")
     task = workspace.submit()
     script.wait_at()
 
-    link.cut()
+    cable.cut()
     script.open()
     eventually(lambda: list(runtime.data_dir.glob("attempts/*/outcome")))
     runtime.restart(wait=False)
-    link.mend()
+    cable.mend()
 
     task = workspace.finished(task.id)
     assert (task.output, len(task.attempts), len(script.runs)) == ("Done.", 1, 1)
@@ -114,16 +114,16 @@ def test_a_drain_hands_unfinished_work_to_another_runtime(workspace):
 
 
 def test_a_drain_with_no_scheduler_in_reach_keeps_the_release_for_the_next_start(workspace):
-    link = workspace.link(workspace.cluster.address)
-    runtime = workspace.runtime(server=link.address)
+    cable = workspace.cable(workspace.cluster.address)
+    runtime = workspace.runtime(server=cable.address)
     script = workspace.agent("coder", LEAVES_A_FILE)
     task = workspace.submit()
     script.wait_at()
-    link.cut()
+    cable.cut()
 
     assert runtime.terminate() == 0
 
-    link.mend()
+    cable.mend()
     runtime.start()
     task = workspace.finished(task.id)
     assert (task.attempts[0].status, task.output) == (task_pb2.ATTEMPT_STATUS_RELEASED, "half done")

@@ -38,20 +38,20 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_up_and_run_work_once_installed(sandbox, source):
-    venv = sandbox.folder / "venv"
+def test_up_and_run_work_once_installed(lab, source):
+    venv = lab.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    package = source(sandbox.folder / "source")
+    package = source(lab.folder / "source")
     pip("--python", venv / "bin/python", "install", "--no-compile", "-c", ROOT / "constraints.txt", package)
-    sandbox.env["PATH"] = str(sandbox.programs)
-    project = sandbox.repository()
+    lab.env["PATH"] = str(lab.programs)
+    project = lab.repository()
 
     def taskyard(*arguments):
         return subprocess.check_output(
-            [venv / "bin/taskyard", *arguments], cwd=project, env=sandbox.env, text=True
+            [venv / "bin/taskyard", *arguments], cwd=project, env=lab.env, text=True
         )
 
-    up = sandbox.spawn("up", [venv / "bin/taskyard", "up", "--port=0", "--http-port=0"], ready="ready")
+    up = lab.spawn("up", [venv / "bin/taskyard", "up", "--port=0", "--http-port=0"], ready="ready")
     script = "sh -c 'echo hi > greeting.txt && taskyard issue comment 1 Greeted.'"
     taskyard("agent", "create", "greeter", "--provider=command", "--command", script)
 

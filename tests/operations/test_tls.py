@@ -12,8 +12,8 @@ from taskyard.v1.task_pb2 import SubmitTaskRequest
 from taskyard.v1.token_pb2 import GetCallerRequest
 from tests.support.certificates import generate_secrets
 from tests.support.environment import variables
+from tests.support.lab import Lab
 from tests.support.ports import reserve_address
-from tests.support.sandbox import Sandbox
 from tests.support.waiting import PATIENCE
 
 ADDRESSES = {name: reserve_address() for name in ("task-store", "scheduler", "gateway")}
@@ -32,15 +32,15 @@ def foreign(tmp_path_factory):
 @pytest.fixture(scope="module")
 def services(ours, tmp_path_factory):
     peers = {"store": ADDRESSES["task-store"], "server": ADDRESSES["scheduler"]}
-    with Sandbox(tmp_path_factory.mktemp("tls")) as sandbox:
+    with Lab(tmp_path_factory.mktemp("tls")) as lab:
         for name, address in ADDRESSES.items():
             env = variables(ours.tls(name) | peers | {"listen": address, "tls_client_ca": ours.ca})
-            sandbox.serve(name, name.replace("-", "_"), env=env | ours.tokens, wait=False)
+            lab.serve(name, name.replace("-", "_"), env=env | ours.tokens, wait=False)
         env = variables(ours.tls("runtime") | peers | {"token": ours.tokens["TASKYARD_RUNTIME_TOKEN"]})
-        sandbox.serve("runtime", "runtime_agent", env=env, wait=False)
-        for process in sandbox.processes:
+        lab.serve("runtime", "runtime_agent", env=env, wait=False)
+        for process in lab.processes:
             process.wait_ready()
-        yield sandbox
+        yield lab
 
 
 def post_to_gateway(secrets, ca, certificate=None):
@@ -87,8 +87,8 @@ def test_the_gateway_needs_a_certificate_too(services, ours, foreign):
 
 
 @pytest.mark.parametrize("service", ADDRESSES)
-def test_plain_text_beyond_loopback_is_refused_at_the_start(sandbox, ours, service):
-    done = sandbox.cli("serve", service, "--listen", "0.0.0.0:0", env=ours.tokens, check=False)
+def test_plain_text_beyond_loopback_is_refused_at_the_start(lab, ours, service):
+    done = lab.cli("serve", service, "--listen", "0.0.0.0:0", env=ours.tokens, check=False)
 
     assert done.returncode == 2
     [sentence] = done.stderr.splitlines()

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from taskyard.client import Client
 from taskyard.v1 import token_pb2, workspace_pb2
 from tests.support.environment import variables
+from tests.support.lab import Lab
 from tests.support.ports import reserve_address
-from tests.support.sandbox import Sandbox
 from tests.support.workspace import Workspace
 
 # For tests that wait for a runtime to be called offline. A loaded machine can stall a process for seconds.
@@ -25,14 +25,14 @@ SHORT_TIMINGS = {
 PATIENT_TIMINGS = SHORT_TIMINGS | {"heartbeat_interval": "1s", "offline_after": "45s"}
 
 
-class Cluster(Sandbox):
+class Cluster(Lab):
     """`settings` go to its stores, schedulers and gateway, and `env` to its workspaces' processes too.
 
-    If it is `linked`, schedulers reach stores, and stores PostgreSQL, through `links`, by the caller's name.
+    If it is `cabled`, schedulers reach stores, and stores PostgreSQL, through `cables`, by the caller's name.
     """
 
     def __init__(
-        self, folder, *, stores=1, schedulers=1, database_url=None, linked=False, env=None, **settings
+        self, folder, *, stores=1, schedulers=1, database_url=None, cabled=False, env=None, **settings
     ):
         super().__init__(folder)
         self.database_url = database_url or f"sqlite:///{folder / 'taskyard.db'}"
@@ -43,8 +43,8 @@ class Cluster(Sandbox):
         self.address = ",".join(self.addresses)
         self.common_env = env or {}
         self.env |= self.common_env
-        self.links = {}
-        self._linked = linked
+        self.cables = {}
+        self._cabled = cabled
         self._settings = settings
         self._workspace_numbers = itertools.count(1)
 
@@ -68,9 +68,9 @@ class Cluster(Sandbox):
         return {"store": self._route(name, self.store_addresses), "service_token": self.service_token}
 
     def _route(self, caller, targets):
-        if self._linked:
-            self.links[caller] = [self.link(target) for target in targets]
-            targets = [link.address for link in self.links[caller]]
+        if self._cabled:
+            self.cables[caller] = [self.cable(target) for target in targets]
+            targets = [cable.address for cable in self.cables[caller]]
         return ",".join(targets)
 
     def _start(self, package, addresses, settings_of):

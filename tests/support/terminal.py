@@ -24,18 +24,18 @@ def _stream(text=""):
 
 
 class Terminal:
-    """Types in the environment and the folder of a sandbox, cluster or workspace."""
+    """Types in the environment and the folder of a lab, cluster or workspace."""
 
-    def __init__(self, sandbox, **env):
-        self._sandbox, self._env = sandbox, env
+    def __init__(self, lab, **env):
+        self._lab, self._env = lab, env
 
     def __call__(self, line, *more, input="", cwd=None, code=0):
         """Run the words of `line`, then `more` as they are, and expect this exit code."""
         out, err = _stream(), _stream()
         with (
-            patch.dict(os.environ, self._sandbox.env | self._env, clear=True),
+            patch.dict(os.environ, self._lab.env | self._env, clear=True),
             patch.object(sys, "stdin", _stream(input)),
-            chdir(cwd or self._sandbox.folder),
+            chdir(cwd or self._lab.folder),
             redirect_stdout(out),
             redirect_stderr(err),
         ):

@@ -5,11 +5,11 @@ from functools import cached_property
 from taskyard.client import Client, paged
 from taskyard.v1 import agent_pb2, inbox_pb2, issue_pb2, log_pb2, task_pb2
 from tests.support.environment import small_environment, variables
-from tests.support.sandbox import Sandbox
+from tests.support.lab import Lab
 from tests.support.waiting import PATIENCE, eventually
 
 
-class Workspace(Sandbox):
+class Workspace(Lab):
     def __init__(self, cluster, name):
         super().__init__(cluster.folder / name)
         self.cluster = cluster

@@ -134,12 +134,12 @@ def test_a_path_is_sent_as_the_repositorys_root_on_this_host(workspace, taskyard
     assert "uncommitted changes" in printed.err
 
 
-def test_a_token_signs_in_elsewhere_until_it_is_revoked(workspace, taskyard, sandbox):
+def test_a_token_signs_in_elsewhere_until_it_is_revoked(workspace, taskyard, lab):
     secret = taskyard("token create --kind viewer --name ci --expires 30d").out.strip()
     expiry = datetime.fromisoformat(taskyard.json("token get ci")["expire_time"])
     assert abs(expiry - datetime.now(UTC) - timedelta(days=30)) < timedelta(hours=1)
     assert secret not in taskyard("token list").out
-    elsewhere, profile = Terminal(sandbox), Path(sandbox.env["TASKYARD_HOME"], "profile.json")
+    elsewhere, profile = Terminal(lab), Path(lab.env["TASKYARD_HOME"], "profile.json")
 
     elsewhere("login", workspace.cluster.address, input="wrong\n", code=1)
     assert not profile.exists()
@@ -153,8 +153,8 @@ def test_a_token_signs_in_elsewhere_until_it_is_revoked(workspace, taskyard, san
     assert elsewhere("agent list", code=1).err.count("\n") == 1
 
 
-def test_an_operator_moves_between_workspaces(cluster, sandbox):
-    taskyard = Terminal(sandbox)
+def test_an_operator_moves_between_workspaces(cluster, lab):
+    taskyard = Terminal(lab)
     taskyard("login", cluster.address, "--token", cluster.operator_token)
 
     taskyard("workspace create side --daily-cost 5")

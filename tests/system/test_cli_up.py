@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from taskyard.cli.serve import SERVICES
+from tests.support.lab import TASKYARD
 from tests.support.processes import is_alive
-from tests.support.sandbox import TASKYARD
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 
@@ -20,12 +20,12 @@ ANY_PORTS = "--port 0 --http-port 0"
 
 
 @pytest.fixture
-def taskyard(sandbox):
-    return Terminal(sandbox, TASKYARD_RETRY_FOR="1m")
+def taskyard(lab):
+    return Terminal(lab, TASKYARD_RETRY_FOR="1m")
 
 
-def start(sandbox, *options, **env):
-    return sandbox.spawn("up", [TASKYARD, "up", *ANY_PORTS.split(), *options], env=env, ready="ready")
+def start(lab, *options, **env):
+    return lab.spawn("up", [TASKYARD, "up", *ANY_PORTS.split(), *options], env=env, ready="ready")
 
 
 def services(up):
@@ -35,13 +35,13 @@ def services(up):
     return found
 
 
-def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(sandbox, taskyard):
-    (sandbox.programs / "pi").write_text("#!/bin/sh\necho 1.2.3\n")
-    (sandbox.programs / "pi").chmod(0o755)
-    coder = sandbox.script("coder", "session(); gate()")
-    up = start(sandbox, TASKYARD_DRAIN_TIMEOUT="100ms")
+def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(lab, taskyard):
+    (lab.programs / "pi").write_text("#!/bin/sh\necho 1.2.3\n")
+    (lab.programs / "pi").chmod(0o755)
+    coder = lab.script("coder", "session(); gate()")
+    up = start(lab, TASKYARD_DRAIN_TIMEOUT="100ms")
 
-    profile = Path(sandbox.env["TASKYARD_HOME"], "profile.json")
+    profile = Path(lab.env["TASKYARD_HOME"], "profile.json")
     console, token = re.search(r"(http://\S+)/login#token=(\w+)", up.output).groups()
     children = services(up)
     assert profile.stat().st_mode & 0o777 == 0o600
@@ -49,7 +49,7 @@ def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(sandbox, taskya
     assert not any(token in " ".join(child.cmdline()) for child in children.values())
     assert "TASKYARD_SERVICE_TOKEN" not in children["runtime-agent"].environ()
     assert up.log == ""
-    assert str(up.pid) in sandbox.cli("up", *ANY_PORTS.split(), check=False).stderr
+    assert str(up.pid) in lab.cli("up", *ANY_PORTS.split(), check=False).stderr
 
     taskyard("agent delete pi")
     taskyard("agent create coder --provider command --command", shlex.join(coder.command))
@@ -85,9 +85,9 @@ def answers(console):
         return False
 
 
-def test_nothing_outlives_a_killed_up_and_the_next_one_recovers_a_workflow(sandbox, taskyard):
-    coder = sandbox.script("coder", "session()\nif run == 2: gate()")
-    up = start(sandbox, TASKYARD_RETRY_BACKOFF="100ms")
+def test_nothing_outlives_a_killed_up_and_the_next_one_recovers_a_workflow(lab, taskyard):
+    coder = lab.script("coder", "session()\nif run == 2: gate()")
+    up = start(lab, TASKYARD_RETRY_BACKOFF="100ms")
     taskyard("agent create coder --provider command --command", shlex.join(coder.command))
     nodes = "[{id: a, agent: coder}, {id: b, agent: coder, needs: a}]"
     taskyard("apply -f -", input=f"{{kind: Workflow, name: w, nodes: {nodes}}}")
@@ -102,13 +102,11 @@ def test_nothing_outlives_a_killed_up_and_the_next_one_recovers_a_workflow(sandb
     assert (issue["status"], issue["retry_count"], len(coder.runs)) == ("ISSUE_STATUS_COMPLETED", 1, 3)
 
 
-def test_without_a_runtime_one_started_by_hand_finds_the_server(sandbox, taskyard):
-    up = start(sandbox, "--no-runtime")
+def test_without_a_runtime_one_started_by_hand_finds_the_server(lab, taskyard):
+    up = start(lab, "--no-runtime")
     assert taskyard.json("runtime list") == []
 
-    sandbox.spawn(
-        "runtime", [TASKYARD, "serve", "runtime-agent", "--name", "mine"], ready="connected as mine"
-    )
+    lab.spawn("runtime", [TASKYARD, "serve", "runtime-agent", "--name", "mine"], ready="connected as mine")
 
     assert "taskyard serve runtime-agent" in up.output
     assert up.terminate() == 0
@@ -124,19 +122,19 @@ def test_a_taken_port_is_named(taskyard):
     assert "--http-port" in refusal
 
 
-def test_settings_that_contradict_each_other_stop_everything(sandbox):
+def test_settings_that_contradict_each_other_stop_everything(lab):
     timings = {"TASKYARD_HEARTBEAT_INTERVAL": "10s", "TASKYARD_OFFLINE_AFTER": "5s"}
 
-    done = sandbox.cli("up", *ANY_PORTS.split(), env=timings, check=False)
+    done = lab.cli("up", *ANY_PORTS.split(), env=timings, check=False)
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert all(name in done.stderr for name in timings)
 
 
-def test_moving_between_a_teams_server_and_up_loses_no_token(sandbox, taskyard, workspace):
+def test_moving_between_a_teams_server_and_up_loses_no_token(lab, taskyard, workspace):
     team = workspace.cluster.address
     taskyard("login", team, "--token", workspace.token)
-    up = start(sandbox, "--no-runtime")
+    up = start(lab, "--no-runtime")
     token = re.search(r"#token=(\w+)", up.output)[1]
     assert f"taskyard login {team}" in up.log
     assert taskyard.json("workspace list --server", team)[0]["name"] == workspace.name

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
+from tests.support.lab import TASKYARD
 from tests.support.repository import Repository
-from tests.support.sandbox import TASKYARD
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 

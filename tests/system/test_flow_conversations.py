@@ -64,26 +64,26 @@ def test_agents_that_keep_waking_each_other_stop_until_a_person_speaks(workspace
 
 
 def test_comments_at_every_stage_of_a_task_reach_the_agent_once_and_in_order(workspace):
-    link = workspace.link(workspace.cluster.address)
-    workspace.runtime(server=link.address)
+    cable = workspace.cable(workspace.cluster.address)
+    workspace.runtime(server=cable.address)
     script = workspace.agent("coder", "session(); gate(); result('Done.')", paused=True)
     issue = workspace.create_issue(assignee="coder")
     [first] = workspace.tasks()
 
     comment(workspace, issue, "remark 1, while queued")
     comment(workspace, issue, "remark 2, while queued")
-    link.cut(silent=True)
+    cable.cut(silent=True)
     set_paused(workspace, "coder", False)
     workspace.wait_for_status(first.id, task_pb2.TASK_STATUS_DISPATCHED)
     comment(workspace, issue, "remark 3, while starting")
-    link.mend()
+    cable.mend()
     script.wait_at()
     comment(workspace, issue, "remark 4, while running")
-    link.cut(silent=True)
+    cable.cut(silent=True)
     script.open()
     eventually(lambda: script.runs[0].finished)
     comment(workspace, issue, "remark 5, while finishing")
-    link.mend()
+    cable.mend()
 
     assert workspace.settled(issue.id).status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING
     assert [re.findall(r"remark (\d)", run.prompt) for run in script.runs] == [["1", "2"], ["3", "4", "5"]]

@@ -10,13 +10,13 @@ from tests.support.ports import reserve_address
 from tests.support.waiting import eventually
 
 
-def start_scheduler(sandbox, cluster, **settings):
+def start_scheduler(lab, cluster, **settings):
     usual = {
         "listen": reserve_address(),
         "store": cluster.store.address,
         "service_token": cluster.service_token,
     }
-    return sandbox.serve("scheduler", "scheduler", env=variables(usual | settings), wait=False)
+    return lab.serve("scheduler", "scheduler", env=variables(usual | settings), wait=False)
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,8 @@ def start_scheduler(sandbox, cluster, **settings):
     ],
     ids=["wrong service token", "contradicting settings"],
 )
-def test_it_refuses_to_start_and_names_the_setting(sandbox, cluster, settings, exit_code, names):
-    scheduler = start_scheduler(sandbox, cluster, **settings)
+def test_it_refuses_to_start_and_names_the_setting(lab, cluster, settings, exit_code, names):
+    scheduler = start_scheduler(lab, cluster, **settings)
 
     assert scheduler.wait() == exit_code
     [sentence] = scheduler.log.splitlines()
@@ -48,10 +48,10 @@ def test_it_lends_no_caller_its_own_authority(cluster, token):
         client.agents.ListAgents(agent_pb2.ListAgentsRequest())
 
 
-def test_it_names_a_store_that_is_out_of_reach_and_serves_once_that_is_back(sandbox, workspace):
-    link, address = sandbox.link(workspace.cluster.store.address), reserve_address()
-    link.cut()
-    scheduler = start_scheduler(sandbox, workspace.cluster, store=link.address, listen=address)
+def test_it_names_a_store_that_is_out_of_reach_and_serves_once_that_is_back(lab, workspace):
+    cable, address = lab.cable(workspace.cluster.store.address), reserve_address()
+    cable.cut()
+    scheduler = start_scheduler(lab, workspace.cluster, store=cable.address, listen=address)
     eventually(lambda: "cannot use the task-store" in scheduler.log)
     workspace.agent("coder")
 
@@ -60,7 +60,7 @@ def test_it_names_a_store_that_is_out_of_reach_and_serves_once_that_is_back(sand
             client.agents.ListAgents(agent_pb2.ListAgentsRequest())
         assert scheduler.output == ""
 
-        link.mend()
+        cable.mend()
         scheduler.wait_ready()
         [agent] = client.agents.ListAgents(agent_pb2.ListAgentsRequest()).agents
     assert agent.name == "coder"

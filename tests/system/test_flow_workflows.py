@@ -9,8 +9,8 @@ from taskyard.core.errors import Aborted
 from taskyard.v1 import event_pb2, issue_pb2, step_pb2, task_pb2, workflow_pb2
 from tests.support.cluster import SHORT_TIMINGS
 from tests.support.environment import variables
+from tests.support.lab import TASKYARD
 from tests.support.ports import reserve_port
-from tests.support.sandbox import TASKYARD
 from tests.support.waiting import eventually
 
 BY_PERSON = {"by": workflow_pb2.REVIEWER_PERSON}
@@ -142,10 +142,10 @@ def test_a_rejected_draft_needs_a_new_approval_after_everything_restarts(make_cl
     assert [run.notes for run in publisher.runs] == [{"published": "version 2"}]
 
 
-def test_a_workflow_recovers_by_itself_after_every_process_is_killed(sandbox):
+def test_a_workflow_recovers_by_itself_after_every_process_is_killed(lab):
     argv = [TASKYARD, "up", "--port", reserve_port(), "--http-port", reserve_port()]
-    up = sandbox.spawn("up", argv, env=variables(SHORT_TIMINGS | {"offline_after": "45s"}), ready="ready")
-    script = sandbox.script(
+    up = lab.spawn("up", argv, env=variables(SHORT_TIMINGS | {"offline_after": "45s"}), ready="ready")
+    script = lab.script(
         "coder",
         """
         note("found", sorted(path.name for path in Path().glob("*.txt")))
@@ -155,7 +155,7 @@ def test_a_workflow_recovers_by_itself_after_every_process_is_killed(sandbox):
             gate()
         """,
     )
-    sandbox.cli(
+    lab.cli(
         "apply",
         "-f",
         "-",
@@ -163,7 +163,7 @@ def test_a_workflow_recovers_by_itself_after_every_process_is_killed(sandbox):
             {"kind": "Agent", "name": "coder", "provider": "command", "command": script.command}
         ),
     )
-    profile = json.loads((sandbox.folder / "home/taskyard/profile.json").read_text())
+    profile = json.loads((lab.folder / "home/taskyard/profile.json").read_text())
     with Client(profile["server"], profile["token"]) as client:
         issue = start(client, [node("first"), node("second", "first"), node("third", "second")])
         lost = task_pb2.GetTaskRequest(task=script.wait_at().task_id)

@@ -99,18 +99,18 @@ def test_a_second_replica_serves_the_cookie_behind_a_proxy_that_ends_tls(workspa
 
 
 def test_it_listens_without_a_scheduler_and_stops_with_a_stream_open(workspace):
-    link, listen = workspace.link(workspace.cluster.address), reserve_address()
-    link.cut()
-    gateway = workspace.serve("gateway", "gateway", "--listen", listen, "--server", link.address)
+    cable, listen = workspace.cable(workspace.cluster.address), reserve_address()
+    cable.cut()
+    gateway = workspace.serve("gateway", "gateway", "--listen", listen, "--server", cable.address)
     with Http(f"http://{listen}", workspace.token) as http:
         assert http.get("/healthz").text == "ok\n"
         assert refusal(http.rpc("TokenService/GetCaller")) == (503, "UNREACHABLE")
-        link.mend()
+        cable.mend()
         with http.events("/api/events") as events:
             assert next(events).name == "ready"
-            link.cut()
+            cable.cut()
             assert [(event.name, event.data["code"]) for event in events] == [("failure", "unavailable")]
-        link.mend()
+        cable.mend()
         with http.events("/api/events") as events:
             assert next(events).name == "ready"
             gateway.terminate()

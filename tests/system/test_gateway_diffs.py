@@ -6,8 +6,8 @@ from taskyard.gateway.console import diffs
 
 
 @pytest.fixture
-def patch(sandbox):
-    repository = sandbox.repository(
+def patch(lab):
+    repository = lab.repository(
         files={"old name.txt": "same\n", "gone.txt": "-- x\n", "crlf.py": "a = 1\r\n"}
     )
     repository.git("mv", "old name.txt", "new name.txt")
@@ -16,8 +16,8 @@ def patch(sandbox):
     (repository.path / "image.bin").write_bytes(b"\0\1")
     (repository.path / "nested.diff").write_text("diff --git a/x b/x\n@@ -1 +1 @@\n")
     repository.git("add", "--all")
-    repository.git("diff", "--cached", "--find-renames", f"--output={sandbox.folder / 'patch'}")
-    return (sandbox.folder / "patch").read_bytes().decode()
+    repository.git("diff", "--cached", "--find-renames", f"--output={lab.folder / 'patch'}")
+    return (lab.folder / "patch").read_bytes().decode()
 
 
 def test_each_kind_of_change_is_told_apart(patch):

@@ -23,11 +23,11 @@ def refusal(runtime):
     return sentence
 
 
-def install_stand_in(sandbox):
-    tool = sandbox.folder / "codex"
+def install_stand_in(lab):
+    tool = lab.folder / "codex"
     tool.write_text("#!/bin/sh\necho codex-cli 1.2.3\n")
     tool.chmod(0o755)
-    tool.rename(sandbox.programs / "codex")
+    tool.rename(lab.programs / "codex")
 
 
 def test_it_introduces_itself_and_keeps_its_id(workspace):
@@ -90,11 +90,11 @@ def test_it_waits_for_a_scheduler_that_is_not_there(workspace):
     assert runtime.terminate() == 0
 
 
-def test_check_lists_tools_and_problems_without_a_scheduler(sandbox):
-    install_stand_in(sandbox)
+def test_check_lists_tools_and_problems_without_a_scheduler(lab):
+    install_stand_in(lab)
     argv = [sys.executable, "-m", "taskyard.runtime_agent", "--check", "--allow-secret", "UNSET"]
 
-    found = json.loads(subprocess.check_output(argv, env=sandbox.env))
+    found = json.loads(subprocess.check_output(argv, env=lab.env))
 
     ready = {"name": "codex", "version": "1.2.3", "state": "PROVIDER_STATE_READY", "remedy": ""}
     assert ready in found["providers"]

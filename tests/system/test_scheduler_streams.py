@@ -55,10 +55,10 @@ def test_a_refused_stream_ends_no_other(workspace):
 
 
 def test_a_scheduler_turns_runtimes_away_while_the_store_is_silent(make_cluster):
-    cluster = make_cluster(linked=True)
+    cluster = make_cluster(cabled=True)
     workspace = cluster.workspace()
     token = workspace.runtime_token
-    [to_store] = cluster.links["scheduler-1"]
+    [to_store] = cluster.cables["scheduler-1"]
 
     def first_answer():
         with attached(workspace, token) as (_, answers):

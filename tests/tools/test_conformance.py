@@ -178,8 +178,8 @@ def test_work_moves_to_another_machine(tool, make_rig, make_cluster):
         assert continued.heard("tool", WORD)
 
 
-def test_every_tool_is_found_with_its_version(installed, sandbox):
-    env = sandbox.env | {"PATH": f"{installed}:{sandbox.programs}"}
+def test_every_tool_is_found_with_its_version(installed, lab):
+    env = lab.env | {"PATH": f"{installed}:{lab.programs}"}
 
     found = {
         info.name: info.version for info in asyncio.run(detect(env, Account(), PATIENCE)) if info.version

@@ -11,12 +11,12 @@ _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @contextmanager
-def chromium(sandbox):
+def chromium(lab):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "The console's tests need Chromium on PATH: apt-get install chromium"
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=[_LOOPBACK_ONLY], env=sandbox.env)
+        browser = playwright.chromium.launch(executable_path=program, args=[_LOOPBACK_ONLY], env=lab.env)
         yield browser
         browser.close()
 

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.support.sandbox import Sandbox
+from tests.support.lab import Lab
 from tests.support.waiting import PATIENCE
 from tests.web.chromium import chromium, sign_in
 
 
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("browser")) as sandbox, chromium(sandbox) as browser:
+    with Lab(tmp_path_factory.mktemp("browser")) as lab, chromium(lab) as browser:
         yield browser
 
 

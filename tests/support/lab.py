@@ -9,8 +9,8 @@ import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
+from tests.support.cable import Cable
 from tests.support.environment import VENV_BIN, link_programs, small_environment
-from tests.support.link import Link
 from tests.support.processes import Process
 from tests.support.repository import SAMPLE_FILES, Repository
 from tests.support.script import Script
@@ -19,7 +19,7 @@ from tests.support.waiting import PATIENCE
 TASKYARD = VENV_BIN / "taskyard"
 _LOG_LINES = 40
 
-open_sandboxes = []  # whose logs a failed test shows
+open_labs = []  # whose logs a failed test shows
 
 
 def forget_own_settings():
@@ -36,7 +36,7 @@ def prepare_to_run_alone():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-class Sandbox:
+class Lab:
     """Use it in a `with`. Leaving kills its processes, and fails if any of their descendants outlive them."""
 
     def __init__(self, folder):
@@ -47,8 +47,8 @@ class Sandbox:
         self._cleanup = ExitStack()
 
     def __enter__(self):
-        open_sandboxes.append(self)
-        self._cleanup.callback(open_sandboxes.remove, self)
+        open_labs.append(self)
+        self._cleanup.callback(open_labs.remove, self)
         self._cleanup.callback(self._end_processes)
         try:
             self._open()
@@ -94,10 +94,10 @@ class Sandbox:
         assert not (check and done.returncode), f"exit code {done.returncode}:\n{done.stdout}{done.stderr}"
         return done
 
-    def link(self, target):
-        link = Link(target)
-        self._cleanup.callback(link.close)
-        return link
+    def cable(self, target):
+        cable = Cable(target)
+        self._cleanup.callback(cable.close)
+        return cable
 
     def script(self, name, source):
         return Script(self.folder / "scripts" / name, source)

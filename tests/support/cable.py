@@ -1,4 +1,4 @@
-"""A TCP link on loopback that a test can cut."""
+"""A TCP forwarder on loopback, which a test can cut as it would a network cable."""
 
 import socket
 import struct
@@ -10,7 +10,7 @@ from tests.support.ports import reserve_port
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-class Link:
+class Cable:
     """Dial `address` to reach `target`."""
 
     def __init__(self, target):
