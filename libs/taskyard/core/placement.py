@@ -1,14 +1,14 @@
 """Which runtimes may take a task and, if none may, why it waits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from taskyard.core import times
+from taskyard.core import capabilities, times
 from taskyard.v1 import runtime_pb2
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
 
-FILES = "files"  # the capability of runtimes that keep folders, repositories and checkpoints
+FILES = capabilities.FILES
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,12 @@ class Machine:
 
 @dataclass(frozen=True)
 class Needs:
+    """What a task asks of the runtime that takes it."""
+
     agent: Agent
     hosts: Sequence[str]
     files: bool
+    capabilities: Collection[str] = ()  # Those that follow from `agent` and `files` need not be listed.
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,14 @@ def _no_tool(machines: Sequence[Machine], provider: str) -> str:
     return f"No online runtime has {provider}; install it on one."
 
 
+def _lacking(wanted: Collection[str], machines: Sequence[Machine]) -> str:
+    """Say what the runtime that comes closest lacks, and what to do about it."""
+    closest = min(machines, key=lambda machine: len(set(wanted) - set(machine.capabilities)))
+    name = min(set(wanted) - set(closest.capabilities))
+    remedy = closest.runtime.capability_remedies.get(name, "Upgrade Taskyard.")
+    return f"No suitable runtime can {capabilities.DESCRIPTIONS[name]}. On {closest.runtime.name}: {remedy}"
+
+
 def _not_working(machine: Machine) -> str:
     cause = f"cannot work: {machine.runtime.fault}" if machine.runtime.fault else "is shutting down."
     return f"Runtime {machine.runtime.name} {cause}"
@@ -80,6 +91,7 @@ def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
     if not machines:
         return Wait(no_runtime, "No runtime is online; start one with `taskyard serve runtime-agent`.")
     labels = sorted(agent.labels.items())
+    wanted = {*needs.capabilities, *capabilities.for_agent(agent), *([FILES] if needs.files else [])}
     sieves: list[tuple[Callable[[Machine], bool], Callable[[Sequence[Machine]], Wait]]] = [
         (
             lambda m: _has_tool(m.runtime, agent),
@@ -99,8 +111,8 @@ def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
             ),
         ),
         (
-            lambda m: not needs.files or FILES in m.capabilities,
-            lambda _: Wait(no_runtime, "No suitable runtime can handle repositories and checkpoints."),
+            lambda m: wanted.issubset(m.capabilities),
+            lambda left: Wait(no_runtime, _lacking(wanted, left)),
         ),
         (
             lambda m: not (m.runtime.draining or m.runtime.fault),

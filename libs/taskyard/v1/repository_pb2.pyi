@@ -37,6 +37,11 @@ class Repository(_message.Message):
     PUSH_FIELD_NUMBER: _builtins.int
     PULL_REQUEST_FIELD_NUMBER: _builtins.int
     NO_CHECKPOINTS_FIELD_NUMBER: _builtins.int
+    COPY_FILES_FIELD_NUMBER: _builtins.int
+    HOOKS_FIELD_NUMBER: _builtins.int
+    SIGN_FIELD_NUMBER: _builtins.int
+    SPARSE_FIELD_NUMBER: _builtins.int
+    CACHE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -57,9 +62,29 @@ class Repository(_message.Message):
     """Push, and open a pull request with `gh`."""
     no_checkpoints: _builtins.bool
     """Keep its files on the runtime. Retries then wait for that runtime, and the store has no diffs."""
+    hooks: _builtins.bool
+    """Run the repository's commit hooks on the final commit of each task. A refusal goes back to the agent."""
+    sign: _builtins.bool
+    """Sign commits with the runtime's own key."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
+
+    @_builtins.property
+    def copy_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files that git ignores, such as `.env`, which the runtime's owner supplies to each work folder. They are
+        never committed, uploaded or shown. Paths are relative to the repository's root.
+        """
+
+    @_builtins.property
+    def sparse(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Check out only these folders, and the files at the root; everything if empty."""
+
+    @_builtins.property
+    def cache(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ignored folders that `setup` makes, such as `node_modules`. A new work folder starts with a copy of what
+        `setup` made last time, while the files that it depends on are unchanged.
+        """
 
     def __init__(
         self,
@@ -75,10 +100,15 @@ class Repository(_message.Message):
         push: _builtins.bool = ...,
         pull_request: _builtins.bool = ...,
         no_checkpoints: _builtins.bool = ...,
+        copy_files: _abc.Iterable[_builtins.str] | None = ...,
+        hooks: _builtins.bool = ...,
+        sign: _builtins.bool = ...,
+        sparse: _abc.Iterable[_builtins.str] | None = ...,
+        cache: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "create_time", b"create_time", "host", b"host", "id", b"id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "cache", b"cache", "copy_files", b"copy_files", "create_time", b"create_time", "hooks", b"hooks", "host", b"host", "id", b"id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

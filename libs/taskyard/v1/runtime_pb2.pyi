@@ -99,6 +99,26 @@ class Runtime(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CapabilityRemediesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     WORKSPACE_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
@@ -116,6 +136,8 @@ class Runtime(_message.Message):
     QUOTA_HOLDS_FIELD_NUMBER: _builtins.int
     HOLD_MESSAGE_FIELD_NUMBER: _builtins.int
     HEARTBEAT_TIME_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
+    CAPABILITY_REMEDIES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Chosen by the runtime and kept in its data folder."""
     workspace_id: _builtins.str
@@ -160,6 +182,14 @@ class Runtime(_message.Message):
     def heartbeat_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When its last heartbeat was recorded."""
 
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Output only. The optional things that it can do: see Hello."""
+
+    @_builtins.property
+    def capability_remedies(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Output only. For capabilities that it knows but lacks: what its owner can do about each."""
+
     def __init__(
         self,
         *,
@@ -180,10 +210,12 @@ class Runtime(_message.Message):
         quota_holds: _abc.Iterable[Global___QuotaHold] | None = ...,
         hold_message: _builtins.str = ...,
         heartbeat_time: _timestamp_pb2.Timestamp | None = ...,
+        capabilities: _abc.Iterable[_builtins.str] | None = ...,
+        capability_remedies: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "draining", b"draining", "fault", b"fault", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "host", b"host", "id", b"id", "labels", b"labels", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "fault", b"fault", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "host", b"host", "id", b"id", "labels", b"labels", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -174,6 +174,26 @@ class Hello(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CapabilityRemediesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUNTIME_ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
@@ -182,6 +202,7 @@ class Hello(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     SLOTS_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
+    CAPABILITY_REMEDIES_FIELD_NUMBER: _builtins.int
     runtime_id: _builtins.str
     """Its lasting ID: 8 to 64 letters, digits, `-` and `_`."""
     name: _builtins.str
@@ -202,9 +223,14 @@ class Hello(_message.Message):
 
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The optional parts of this protocol that it speaks. Only a runtime with `files` gets tasks that have
-        repositories, inputs, checkpoints or a check.
+        """The optional things that it can do. A task that needs one goes only to a runtime that names it. `files`
+        is needed for repositories, inputs, checkpoints and checks. `copy_files`, `hooks`, `sign`, `sparse` and
+        `cache` are each needed for a repository that has the setting of that name.
         """
+
+    @_builtins.property
+    def capability_remedies(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For capabilities that it knows but lacks on this machine: what its owner can do about each."""
 
     def __init__(
         self,
@@ -217,10 +243,11 @@ class Hello(_message.Message):
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         slots: _builtins.int = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
+        capability_remedies: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "host", b"host", "labels", b"labels", "name", b"name", "providers", b"providers", "runtime_id", b"runtime_id", "slots", b"slots", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "host", b"host", "labels", b"labels", "name", b"name", "providers", b"providers", "runtime_id", b"runtime_id", "slots", b"slots", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,36 @@
+"""The optional things that a runtime can do, and which of them a piece of work needs.
+
+A runtime names its capabilities when it connects, and `placement` gives it only work that needs no others.
+An older runtime ignores the fields of an assignment that it does not know, so every setting that a runtime
+must honour has a capability here.
+"""
+
+from collections.abc import Iterable
+
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.repository_pb2 import Repository
+
+FILES = "files"
+
+# Each of these fields of a repository needs, when it is set, the capability of the same name.
+REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
+
+# Each description completes the sentence "No suitable runtime can ...".
+DESCRIPTIONS = {
+    FILES: "handle repositories and checkpoints",
+    "copy_files": "supply the repository's `copy_files`",
+    "hooks": "run the repository's commit hooks",
+    "sign": "sign commits",
+    "sparse": "make a sparse checkout",
+    "cache": "keep the repository's `cache`",
+}
+
+
+def for_agent(agent: Agent) -> set[str]:
+    """The capabilities that every task of this agent needs. No setting of an agent needs one yet."""
+    return set()
+
+
+def for_repositories(repositories: Iterable[Repository]) -> set[str]:
+    """The capabilities that the settings of these repositories need."""
+    return {name for repository in repositories for name in REPOSITORY_SETTINGS if getattr(repository, name)}
