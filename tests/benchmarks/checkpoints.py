@@ -14,7 +14,7 @@ import psutil
 
 from taskyard.core.limits import MIB
 from taskyard.rpc.channels import Endpoint
-from taskyard.runtime_agent.files import Workshop
+from taskyard.runtime_agent.files import WorkFolders
 from taskyard.v1.runtime_stream_pb2 import Assignment
 
 CHANGED_FILES = 10
@@ -59,14 +59,16 @@ def _small_change(workspace, file_count):
     async def take_two():
         figures = {"repository_files": file_count}
         async with Endpoint(workspace.cluster.address).aio_channel() as channel:
-            workshop = Workshop(workspace.folder / "files", runtime_id, channel, workspace.runtime_token)
-            folder = await workshop.open(assignment)
+            work_folders = WorkFolders(
+                workspace.folder / "files", runtime_id, channel, workspace.runtime_token
+            )
+            folder = await work_folders.open(assignment)
             for turn in ("first", "second"):
                 for name in list(files)[:: max(file_count // CHANGED_FILES, 1)][:CHANGED_FILES]:
                     (folder.cwd / name).write_text(f"{files[name]}TURN = {turn!r}\n")
                 began = time.monotonic()
                 checkpoint = await folder.pack(None, final=False, max_bytes=256 * MIB)
-                await workshop.upload(checkpoint.id)
+                await work_folders.upload(checkpoint.id)
                 figures[f"{turn}_checkpoint_s"] = time.monotonic() - began
         changed = checkpoint.work.repositories[0].task_changes.files_changed
         return figures | {"changed_files": changed, "checkpoint_bytes": sum(p.size for p in checkpoint.parts)}

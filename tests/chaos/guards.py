@@ -16,7 +16,7 @@ _ROOTS = ("libs", "services")
 
 
 @dataclass(frozen=True)
-class Guard:
+class Safeguard:
     checker: Callable
     what: str
     file: str
@@ -41,7 +41,7 @@ def copy_product(folder, without=None):
 
 
 GUARDS = [
-    Guard(
+    Safeguard(
         checkers.nothing_accepted_is_lost,
         "durable commits",
         "services/taskyard/task_store/db/database.py",
@@ -49,7 +49,7 @@ GUARDS = [
         "tx.connection.exec_driver_sql('SET LOCAL synchronous_commit = off'); tx.connection.commit()",
         Fault(1, crash, ("database",), 0),
     ),
-    Guard(
+    Safeguard(
         checkers.one_owner,
         "the freeze at the end of a lease",
         "services/taskyard/runtime_agent/guard/keeper.py",
@@ -57,7 +57,7 @@ GUARDS = [
         "pass",
         Fault(0, silence_cables, RUNTIMES[:1], OFFLINE_AFTER + 8),
     ),
-    Guard(
+    Safeguard(
         checkers.work_follows_the_task,
         "checkpoints in assignments",
         "services/taskyard/task_store/runtimes/assignments.py",
@@ -65,7 +65,7 @@ GUARDS = [
         "[]",
         Fault(0, wipe, RUNTIMES[:1], 0),
     ),
-    Guard(
+    Safeguard(
         checkers.our_restarts_cost_nothing,
         "the wait for a witness",
         "services/taskyard/task_store/tick.py",
@@ -73,7 +73,7 @@ GUARDS = [
         "due",
         Fault(0, kill, SCHEDULERS, OFFLINE_AFTER + 1),
     ),
-    Guard(
+    Safeguard(
         checkers.every_wait_and_failure_names_its_cause,
         "the sentence on an ended attempt",
         "services/taskyard/task_store/tasks/lifecycle.py",

@@ -8,8 +8,8 @@ import zipfile
 import psutil
 import pytest
 
-from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers import detect
+from taskyard.runtime_agent.system.account import Account
 from taskyard.v1 import issue_pb2, log_pb2, work_pb2
 from taskyard.v1 import task_pb2 as tasks
 from tests.support.processes import is_alive

@@ -11,10 +11,10 @@ from starlette.routing import Route
 
 from taskyard.core.errors import NotFound, TaskyardError
 from taskyard.gateway import api, console
-from taskyard.gateway.api.floods import FloodGuard
+from taskyard.gateway.api.floods import FloodLimiter
 from taskyard.gateway.api.wire import error_response
 from taskyard.gateway.console.page import error_page
-from taskyard.gateway.guard import HEALTH_PATH, Guard
+from taskyard.gateway.request_checks import HEALTH_PATH, RequestChecks
 from taskyard.gateway.settings import GatewaySettings
 from taskyard.gateway.upstream import Scheduler
 from taskyard.rpc.channels import split_address
@@ -41,11 +41,13 @@ async def _explain(request: Request, error: Exception) -> Response:
 def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.Event) -> Starlette:
     app = Starlette(
         routes=[Route(HEALTH_PATH, _health), *api.ROUTES, *console.ROUTES],
-        middleware=[Middleware(Guard, hosts=[split_address(settings.listen)[0], *settings.allowed_host])],
+        middleware=[
+            Middleware(RequestChecks, hosts=[split_address(settings.listen)[0], *settings.allowed_host])
+        ],
         exception_handlers=dict.fromkeys((TaskyardError, HTTPException, Exception), _explain),
     )
     app.router.redirect_slashes = False  # behind a proxy, we do not know our own address
     app.state.scheduler = scheduler
     app.state.stopping = stopping
-    app.state.floods = FloodGuard()
+    app.state.floods = FloodLimiter()
     return app

@@ -8,15 +8,15 @@ import structlog
 from taskyard.core.errors import InvalidArgument
 from taskyard.rpc.home import Profile
 from taskyard.rpc.service import Lifecycle, run_service
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.check import print_check, shortcomings
-from taskyard.runtime_agent.data_folder import DataFolder
-from taskyard.runtime_agent.environment import Environment
-from taskyard.runtime_agent.files import Workshop
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.processes import Guard
-from taskyard.runtime_agent.runtime import Runtime
-from taskyard.runtime_agent.settings import Settings
+from taskyard.runtime_agent.files import WorkFolders
+from taskyard.runtime_agent.machine.data_folder import DataFolder
+from taskyard.runtime_agent.machine.environment import Environment
+from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.service.check import print_check, shortcomings
+from taskyard.runtime_agent.service.runtime import Runtime
+from taskyard.runtime_agent.service.settings import Settings
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.processes import GuardClient
 
 log = structlog.get_logger()
 
@@ -37,10 +37,10 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     environment = Environment(account, account.home(data.spare_home), settings.allow_secret)
     for shortcoming in shortcomings(settings, account, environment):
         log.warning("some tasks will fail", reason=shortcoming)
-    with contextlib.closing(Guard(await data.outlast_old_tools())) as guard:
+    with contextlib.closing(GuardClient(await data.outlast_old_tools())) as guard:
         async with scheduler.aio_channel() as channel:
-            workshop = Workshop(data.files, data.runtime_id, channel, token, account.other)
-            machine = Machine(scheduler, token, account, data, environment, guard, workshop)
+            work_folders = WorkFolders(data.files, data.runtime_id, channel, token, account.other)
+            machine = Machine(scheduler, token, account, data, environment, guard, work_folders)
             return await Runtime(settings, machine, lifecycle).run()
 
 

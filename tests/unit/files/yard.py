@@ -10,7 +10,7 @@ from pathlib import Path
 import grpc
 
 from taskyard.core.limits import CHUNK_BYTES, MIB
-from taskyard.runtime_agent.files import Workshop
+from taskyard.runtime_agent.files import WorkFolders
 from taskyard.v1 import work_pb2
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.work_pb2_grpc import WorkServiceServicer, add_WorkServiceServicer_to_server
@@ -71,7 +71,7 @@ class Yard:
     def machine(self, name, root=None, run_as=None):
         """Asking for the same name again is a restart."""
         root = root or self.folder / name
-        return Machine(self, Workshop(root, name, self.channel, "token", run_as), root)
+        return Machine(self, WorkFolders(root, name, self.channel, "token", run_as), root)
 
     def together(self, *coroutines):
         async def gather():
@@ -104,8 +104,8 @@ class _Blocking:
 
 
 class Machine(_Blocking):
-    def __init__(self, yard, workshop, root):
-        super().__init__(yard, workshop)
+    def __init__(self, yard, work_folders, root):
+        super().__init__(yard, work_folders)
         self.root = root
 
     def start(self, *repositories, **options):

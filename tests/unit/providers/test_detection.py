@@ -1,8 +1,8 @@
 import asyncio
 import os
 
-from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers import PROVIDERS, detect
+from taskyard.runtime_agent.system.account import Account
 from taskyard.v1 import runtime_pb2 as runtime
 
 

@@ -7,9 +7,9 @@ import sys
 import psutil
 import pytest
 
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.lease import FOREVER, Lease, now
-from taskyard.runtime_agent.processes import Guard, Interrupted, Processes
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.lease import FOREVER, Lease, now
+from taskyard.runtime_agent.system.processes import GuardClient, Interrupted, Processes
 from tests.support.processes import is_alive
 from tests.support.waiting import eventually
 
@@ -22,7 +22,7 @@ ESCAPES = "echo $$; (setsid sh -c 'echo $$; exec sleep 600' &); exec sleep 600"
 @pytest.fixture
 def guard(tmp_path):
     with (tmp_path / "lock").open("w") as lock:
-        guard = Guard(lock.fileno())
+        guard = GuardClient(lock.fileno())
         yield guard
         guard.close()
 

@@ -1,7 +1,7 @@
 import pytest
 
-from taskyard.runtime_agent import lease
-from taskyard.runtime_agent.lease import Lease, lease_seconds
+from taskyard.runtime_agent.system import lease
+from taskyard.runtime_agent.system.lease import Lease, lease_seconds
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.checkpoints import Checkpoints
+from taskyard.runtime_agent.attempts.checkpoints import Checkpoints
 from taskyard.runtime_agent.providers import Job
+from taskyard.runtime_agent.system.account import Account
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.runtime_stream_pb2 import Welcome
 from taskyard.v1.work_pb2 import Checkpoint, Work

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from taskyard.runtime_agent.spool import Spool
+from taskyard.runtime_agent.reports.spool import Spool
 from taskyard.v1.common_pb2 import AttemptRef
 from taskyard.v1.runtime_stream_pb2 import Report
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from taskyard.core import limits
 from taskyard.core.text import shorten
-from taskyard.runtime_agent.masking import Masker
-from taskyard.runtime_agent.transcript import Transcript
+from taskyard.runtime_agent.reports.masking import Masker
+from taskyard.runtime_agent.reports.transcript import Transcript
 from taskyard.v1 import log_pb2
 from taskyard.v1.log_pb2 import LOG_KIND_STDERR, LOG_KIND_TEXT, LogEntry
 

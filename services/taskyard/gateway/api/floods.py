@@ -10,7 +10,7 @@ from taskyard.core.errors import NotFound, ResourceExhausted, Unauthenticated
 REFUSALS_PER_MINUTE = 60
 
 
-class FloodGuard:
+class FloodLimiter:
     """Counts refused deliveries by address. Each replica counts alone, and may forget at any time."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ _NOTES = ("new file", "deleted file", "rename from", "new mode", "Binary files",
 
 
 @dataclass
-class Line:
+class DiffLine:
     sign: str
     old_number: int | None
     new_number: int | None
@@ -23,7 +23,7 @@ class Line:
 @dataclass
 class Hunk:
     heading: str
-    lines: list[Line]
+    lines: list[DiffLine]
 
 
 @dataclass
@@ -62,6 +62,6 @@ def _hunk(path: str, heading: str, body: list[str]) -> Hunk:
     lines = []
     for line, html in zip(body, highlight_file(path, [line[1:] for line in body]), strict=False):
         in_old, in_new = line[0] != "+", line[0] != "-"
-        lines.append(Line(line[0], old if in_old else None, new if in_new else None, html))
+        lines.append(DiffLine(line[0], old if in_old else None, new if in_new else None, html))
         old, new = old + in_old, new + in_new
     return Hunk(heading, lines)

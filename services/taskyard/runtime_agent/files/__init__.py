@@ -1,12 +1,12 @@
 """The files that attempts work on: folders, branches, merges, checkpoints and clean-up.
 
-An attempt goes through `Workshop.open`, the set-up commands, the tool, `Folder.commit`, the check,
-`Folder.publish`, `Folder.pack`, `Workshop.upload` and `Folder.close`.
+An attempt goes through `WorkFolders.open`, the set-up commands, the tool, `Folder.commit`, the check,
+`Folder.publish`, `Folder.pack`, `WorkFolders.upload` and `Folder.close`.
 """
 
 from taskyard.runtime_agent.files.errors import DiskFault, FilesError, NotSaved
 from taskyard.runtime_agent.files.folder import Folder, Setup
 from taskyard.runtime_agent.files.sessions import SessionFiles
-from taskyard.runtime_agent.files.workshop import Workshop
+from taskyard.runtime_agent.files.work_folders import WorkFolders
 
-__all__ = ["DiskFault", "FilesError", "Folder", "NotSaved", "SessionFiles", "Setup", "Workshop"]
+__all__ = ["DiskFault", "FilesError", "Folder", "NotSaved", "SessionFiles", "Setup", "WorkFolders"]

@@ -14,11 +14,11 @@ from google.protobuf.message import DecodeError
 from taskyard.core.errors import TaskyardError
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.checkout import RESCUES, Checkout
+from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed
-from taskyard.runtime_agent.files.line import SAVED, Line
+from taskyard.runtime_agent.files.line_folder import SAVED, LineFolder
 from taskyard.runtime_agent.files.packing import tip_of
 from taskyard.runtime_agent.files.programs import Git
-from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.work_pb2 import Checkpoint
 
 _STORE_SECONDS = 10
@@ -28,19 +28,23 @@ class Cleanup:
     """One pass, from the longest idle to the latest used."""
 
     def __init__(
-        self, site: Site, lock_of: Callable[[str], asyncio.Lock], max_age: timedelta, want_free_bytes: int
+        self,
+        context: FilesContext,
+        lock_of: Callable[[str], asyncio.Lock],
+        max_age: timedelta,
+        want_free_bytes: int,
     ) -> None:
-        self._site = site
+        self._context = context
         self._lock_of = lock_of
         self._began = time.time()
         self._old_before = self._began - max_age.total_seconds()
         self._want_free_bytes = want_free_bytes
 
     async def run(self) -> list[str]:
-        site, report = self._site, []
-        for path in list(site.trash.iterdir()):
+        context, report = self._context, []
+        for path in list(context.trash.iterdir()):
             await disk.remove(path)
-        for used_at, path in await asyncio.to_thread(_by_age, site.lines):
+        for used_at, path in await asyncio.to_thread(_by_age, context.lines):
             if not self._is_due(used_at):
                 break
             if not disk.is_plain(path.name):
@@ -49,24 +53,26 @@ class Cleanup:
                 report.append(f"Kept {path}: a task is running in it.")
             else:
                 async with lock:
-                    report.append(await self._clean_line(site.line(path.name)))
+                    report.append(await self._clean_line(context.line(path.name)))
         report += await self._clean_clones()
-        for packed_at, path in await asyncio.to_thread(_by_age, site.outbox):
+        for packed_at, path in await asyncio.to_thread(_by_age, context.outbox):
             # A running attempt may be about to upload a recent one, however short the age limit is.
             if packed_at < min(self._old_before, self._began - timedelta(days=1).total_seconds()):
                 await self._discard(path)
-        for link in await asyncio.to_thread(lambda: [p for p in site.tasks.iterdir() if not p.exists()]):
+        for link in await asyncio.to_thread(lambda: [p for p in context.tasks.iterdir() if not p.exists()]):
             link.unlink(missing_ok=True)
         return report
 
     def _is_due(self, used_at: float) -> bool:
-        return used_at < self._old_before or shutil.disk_usage(self._site.root).free < self._want_free_bytes
+        return (
+            used_at < self._old_before or shutil.disk_usage(self._context.root).free < self._want_free_bytes
+        )
 
     async def _discard(self, path: Path) -> None:
         """Out of sight first, so that a folder is never found half removed."""
-        await disk.remove(path.rename(self._site.trash / secrets.token_hex(8)))
+        await disk.remove(path.rename(self._context.trash / secrets.token_hex(8)))
 
-    async def _clean_line(self, line: Line) -> str:
+    async def _clean_line(self, line: LineFolder) -> str:
         checkouts = [line.checkout(name) for name in line.state.checkouts]
         try:
             why = await self._why_keep(line, checkouts)
@@ -82,7 +88,7 @@ class Cleanup:
                 why += f"; the ignored files of {checkout.name} were removed"
         return f"Kept {line.path}: {why}."
 
-    async def _why_keep(self, line: Line, checkouts: list[Checkout]) -> str:
+    async def _why_keep(self, line: LineFolder, checkouts: list[Checkout]) -> str:
         if line.state.review_only:
             return ""
         for folder in (line.work, line.path / "git"):
@@ -104,20 +110,20 @@ class Cleanup:
                 return f"{checkout.name} has work that is not saved anywhere else"
         return ""
 
-    async def _is_stored(self, line: Line, checkout: Checkout, content: tuple[str, str]) -> bool:
+    async def _is_stored(self, line: LineFolder, checkout: Checkout, content: tuple[str, str]) -> bool:
         """Ask the store too, for checkpoints expire. No answer is taken for no."""
         with suppress(FileNotFoundError, DecodeError, TaskyardError, TimeoutError):
             saved = Checkpoint.FromString((line.path / SAVED).read_bytes())
             for share in saved.work.repositories:
                 tree = await checkout.git.ask("rev-parse", "--verify", "--quiet", f"{tip_of(share)}^{{tree}}")
                 if share.name == checkout.name and (share.head_commit, tree) == content:
-                    await asyncio.wait_for(self._site.store.get(saved.id), _STORE_SECONDS)
+                    await asyncio.wait_for(self._context.store.get(saved.id), _STORE_SECONDS)
                     return True
         return False
 
     async def _clean_clones(self) -> list[str]:
         report = []
-        due = [path for used_at, path in _by_age(self._site.clones.path) if self._is_due(used_at)]
+        due = [path for used_at, path in _by_age(self._context.clones.path) if self._is_due(used_at)]
         borrowed = await asyncio.to_thread(self._borrowed_clones) if due else set()
         for path in due:
             if path.name not in borrowed and path.stat().st_mtime < self._began - 1:  # or a new line wants it
@@ -127,12 +133,12 @@ class Cleanup:
 
     def _borrowed_clones(self) -> set[str]:
         borrowed: set[str] = set()
-        for path in self._site.lines.iterdir():
+        for path in self._context.lines.iterdir():
             if not path.is_dir():
                 continue
-            states = Line(path, self._site.as_tool).state.checkouts.values()
+            states = LineFolder(path, self._context.as_tool).state.checkouts.values()
             if not states:  # its state is lost, so it may need any
-                return {clone.name for clone in self._site.clones.path.iterdir()}
+                return {clone.name for clone in self._context.clones.path.iterdir()}
             borrowed.update(name for state in states for name in state.clones)
         return borrowed
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from taskyard.core.errors import DataLoss, NotFound
 from taskyard.runtime_agent.files import bundles
 from taskyard.runtime_agent.files.checkout import ROOT, Checkout
+from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed, trying_to
 from taskyard.runtime_agent.files.packing import tip_of
-from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
 
 
@@ -24,7 +24,11 @@ def share_of(checkout: Checkout, repositories: Iterable[RepositoryWork]) -> Repo
 
 
 async def fetch(
-    site: Site, checkout: Checkout, work: Work, share: RepositoryWork, checkpoint: Checkpoint | None = None
+    context: FilesContext,
+    checkout: Checkout,
+    work: Work,
+    share: RepositoryWork,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
     """Make sure of the share's commits. Raises ProgramFailed or TaskyardError if they are not to be had."""
     tip = tip_of(share)
@@ -35,22 +39,22 @@ async def fetch(
         return
     if checkout.state.url:
         with trying_to(f"fetch {share.base_commit[:12]}, which the work in {checkout.name} builds on"):
-            await site.clones.of(checkout.state.url).require(share.base_commit)
+            await context.clones.of(checkout.state.url).require(share.base_commit)
     elif not checkout.git_dir.exists():
         await checkout.create()
     if await checkout.git.resolve(tip):
         return
-    if maker := site.line_of(work.task_id):
+    if maker := context.line_of(work.task_id):
         with suppress(ProgramFailed):
             await bundles.copy(
-                maker.checkout(share.name).git, checkout.git, share.base_commit, tip, site.root
+                maker.checkout(share.name).git, checkout.git, share.base_commit, tip, context.root
             )
             return
     if not checkpoint and not work.checkpoint_id:
         raise NotFound("it has no checkpoint, and is not on this runtime")
-    checkpoint = checkpoint or await site.store.get(work.checkpoint_id)
-    with tempfile.TemporaryFile(dir=site.root) as bundle:
-        await site.store.download(checkpoint, share.bundle_part, bundle)
+    checkpoint = checkpoint or await context.store.get(work.checkpoint_id)
+    with tempfile.TemporaryFile(dir=context.root) as bundle:
+        await context.store.download(checkpoint, share.bundle_part, bundle)
         await bundles.read(checkout.git, bundle)
     if not await checkout.git.resolve(tip):
         raise DataLoss(f"its bundle lacks the commit {tip[:12]}")

@@ -12,11 +12,11 @@ from pathlib import Path
 from taskyard.core.text import headline
 from taskyard.runtime_agent.files import changes, disk, merges, packing
 from taskyard.runtime_agent.files.checkout import Checkout, Snapshot
+from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError, NotSaved, ProgramFailed, trying_to
-from taskyard.runtime_agent.files.line import SCRATCH
+from taskyard.runtime_agent.files.line_folder import SCRATCH
 from taskyard.runtime_agent.files.publishing import Publication
 from taskyard.runtime_agent.files.sessions import SessionFiles
-from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_CONFLICT
@@ -37,10 +37,10 @@ class Setup:
 class Folder:
     """Its methods raise FilesError, DiskFault or OSError, unless they say otherwise."""
 
-    def __init__(self, site: Site, assignment: Assignment, release: Callable[[], None]) -> None:
+    def __init__(self, context: FilesContext, assignment: Assignment, release: Callable[[], None]) -> None:
         files = assignment.files
         self.assignment = assignment
-        self.line = site.line(files.line_id)
+        self.line = context.line(files.line_id)
         self.line.state.branch = files.branch
         repositories = list(files.repositories) or [Repository(name=SCRATCH)]
         self.checkouts = [self.line.checkout(repository.name) for repository in repositories]
@@ -51,7 +51,7 @@ class Folder:
         self.notices: list[str] = []  # sentences for the log, from opening
         self.conflicts: dict[str, list[str]] = {}
         self.session: SessionFiles | None = None  # restored from a checkpoint: import it before resuming
-        self._site = site
+        self._context = context
         self._release: Callable[[], None] | None = release
         self._packed_content: object = None
         self._packed_folder: Path | None = None
@@ -143,7 +143,7 @@ class Folder:
         with trying_to("publish the branch"):
             for repository, checkout in self.places:
                 if repository.url and not self.assignment.files.review_only:
-                    publication = Publication(self._site, self.assignment, repository, checkout)
+                    publication = Publication(self._context, self.assignment, repository, checkout)
                     notices += await publication.run(completed, answer)
                     self.line.save()
         return notices
@@ -189,7 +189,7 @@ class Folder:
             self._release = None
 
     async def _pack(self, checkpoint: Checkpoint, session: SessionFiles | None, max_bytes: int) -> None:
-        folder = self._site.outbox / checkpoint.id
+        folder = self._context.outbox / checkpoint.id
         try:
             await packing.pack(folder, checkpoint, self.checkouts, session, max_bytes)
         except BaseException:
@@ -202,7 +202,7 @@ class Folder:
     async def _describe(self, snapshots: Sequence[Snapshot]) -> Work:
         return Work(
             task_id=self.assignment.attempt.task_id,
-            runtime_id=self._site.runtime_id,
+            runtime_id=self._context.runtime_id,
             commit=_covering([snapshot.head for snapshot in snapshots]),
             repositories=[await _share(*pair) for pair in zip(self.checkouts, snapshots, strict=True)],
         )

@@ -10,18 +10,18 @@ from taskyard.core.errors import DataLoss, NotFound, TaskyardError
 from taskyard.core.text import format_duration
 from taskyard.runtime_agent.files import disk, fetching, merges, sessions
 from taskyard.runtime_agent.files.checkout import ROOT, Checkout
+from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.packing import tip_of
 from taskyard.runtime_agent.files.programs import without_password
-from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
 
 
 class Opening:
-    def __init__(self, site: Site, folder: Folder) -> None:
-        self._site = site
+    def __init__(self, context: FilesContext, folder: Folder) -> None:
+        self._context = context
         self._folder = folder
         self._line = folder.line
         self._files = folder.assignment.files
@@ -61,7 +61,7 @@ class Opening:
             self._folder.conflicts[checkout.name] = await merges.conflicts(checkout, self._task_id)
         state.task_id = self._task_id
         self._line.save()
-        self._site.note_task(self._task_id, self._line)
+        self._context.note_task(self._task_id, self._line)
 
     async def _mend(self, repository: Repository, checkout: Checkout) -> bool:
         """Bring the checkout into working order, and return whether nothing of it was lost."""
@@ -69,7 +69,7 @@ class Opening:
         had_history = (checkout.git_dir / "HEAD").exists()
         if not had_history and (repository.url or not had_files or checkout.state.start != ROOT):
             checkout.state.start = ""
-        disk.make_folder(checkout.path, self._site.as_tool.user)
+        disk.make_folder(checkout.path, self._context.as_tool.user)
         if repository.url:
             await self._connect(repository.url, checkout)
         elif had_history:
@@ -88,7 +88,7 @@ class Opening:
         return had_files and bool(checkout.state.start)
 
     async def _connect(self, url: str, checkout: Checkout) -> None:
-        clone = self._site.clones.of(url)
+        clone = self._context.clones.of(url)
         checkout.state.url = url
         checkout.state.clones = sorted({*checkout.state.clones, clone.path.name})
         self._line.save()
@@ -102,7 +102,7 @@ class Opening:
             if not checkout.state.start or not clone.path.exists():
                 raise
             self._say(f"{error} The work goes on with the copy that this runtime has.")
-        await checkout.create(await self._site.identity())
+        await checkout.create(await self._context.identity())
         await checkout.borrow_from(clone)
 
     async def _restore(self, checkouts: list[Checkout]) -> None:
@@ -112,7 +112,7 @@ class Opening:
             shares = [(c, share) for c in checkouts if (share := fetching.share_of(c, work.repositories))]
             try:
                 for checkout, share in shares:
-                    await fetching.fetch(self._site, checkout, work, share, checkpoint)
+                    await fetching.fetch(self._context, checkout, work, share, checkpoint)
                 await self._restore_session(checkpoint)
             except (ProgramFailed, DataLoss, NotFound, zipfile.BadZipFile) as error:
                 self._say(f"Checkpoint {checkpoint.id[:8]} was refused: {str(error).rstrip('.')}.")
@@ -134,8 +134,8 @@ class Opening:
     async def _restore_session(self, checkpoint: Checkpoint) -> None:
         if any(part.name == sessions.PART for part in checkpoint.parts):
             session = sessions.SessionFiles(checkpoint.provider, checkpoint.session_id, self._line.session)
-            with tempfile.TemporaryFile(dir=self._site.root) as archive:
-                await self._site.store.download(checkpoint, sessions.PART, archive)
+            with tempfile.TemporaryFile(dir=self._context.root) as archive:
+                await self._context.store.download(checkpoint, sessions.PART, archive)
                 await asyncio.to_thread(session.unpack, archive)
             self._folder.session = session
 
@@ -157,7 +157,7 @@ class Opening:
         for work in self._files.inputs:
             if share := fetching.share_of(checkout, work.repositories):
                 try:
-                    await fetching.fetch(self._site, checkout, work, share)
+                    await fetching.fetch(self._context, checkout, work, share)
                 except (ProgramFailed, TaskyardError) as error:
                     why = str(error).rstrip(".")
                     raise FilesError(f"Cannot get the work of task {work.task_id[:8]}: {why}.") from error
@@ -172,7 +172,7 @@ class Opening:
                 if other.base_commit and (not base or await checkout.git.contains(other.base_commit, base)):
                     base = other.base_commit
         elif repository.url:
-            clone = self._site.clones.of(repository.url)
+            clone = self._context.clones.of(repository.url)
             base = head = await clone.tip(repository.base_branch)
             has_run = self._files.continue_local or self._files.checkpoints
             if has_run and (published := await clone.git.resolve(checkout.ref)):
@@ -197,7 +197,7 @@ class Opening:
 
     async def _catch_up(self, checkout: Checkout) -> None:
         """Take in what a lost attempt or a person pushed to the branch, or the next push would be refused."""
-        clone = self._site.clones.of(checkout.state.url)
+        clone = self._context.clones.of(checkout.state.url)
         tip = "" if clone.own_clone else await clone.git.resolve(checkout.ref)
         if tip and not await checkout.has_had(tip):
             await self._merge(

@@ -13,8 +13,8 @@ from typing import IO
 
 from taskyard.core import limits
 from taskyard.core.text import shorten
-from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.files.errors import DISK_ERRORS, ProgramFailed
+from taskyard.runtime_agent.system.account import Account
 
 User = pwd.struct_passwd | None  # None is the runtime's own
 Sink = Callable[[bytes], object]

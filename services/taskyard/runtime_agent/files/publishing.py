@@ -8,9 +8,9 @@ from pathlib import Path
 from taskyard.core.text import headline, shorten
 from taskyard.runtime_agent.files import bundles
 from taskyard.runtime_agent.files.checkout import ROOT, Checkout
+from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed, trying_to
 from taskyard.runtime_agent.files.programs import Git, Runner, plain_environment, without_password
-from taskyard.runtime_agent.files.site import Site
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.runtime_stream_pb2 import Assignment
 
@@ -22,13 +22,13 @@ class Publication:
     """One checkout's committed head on its way out."""
 
     def __init__(
-        self, site: Site, assignment: Assignment, repository: Repository, checkout: Checkout
+        self, context: FilesContext, assignment: Assignment, repository: Repository, checkout: Checkout
     ) -> None:
-        self._site = site
+        self._context = context
         self._assignment = assignment
         self._repository = repository
         self._checkout = checkout
-        self._clone = site.clones.of(repository.url)
+        self._clone = context.clones.of(repository.url)
         self._where = without_password(repository.url)
 
     async def run(self, completed: bool, answer: str) -> list[str]:
@@ -54,19 +54,21 @@ class Publication:
         """Root enters another user's repository as that user, since git does what its settings say."""
         status = path.stat()
         if os.geteuid() or not status.st_uid:
-            return self._site.as_runtime
+            return self._context.as_runtime
         try:
             owner = pwd.getpwuid(status.st_uid)
         except KeyError:  # a volume from outside the container
             owner = pwd.struct_passwd((str(status.st_uid), "", status.st_uid, status.st_gid, "", "/", ""))
-        return Runner(owner, plain_environment(owner) | {"PATH": self._site.as_runtime.environment["PATH"]})
+        return Runner(
+            owner, plain_environment(owner) | {"PATH": self._context.as_runtime.environment["PATH"]}
+        )
 
     async def _deliver(self, path: Path, head: str) -> None:
         """Set the branch in a local repository. Its files, index and HEAD stay as they are."""
         checkout = self._checkout
         git = Git(self._as_owner(path), "-C", path)
         task_ref = f"{TASK_REFS}/{self._assignment.attempt.task_id}"
-        await bundles.copy(checkout.git, git, checkout.state.base, head, self._site.root)
+        await bundles.copy(checkout.git, git, checkout.state.base, head, self._context.root)
         found = await git.text("for-each-ref", "--format=%(objectname)%(worktreepath)", checkout.ref)
         tip, worktree = found[:40], found[40:]
         # The branch may leave a commit behind only if some task's ref keeps it.
@@ -93,7 +95,7 @@ class Publication:
             return await self._deliver(path, head)  # a push would run that user's hooks as root
         else:
             git, remote = self._clone.git, self._clone.url
-            await bundles.copy(checkout.git, git, checkout.state.base, head, self._site.root)
+            await bundles.copy(checkout.git, git, checkout.state.base, head, self._context.root)
         # The agent may have rewritten what an earlier task pushed. Nobody else's commits are overwritten.
         tip = (await git.text("ls-remote", "--", remote, checkout.ref))[:40]
         lease = [f"--force-with-lease={checkout.ref}:{tip}"] if tip and await checkout.has_had(tip) else []
@@ -103,9 +105,9 @@ class Publication:
     async def _request_pull(self, own_clone: Path | None, answer: str) -> str:
         """The work is safe by now, so a failure here is only told."""
         state, base = self._checkout.state, self._repository.base_branch
-        if not self._site.as_runtime.finds("gh"):
+        if not self._context.as_runtime.finds("gh"):
             return f"No pull request was opened for {self._checkout.name}: this runtime has no `gh`."
-        runner = self._as_owner(own_clone) if own_clone else self._site.as_runtime
+        runner = self._as_owner(own_clone) if own_clone else self._context.as_runtime
         options = [
             f"--head={self._checkout.branch}",
             f"--title={headline(self._assignment.title)}",

@@ -18,7 +18,7 @@ from taskyard.runtime_agent.guard.descendants import (
     die_with_parent,
     reap,
 )
-from taskyard.runtime_agent.lease import now
+from taskyard.runtime_agent.system.lease import now
 
 GRACE_SECONDS = 3  # from SIGTERM to SIGKILL
 _TICK_SECONDS = 0.2  # timers stand still while the machine sleeps, so the clock is read this often

@@ -98,18 +98,18 @@ class AcpProvider(Provider):
     async def converse(self, job: Job, out: Output) -> Result:
         # The SDK takes a second or two to import, which no start-up and no heartbeat should wait for.
         await asyncio.to_thread(importlib.import_module, "acp")
-        from taskyard.runtime_agent.providers.acp_link import Link
+        from taskyard.runtime_agent.providers.acp_connection import AcpConnection
 
         reader = AcpReader(job, out)
         argv = [*self.program(job), *self.arguments(job), *job.agent.extra_args]
         async with (
             following(self.ledger(job, out)),
             launch(argv, self.env(job), out) as child,
-            aclosing(Link(child, reader)) as link,
+            aclosing(AcpConnection(child, reader)) as connection,
         ):
             verdict = None
             with suppress(ConnectionError):
-                verdict = await self._take_turn(link.call, reader)
+                verdict = await self._take_turn(connection.call, reader)
             exit_code = await child.dismiss()
         # The ledger, read to its end by now, may know of a failure that the reply hid.
         if isinstance(verdict, Failure):

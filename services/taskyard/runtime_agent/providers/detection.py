@@ -13,10 +13,10 @@ from contextlib import suppress
 
 from taskyard.core.limits import KIB
 from taskyard.core.text import headline
-from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers.data import clean
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.tools import PROVIDERS
+from taskyard.runtime_agent.system.account import Account
 from taskyard.v1 import runtime_pb2 as runtime
 
 _VERSION = re.compile(r"\d+\.\d+(?:[.+-]\w+)*")

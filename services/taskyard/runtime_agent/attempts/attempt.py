@@ -7,13 +7,13 @@ from collections.abc import Callable
 import structlog
 
 from taskyard.core.enums import word
-from taskyard.runtime_agent import endings
+from taskyard.runtime_agent.attempts import endings
 from taskyard.runtime_agent.files import NotSaved
-from taskyard.runtime_agent.journal import Journal
-from taskyard.runtime_agent.lease import Lease
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.processes import Processes
-from taskyard.runtime_agent.spool import Spool
+from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.reports.journal import Journal
+from taskyard.runtime_agent.reports.spool import Spool
+from taskyard.runtime_agent.system.lease import Lease
+from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.common_pb2 import AttemptRef
 from taskyard.v1.runtime_stream_pb2 import Finished, Outcome, Report, Unsaved
 
@@ -30,7 +30,7 @@ class Attempt:
         # How it is to end, once something other than its own work has decided that.
         self.verdict: asyncio.Future[Finished] = asyncio.get_running_loop().create_future()
         self.concluded = False  # its processes are gone, and its outcome would survive a restart
-        self._workshop = machine.workshop
+        self._work_folders = machine.work_folders
 
     def renew(self, deadline: float) -> None:
         self.lease.renew(deadline)
@@ -68,7 +68,7 @@ class Attempt:
         self.concluded = True
         if finished.work.checkpoint_id:
             try:
-                await self._workshop.upload(finished.work.checkpoint_id)
+                await self._work_folders.upload(finished.work.checkpoint_id)
             except NotSaved as error:
                 self.report_unsaved(error)
                 finished.work.checkpoint_id = ""

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from taskyard.rpc.channels import Endpoint
-from taskyard.runtime_agent.account import Account
 from taskyard.runtime_agent.providers import PROVIDERS, detect
+from taskyard.runtime_agent.system.account import Account
 from taskyard.v1.runtime_pb2 import ProviderInfo
 from taskyard.v1.runtime_stream_pb2 import Assignment
 

@@ -4,9 +4,9 @@ import codecs
 from pathlib import Path
 
 from taskyard.core import limits
-from taskyard.runtime_agent.attempt import Attempt
+from taskyard.runtime_agent.attempts.attempt import Attempt
+from taskyard.runtime_agent.attempts.tool_host import ToolHost
 from taskyard.runtime_agent.providers import Job
-from taskyard.runtime_agent.tool_host import ToolHost
 from taskyard.v1.log_pb2 import LOG_KIND_STDERR, LogEntry
 
 

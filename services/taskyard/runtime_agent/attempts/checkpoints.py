@@ -10,14 +10,14 @@ from pathlib import Path
 
 import structlog
 
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.attempt import Attempt
+from taskyard.runtime_agent.attempts.attempt import Attempt
+from taskyard.runtime_agent.attempts.tool_host import ToolHost
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, NotSaved, SessionFiles
-from taskyard.runtime_agent.lease import FOREVER, Lease
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.processes import Processes
+from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.providers import PROVIDERS, Job
-from taskyard.runtime_agent.tool_host import ToolHost
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.lease import FOREVER, Lease
+from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.work_pb2 import Checkpoint, Work
 
 log = structlog.get_logger()
@@ -56,7 +56,7 @@ class Checkpoints:
             await asyncio.sleep(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
             try:
                 if not self._attempt.lease.lapsed and (checkpoint := await self._pack(final=False)):
-                    await self._machine.workshop.upload(checkpoint.id)
+                    await self._machine.work_folders.upload(checkpoint.id)
                     unsaved = False
             except NotSaved as error:
                 if not unsaved:

@@ -5,8 +5,8 @@ import time
 
 from taskyard.core import limits
 from taskyard.core.text import format_size, shorten
-from taskyard.runtime_agent.masking import Masker
-from taskyard.runtime_agent.spool import Spool
+from taskyard.runtime_agent.reports.masking import Masker
+from taskyard.runtime_agent.reports.spool import Spool
 from taskyard.v1.log_pb2 import (
     LOG_KIND_NOTICE,
     LOG_KIND_RESULT,

@@ -49,7 +49,7 @@ async def _serve(method: str, params: Any, is_notification: bool) -> dict[str, A
     return {"outcome": {"outcome": "selected", "optionId": allow} if allow else {"outcome": "cancelled"}}
 
 
-class Link:
+class AcpConnection:
     """A connection to one tool."""
 
     def __init__(self, child: Child, reader: Reader) -> None:

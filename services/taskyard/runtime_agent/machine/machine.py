@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from google.protobuf.duration_pb2 import Duration
 
 from taskyard.rpc.channels import Endpoint
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.data_folder import DataFolder
-from taskyard.runtime_agent.environment import Environment
-from taskyard.runtime_agent.files import Workshop
-from taskyard.runtime_agent.processes import Guard
-from taskyard.runtime_agent.storage import disk_fault
+from taskyard.runtime_agent.files import WorkFolders
+from taskyard.runtime_agent.machine.data_folder import DataFolder
+from taskyard.runtime_agent.machine.environment import Environment
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.processes import GuardClient
+from taskyard.runtime_agent.system.storage import disk_fault
 from taskyard.v1.runtime_stream_pb2 import Welcome
 
 
@@ -22,8 +22,8 @@ class Machine:
     account: Account
     data: DataFolder
     environment: Environment
-    guard: Guard
-    workshop: Workshop
+    guard: GuardClient
+    work_folders: WorkFolders
     # The scheduler's timings and limits, as of the latest stream.
     terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval=Duration(seconds=1)))
 
@@ -36,4 +36,4 @@ class Machine:
         fault = await asyncio.to_thread(
             lambda: disk_fault(self.data.path, min_free_bytes) or self.data.mend()
         )
-        return fault or await self.workshop.fault(min_free_bytes)
+        return fault or await self.work_folders.fault(min_free_bytes)

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import structlog
 
-from taskyard.runtime_agent import endings
-from taskyard.runtime_agent.attempt import Attempt
-from taskyard.runtime_agent.journal import Journal
-from taskyard.runtime_agent.lease import FOREVER, Lease
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.run import Run
+from taskyard.runtime_agent.attempts import endings
+from taskyard.runtime_agent.attempts.attempt import Attempt
+from taskyard.runtime_agent.attempts.run import Run
+from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.reports.journal import Journal
+from taskyard.runtime_agent.system.lease import FOREVER, Lease
 from taskyard.v1 import runtime_stream_pb2 as stream
 from taskyard.v1.agent_pb2 import ON_OFFLINE_WAIT
 from taskyard.v1.common_pb2 import AttemptRef
@@ -27,7 +27,7 @@ def _key(ref: AttemptRef) -> Key:
     return ref.task_id, ref.number
 
 
-class Roster:
+class HeldAttempts:
     def __init__(self, machine: Machine, spawn: Callable[[Awaitable[None]], object]) -> None:
         """`spawn` runs something in the background."""
         self.news = asyncio.Event()  # there is something to send
@@ -36,12 +36,12 @@ class Roster:
         self.fault = ""
         self._machine = machine
         self._spawn = spawn
-        self._held: dict[Key, Attempt] = {}
+        self._attempts: dict[Key, Attempt] = {}
         self._lease_deadline = 0.0
 
     @property
     def attempts(self) -> list[Attempt]:
-        return list(self._held.values())
+        return list(self._attempts.values())
 
     def recover(self) -> None:
         """Take up what an earlier process held. Its tools must be gone."""
@@ -53,7 +53,7 @@ class Roster:
     def heartbeat(self) -> stream.Heartbeat:
         self.beat_due = False
         heartbeat = stream.Heartbeat(draining=self.draining, fault=self.fault)
-        for attempt in self._held.values():
+        for attempt in self._attempts.values():
             held = heartbeat.held.add(attempt=attempt.ref)
             held.frozen.FromTimedelta(timedelta(seconds=attempt.lease.frozen()))
         return heartbeat
@@ -79,7 +79,7 @@ class Roster:
         """An acknowledgement says nothing of attempts that came after its heartbeat."""
         self._lease_deadline = deadline
         listed, still_ours = {_key(held.attempt) for held in heartbeat.held}, set(map(_key, owned))
-        for key, attempt in self._held.items():
+        for key, attempt in self._attempts.items():
             if key in listed and key in still_ours:
                 attempt.renew(deadline)
             elif key in listed:
@@ -88,30 +88,30 @@ class Roster:
                 self.beat_now()
 
     def assign(self, assignment: stream.Assignment) -> None:
-        if _key(assignment.attempt) in self._held:
+        if _key(assignment.attempt) in self._attempts:
             return
         waits = assignment.agent.on_offline == ON_OFFLINE_WAIT
         attempt = self._hold(assignment.attempt, Lease(FOREVER if waits else self._lease_deadline))
         self._spawn(self._conclude(attempt, assignment))
 
     def cancel(self, cancel: stream.Cancel) -> None:
-        if attempt := self._held.get(_key(cancel.attempt)):
+        if attempt := self._attempts.get(_key(cancel.attempt)):
             attempt.stop(endings.stopped(cancel.reason or "The attempt was cancelled."))
 
     def acknowledge(self, ack: stream.ReportAck) -> None:
-        if not (attempt := self._held.get(_key(ack.attempt))):
+        if not (attempt := self._attempts.get(_key(ack.attempt))):
             return
         attempt.spool.acknowledge(ack.sequence)
         self.news.set()
         if attempt.spool.delivered:
-            del self._held[_key(ack.attempt)]
+            del self._attempts[_key(ack.attempt)]
             attempt.spool.close()
             attempt.journal.remove()
 
     def _hold(self, ref: AttemptRef, lease: Lease) -> Attempt:
         # A copy, since a part of a message keeps all of it in memory.
         ref = AttemptRef(task_id=ref.task_id, number=ref.number)
-        attempt = self._held[_key(ref)] = Attempt(ref, self._machine, lease, self.news.set)
+        attempt = self._attempts[_key(ref)] = Attempt(ref, self._machine, lease, self.news.set)
         return attempt
 
     async def _conclude(self, attempt: Attempt, given: stream.Assignment | stream.Finished) -> None:

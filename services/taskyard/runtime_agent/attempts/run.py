@@ -8,17 +8,18 @@ from typing import Any, TypeVar
 
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
-from taskyard.runtime_agent import endings, providers
-from taskyard.runtime_agent.attempt import Attempt
-from taskyard.runtime_agent.checkpoints import Checkpoints, scratch_folder
+from taskyard.runtime_agent import providers
+from taskyard.runtime_agent.attempts import endings
+from taskyard.runtime_agent.attempts.attempt import Attempt
+from taskyard.runtime_agent.attempts.checkpoints import Checkpoints, scratch_folder
+from taskyard.runtime_agent.attempts.shell import run_shell
+from taskyard.runtime_agent.attempts.tool_host import ToolHost
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.masking import Masker
-from taskyard.runtime_agent.processes import GuardFailed, Interrupted
-from taskyard.runtime_agent.shell import run_shell
-from taskyard.runtime_agent.storage import disk_fault
-from taskyard.runtime_agent.tool_host import ToolHost
-from taskyard.runtime_agent.transcript import Transcript
+from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.reports.masking import Masker
+from taskyard.runtime_agent.reports.transcript import Transcript
+from taskyard.runtime_agent.system.processes import GuardFailed, Interrupted
+from taskyard.runtime_agent.system.storage import disk_fault
 from taskyard.v1 import runtime_stream_pb2 as stream
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.work_pb2 import CheckResult
@@ -119,7 +120,7 @@ class Run:
 
     async def _open_files(self) -> None:
         assignment, machine = self._assignment, self._machine
-        folder = self._folder = await machine.workshop.open(assignment)
+        folder = self._folder = await machine.work_folders.open(assignment)
         self._resources.callback(folder.close)
         for notice in folder.notices:
             self._transcript.notice(notice)

@@ -8,12 +8,12 @@ from importlib.metadata import version
 import structlog
 
 from taskyard.rpc.service import Lifecycle
-from taskyard.runtime_agent import endings
-from taskyard.runtime_agent.lease import now
-from taskyard.runtime_agent.link import Link
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.roster import SHUTTING_DOWN, Roster
-from taskyard.runtime_agent.settings import Settings
+from taskyard.runtime_agent.attempts import endings
+from taskyard.runtime_agent.attempts.held import SHUTTING_DOWN, HeldAttempts
+from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.service.connection import Connection
+from taskyard.runtime_agent.service.settings import Settings
+from taskyard.runtime_agent.system.lease import now
 from taskyard.v1.runtime_stream_pb2 import Hello
 
 log = structlog.get_logger()
@@ -41,7 +41,7 @@ class Runtime:
         self._background: set[asyncio.Future[None]] = set()
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._path_stamps: list[int] = []
-        self._roster = Roster(machine, self._spawn)
+        self._held = HeldAttempts(machine, self._spawn)
         hello = Hello(
             runtime_id=machine.data.runtime_id,
             name=settings.name,
@@ -51,14 +51,20 @@ class Runtime:
             slots=settings.slots,
             capabilities=["files"],
         )
-        self._link = Link(machine, self._roster, hello)
+        self._connection = Connection(machine, self._held, hello)
 
     async def run(self) -> None:
         """Return once drained. An error in any duty ends them all."""
-        self._roster.recover()
-        self._roster.set_fault(await self._machine.fault(self._settings.min_free_disk))
+        self._held.recover()
+        self._held.set_fault(await self._machine.fault(self._settings.min_free_disk))
         await self._detect()
-        for duty in (self._link.keep_up, self._announce, self._watch_tools, self._watch_disk, self._clean):
+        for duty in (
+            self._connection.keep_up,
+            self._announce,
+            self._watch_tools,
+            self._watch_disk,
+            self._clean,
+        ):
             self._spawn(duty())
         self._spawn(self._drain_when_told())
         try:
@@ -79,17 +85,17 @@ class Runtime:
             self._ended.set_exception(error)
 
     async def _announce(self) -> None:
-        await self._link.connected.wait()
-        await self._lifecycle.set_ready(not self._roster.draining)
+        await self._connection.connected.wait()
+        await self._lifecycle.set_ready(not self._held.draining)
         self._lifecycle.announce(f"connected as {self._settings.name} {self._machine.data.runtime_id}")
 
     async def _detect(self) -> None:
         self._path_stamps = self._machine.environment.path_stamps()
         found = await self._machine.environment.detect_tools()
-        if found != list(self._link.hello.providers):
-            del self._link.hello.providers[:]
-            self._link.hello.providers.extend(found)
-            self._link.introduce_again()
+        if found != list(self._connection.hello.providers):
+            del self._connection.hello.providers[:]
+            self._connection.hello.providers.extend(found)
+            self._connection.introduce_again()
 
     async def _watch_tools(self) -> None:
         while True:
@@ -102,12 +108,12 @@ class Runtime:
     async def _watch_disk(self) -> None:
         while True:
             await asyncio.sleep(self._machine.heartbeat_seconds)
-            self._roster.set_fault(await self._machine.fault(self._settings.min_free_disk))
+            self._held.set_fault(await self._machine.fault(self._settings.min_free_disk))
 
     async def _clean(self) -> None:
         said: list[str] = []
         while True:
-            sentences = await self._machine.workshop.clean(
+            sentences = await self._machine.work_folders.clean(
                 self._settings.keep_files, self._settings.want_free_disk
             )
             for sentence in sentences:
@@ -116,44 +122,44 @@ class Runtime:
             said = sentences
             for _ in range(_CLEAN_SECONDS // _CLEAN_SECONDS_WHEN_FULL):
                 await asyncio.sleep(_CLEAN_SECONDS_WHEN_FULL)
-                if self._roster.fault:
+                if self._held.fault:
                     break
 
     async def _drain_when_told(self) -> None:
-        roster, told = self._roster, self._lifecycle.stopping
+        held, told = self._held, self._lifecycle.stopping
         await told.wait()
         told.clear()  # a second signal cuts the wait short
         await self._lifecycle.set_ready(False)
-        roster.drain()
+        held.drain()
         patience = self._machine.terms.drain_timeout.ToTimedelta().total_seconds()
-        log.info("draining; signal again to stop the tools now", held=len(roster.attempts), seconds=patience)
+        log.info("draining; signal again to stop the tools now", held=len(held.attempts), seconds=patience)
 
         def concluded() -> bool:
-            return all(attempt.concluded for attempt in roster.attempts)
+            return all(attempt.concluded for attempt in held.attempts)
 
         await _until(lambda: concluded() or told.is_set(), patience)
-        for attempt in roster.attempts:
+        for attempt in held.attempts:
             attempt.stop(endings.released(SHUTTING_DOWN))
         await _until(concluded, _HAND_OVER_SECONDS)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_HAND_OVER_SECONDS):
                 await self._hand_over()
-        if roster.attempts:
-            log.warning("some results stay on disk until the next start", held=len(roster.attempts))
+        if held.attempts:
+            log.warning("some results stay on disk until the next start", held=len(held.attempts))
         self._ended.set_result(None)
 
     async def _hand_over(self) -> None:
         """Deliver what is held, then say goodbye with an empty heartbeat."""
-        roster, link = self._roster, self._link
-        while roster.attempts:
-            if not await _until(link.connected.is_set, _RECONNECT_SECONDS):
+        held, connection = self._held, self._connection
+        while held.attempts:
+            if not await _until(connection.connected.is_set, _RECONNECT_SECONDS):
                 return
             await asyncio.sleep(0.05)
-        roster.beat_now()
+        held.beat_now()
         await _until(
             lambda: (
-                not link.connected.is_set()
-                or (link.last_acknowledged.draining and not link.last_acknowledged.held)
+                not connection.connected.is_set()
+                or (connection.last_acknowledged.draining and not connection.last_acknowledged.held)
             ),
             _RECONNECT_SECONDS,
         )

@@ -8,11 +8,11 @@ from pathlib import Path
 from google.protobuf.json_format import MessageToDict
 
 from taskyard.core.errors import TaskyardError
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.data_folder import DataFolder
-from taskyard.runtime_agent.environment import Environment
-from taskyard.runtime_agent.settings import Settings
-from taskyard.runtime_agent.storage import disk_fault
+from taskyard.runtime_agent.machine.data_folder import DataFolder
+from taskyard.runtime_agent.machine.environment import Environment
+from taskyard.runtime_agent.service.settings import Settings
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.storage import disk_fault
 
 
 def shortcomings(settings: Settings, account: Account, environment: Environment) -> list[str]:

@@ -27,7 +27,7 @@ class LineState(BaseModel):
     checkouts: dict[str, CheckoutState] = {}
 
 
-class Line:
+class LineFolder:
     def __init__(self, path: Path, runner: Runner) -> None:
         self.path = path
         self.work = path / "work"

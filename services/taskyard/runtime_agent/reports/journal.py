@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from taskyard.runtime_agent.storage import sync_folder, write_durably
+from taskyard.runtime_agent.system.storage import sync_folder, write_durably
 from taskyard.v1.common_pb2 import AttemptRef
 from taskyard.v1.runtime_stream_pb2 import Finished
 

@@ -13,15 +13,15 @@ from google.protobuf.message import DecodeError
 from taskyard.core.errors import TaskyardError
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.cleanup import Cleanup
+from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
-from taskyard.runtime_agent.files.line import SAVED
+from taskyard.runtime_agent.files.line_folder import SAVED
 from taskyard.runtime_agent.files.opening import Opening
 from taskyard.runtime_agent.files.packing import DESCRIPTION
 from taskyard.runtime_agent.files.programs import User
-from taskyard.runtime_agent.files.site import Site
 from taskyard.runtime_agent.files.store import Store
-from taskyard.runtime_agent.storage import cannot_write, disk_fault
+from taskyard.runtime_agent.system.storage import cannot_write, disk_fault
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.work_pb2 import Checkpoint
 
@@ -29,12 +29,12 @@ from taskyard.v1.work_pb2 import Checkpoint
 _FAULT_MEMORY_SECONDS = 60
 
 
-class Workshop:
+class WorkFolders:
     def __init__(
         self, root: Path, runtime_id: str, channel: "grpc.aio.Channel", token: str, run_as: User = None
     ) -> None:
         """`root` is a folder of its own, which `run_as` must be able to reach. `channel` is the scheduler."""
-        self._site = Site(root, runtime_id, Store(channel, token), run_as)
+        self._context = FilesContext(root, runtime_id, Store(channel, token), run_as)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_fault, self._last_fault_until = "", 0.0
 
@@ -44,9 +44,9 @@ class Workshop:
         await lock.acquire()
         try:
             with trying_to("prepare the files"):
-                self._site.create()
-                folder = Folder(self._site, assignment, lock.release)
-                await Opening(self._site, folder).run()
+                self._context.create()
+                folder = Folder(self._context, assignment, lock.release)
+                await Opening(self._context, folder).run()
         except BaseException as error:
             lock.release()
             if isinstance(error, DiskFault):
@@ -59,42 +59,42 @@ class Workshop:
 
     async def upload(self, checkpoint_id: str) -> None:
         """Store a packed checkpoint, also after a restart. Waits out outages; a refusal raises NotSaved."""
-        site = self._site
-        folder = disk.child(site.outbox, checkpoint_id)
+        context = self._context
+        folder = disk.child(context.outbox, checkpoint_id)
         try:
             if not folder.exists():
-                await site.store.get(checkpoint_id)
+                await context.store.get(checkpoint_id)
                 return
             checkpoint = Checkpoint.FromString((folder / DESCRIPTION).read_bytes())
-            await site.store.upload(checkpoint, folder)
+            await context.store.upload(checkpoint, folder)
         except (TaskyardError, OSError, DecodeError) as error:
             await disk.remove(folder)
             raise NotSaved(f"its checkpoint was not stored ({str(error).rstrip('.')})") from error
         with suppress(OSError):  # without it, clean-up keeps the line
-            (folder / DESCRIPTION).replace(site.lines / checkpoint.line_id / SAVED)
+            (folder / DESCRIPTION).replace(context.lines / checkpoint.line_id / SAVED)
         await disk.remove(folder)
 
     async def fault(self, min_free_bytes: int) -> str:
         """Why the disk cannot take work; empty if it can."""
-        site = self._site
-        if not site.as_runtime.finds("git"):
+        context = self._context
+        if not context.as_runtime.finds("git"):
             return "Git is not installed, or not on the runtime's PATH."
         try:
-            site.create()
-            if site.as_tool.user:
-                await site.as_tool.run("ls", "-d", site.lines)
+            context.create()
+            if context.as_tool.user:
+                await context.as_tool.run("ls", "-d", context.lines)
         except OSError as error:
-            return cannot_write(site.root, error)
+            return cannot_write(context.root, error)
         except ProgramFailed:
-            return f"The tools' user cannot reach {site.root}; choose a data folder that it can enter."
+            return f"The tools' user cannot reach {context.root}; choose a data folder that it can enter."
         recent = self._last_fault if time.monotonic() < self._last_fault_until else ""
-        return await asyncio.to_thread(disk_fault, site.lines, min_free_bytes) or recent
+        return await asyncio.to_thread(disk_fault, context.lines, min_free_bytes) or recent
 
     async def clean(self, max_age: timedelta, want_free_bytes: int) -> list[str]:
         """Remove what is idle and saved elsewhere, if old or if room is short. Says what went and stayed."""
         try:
-            self._site.create()
-            return await Cleanup(self._site, self._lock_of, max_age, want_free_bytes).run()
+            self._context.create()
+            return await Cleanup(self._context, self._lock_of, max_age, want_free_bytes).run()
         except OSError as error:
             return [f"Cannot clean up: {str(error).rstrip('.')}."]
 

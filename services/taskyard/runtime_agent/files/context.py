@@ -13,12 +13,12 @@ from pathlib import Path
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.checkout import DEFAULT_IDENTITY
 from taskyard.runtime_agent.files.clones import Clones
-from taskyard.runtime_agent.files.line import Line
+from taskyard.runtime_agent.files.line_folder import LineFolder
 from taskyard.runtime_agent.files.programs import Git, Runner, User, own_environment, plain_environment
 from taskyard.runtime_agent.files.store import Store
 
 
-class Site:
+class FilesContext:
     def __init__(self, root: Path, runtime_id: str, store: Store, run_as: User) -> None:
         self.root = root.resolve()
         self.runtime_id = runtime_id
@@ -50,14 +50,14 @@ class Site:
             }
         return self._identity
 
-    def line(self, line_id: str) -> Line:
-        return Line(disk.child(self.lines, line_id), self.as_tool)
+    def line(self, line_id: str) -> LineFolder:
+        return LineFolder(disk.child(self.lines, line_id), self.as_tool)
 
-    def note_task(self, task_id: str, line: Line) -> None:
+    def note_task(self, task_id: str, line: LineFolder) -> None:
         link = disk.child(self.tasks, task_id)
         link.unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(line.path, self.tasks))
 
-    def line_of(self, task_id: str) -> Line | None:
+    def line_of(self, task_id: str) -> LineFolder | None:
         link = disk.child(self.tasks, task_id)
         return self.line(link.resolve().name) if link.exists() else None

@@ -41,7 +41,7 @@ def _is_forged(method: str, headers: Headers) -> bool:
     return ("cookie" in headers or "origin" in headers) and not _from_own_page(headers)
 
 
-class Guard:
+class RequestChecks:
     def __init__(self, app: ASGIApp, hosts: Sequence[str]) -> None:
         self._app = app
         self._hosts = [_bare_host(host) for host in hosts]

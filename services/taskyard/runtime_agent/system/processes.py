@@ -14,8 +14,8 @@ from typing import Any
 
 import structlog
 
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.lease import Lease
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.lease import Lease
 
 log = structlog.get_logger()
 
@@ -28,7 +28,7 @@ class GuardFailed(Exception):
     """No fault of the program's, and so no OSError, which would be taken for a missing tool."""
 
 
-class Guard:
+class GuardClient:
     """The guard process, and with it every keeper, holds `lock` until its programs are gone."""
 
     def __init__(self, lock: int) -> None:
@@ -157,7 +157,7 @@ class Process:
 class Processes:
     """The programs that run under one lease, and are stopped together."""
 
-    def __init__(self, guard: Guard, account: Account, lease: Lease) -> None:
+    def __init__(self, guard: GuardClient, account: Account, lease: Lease) -> None:
         self._guard = guard
         self._account = account
         self._lease = lease

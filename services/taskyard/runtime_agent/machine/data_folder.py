@@ -15,8 +15,8 @@ import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_fixed
 
 from taskyard.core.errors import FailedPrecondition
-from taskyard.runtime_agent.account import Account
-from taskyard.runtime_agent.storage import cannot_write, write_durably
+from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.storage import cannot_write, write_durably
 
 log = structlog.get_logger()
 

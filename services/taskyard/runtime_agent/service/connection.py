@@ -13,9 +13,9 @@ from taskyard.core import errors
 from taskyard.core.limits import KIB, MIB
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
-from taskyard.runtime_agent.lease import lease_seconds, now
-from taskyard.runtime_agent.machine import Machine
-from taskyard.runtime_agent.roster import Roster
+from taskyard.runtime_agent.attempts.held import HeldAttempts
+from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.system.lease import lease_seconds, now
 from taskyard.v1 import runtime_stream_pb2 as stream
 from taskyard.v1.runtime_stream_pb2_grpc import RuntimeStreamServiceStub
 
@@ -41,13 +41,13 @@ class _Broken(Exception):
     """The stream ended or fell silent, which means nothing but that it must be dialled again."""
 
 
-class Link:
-    def __init__(self, machine: Machine, roster: Roster, hello: stream.Hello) -> None:
+class Connection:
+    def __init__(self, machine: Machine, held: HeldAttempts, hello: stream.Hello) -> None:
         self.hello = hello
         self.connected = asyncio.Event()  # this stream has had a heartbeat acknowledged
         self.last_acknowledged = stream.Heartbeat()
         self._machine = machine
-        self._roster = roster
+        self._held = held
         self._metadata = call_metadata(machine.token)
         self._sequences = itertools.count(1)
         self._unanswered: dict[int, tuple[stream.Heartbeat, float]] = {}
@@ -57,7 +57,7 @@ class Link:
     def introduce_again(self) -> None:
         """Only a new stream can carry a changed hello."""
         self._hello_is_stale = True
-        self._roster.news.set()
+        self._held.news.set()
 
     async def keep_up(self) -> None:
         """Stay connected, until the scheduler refuses this runtime."""
@@ -110,7 +110,7 @@ class Link:
                 pass
         self._machine.terms.CopyFrom(message.welcome)
         self._unanswered.clear()
-        for attempt in self._roster.attempts:
+        for attempt in self._held.attempts:
             attempt.spool.rewind()
         halves = [asyncio.create_task(self._speak(call)), asyncio.create_task(self._listen(call))]
         try:
@@ -127,9 +127,9 @@ class Link:
     async def _speak(self, call: Call) -> NoReturn:
         next_beat = 0.0
         while not self._hello_is_stale:
-            self._roster.news.clear()
-            if self._roster.beat_due or now() >= next_beat:
-                heartbeat = self._roster.heartbeat()
+            self._held.news.clear()
+            if self._held.beat_due or now() >= next_beat:
+                heartbeat = self._held.heartbeat()
                 heartbeat.sequence = next(self._sequences)
                 self._unanswered[heartbeat.sequence] = heartbeat, now()
                 next_beat = now() + self._machine.heartbeat_seconds
@@ -137,14 +137,14 @@ class Link:
             elif reports := self._next_reports():
                 await _send(call, stream.AttachRequest(reports=stream.Reports(reports=reports)))
             else:
-                timer = asyncio.get_running_loop().call_later(next_beat - now(), self._roster.news.set)
-                await self._roster.news.wait()
+                timer = asyncio.get_running_loop().call_later(next_beat - now(), self._held.news.set)
+                await self._held.news.wait()
                 timer.cancel()
         raise _Broken("The tools on this machine have changed.")
 
     def _next_reports(self) -> list[stream.Report]:
         """The shortest backlogs go first, so that a chatty tool holds up no other's result."""
-        spools = [attempt.spool for attempt in self._roster.attempts]
+        spools = [attempt.spool for attempt in self._held.attempts]
         room = min(_WINDOW_BYTES - sum(spool.unanswered_bytes for spool in spools), _MESSAGE_BYTES)
         reports = []
         for spool in sorted(spools, key=lambda spool: spool.unsent_bytes):
@@ -162,12 +162,12 @@ class Link:
                     self._renew(message.heartbeat_ack)
                 case "assignments":
                     for assignment in message.assignments.assignments:
-                        self._roster.assign(assignment)
+                        self._held.assign(assignment)
                 case "cancel":
-                    self._roster.cancel(message.cancel)
+                    self._held.cancel(message.cancel)
                 case "report_acks":
                     for ack in message.report_acks.acks:
-                        self._roster.acknowledge(ack)
+                        self._held.acknowledge(ack)
 
     def _renew(self, ack: stream.HeartbeatAck) -> None:
         if ack.sequence not in self._unanswered:
@@ -176,7 +176,7 @@ class Link:
         self._unanswered = {
             number: beat for number, beat in self._unanswered.items() if number > ack.sequence
         }
-        self._roster.reconcile(self.last_acknowledged, ack.owned, sent + lease_seconds(self._offline_after))
+        self._held.reconcile(self.last_acknowledged, ack.owned, sent + lease_seconds(self._offline_after))
         if not self.connected.is_set():
             log.info("connected", server=self._machine.scheduler.address, epoch=self._machine.terms.epoch)
             self._failures = 0

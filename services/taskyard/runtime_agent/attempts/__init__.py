@@ -1,0 +1,1 @@
+"""Holding attempts, and running each from its assignment to its last report."""
