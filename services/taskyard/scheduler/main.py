@@ -1,6 +1,5 @@
 """Starts the scheduler, and keeps its two loops going through the store's outages."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 import grpc
@@ -8,6 +7,7 @@ import structlog
 import tenacity
 
 from taskyard.core.errors import TaskyardError, Unauthenticated
+from taskyard.rpc.concurrency import first_to_end, together
 from taskyard.rpc.methods import public_methods
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.rpc.serving import Route, serving
@@ -38,9 +38,7 @@ class Scheduler:
             if self._trouble != "":
                 await self._recovered(address)
 
-        async with asyncio.TaskGroup() as loops:
-            loops.create_task(_repeat(self.exchange.run, self._cannot_commit))
-            loops.create_task(_repeat(tick, self._cannot_commit))
+        await together(_repeat(self.exchange.run, self._cannot_commit), _repeat(tick, self._cannot_commit))
 
     async def _recovered(self, address: str) -> None:
         self._trouble = ""
@@ -85,12 +83,7 @@ async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
             for method in public_methods()
         ]
         async with serving(routes, settings, lifecycle) as address:
-            running = asyncio.create_task(scheduler.run(address))
-            stopping = asyncio.create_task(lifecycle.stopping.wait())
-            await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
-            stopping.cancel()
-            if not running.cancel() and isinstance(failure := running.exception(), BaseExceptionGroup):
-                raise failure.exceptions[0]
+            await first_to_end(scheduler.run(address), lifecycle.stopping.wait())
 
 
 def main(argv: Sequence[str]) -> int:

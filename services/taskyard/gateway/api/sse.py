@@ -1,6 +1,5 @@
 """Server-sent events."""
 
-import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -10,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from taskyard.core.errors import TaskyardError, Unavailable
 from taskyard.gateway.api.wire import error_body
+from taskyard.rpc.concurrency import first_to_end
 
 KEEP_ALIVE = ": keep-alive\n\n"
 RECONNECT_MILLISECONDS = 500
@@ -40,12 +40,7 @@ class EventStream(Response):
                 first = _failure(error)  # after any status but 200, a browser would not try again
             await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
             await _write(send, f"retry: {RECONNECT_MILLISECONDS}\n\n{first}")
-            ends = (self._pass_on(send), _departure(receive), scope["app"].state.stopping.wait())
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(end) for end in ends]
-                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                for task in tasks:
-                    task.cancel()
+            await first_to_end(self._pass_on(send), _departure(receive), scope["app"].state.stopping.wait())
         await send({"type": "http.response.body"})
 
     async def _pass_on(self, send: Send) -> None:

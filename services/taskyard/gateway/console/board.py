@@ -1,6 +1,5 @@
 """The board: the newest issues of each status, or all of one status a page at a time."""
 
-import asyncio
 from dataclasses import dataclass
 
 from starlette.requests import Request
@@ -9,6 +8,7 @@ from starlette.responses import Response
 from taskyard.core.errors import InvalidArgument
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
+from taskyard.rpc.concurrency import together
 from taskyard.v1 import common_pb2, issue_pb2
 from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.issue_pb2 import CountIssuesRequest, IssueFilter, ListIssuesRequest, ListIssuesResponse
@@ -81,4 +81,4 @@ async def _columns(request: Request, only: str) -> list[Column]:
         issues = await api.call(ListIssuesRequest(filter=wanted, page_size=size, page_token=token))
         return Column(name, sum(counts.values()), issues)
 
-    return await asyncio.gather(*map(column, names))
+    return await together(*map(column, names))

@@ -1,13 +1,12 @@
 """An issue with its graph, its tasks and its thread, and the form for a new one."""
 
-import asyncio
-
 from starlette.requests import Request
 from starlette.responses import Response
 
 from taskyard.gateway.console.formats import label, tone, word
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
+from taskyard.rpc.concurrency import together
 from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.comment_pb2 import ListCommentsRequest
 from taskyard.v1.issue_pb2 import GetIssueRequest
@@ -33,7 +32,7 @@ async def new(request: Request) -> Response:
 
 async def show(request: Request) -> Response:
     api, issue, query = Api(request), request.path_params["issue"], request.query_params
-    found, steps, tasks = await asyncio.gather(
+    found, steps, tasks = await together(
         api.call(GetIssueRequest(issue=issue)),
         api.all(ListStepsRequest(issue=issue)),
         api.call(ListTasksRequest(issue=issue, page_size=PAGE_SIZE, page_token=query.get("tasks", ""))),

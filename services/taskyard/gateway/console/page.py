@@ -14,6 +14,7 @@ from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.gateway.api.wire import http_status
 from taskyard.gateway.console import assets, formats, markup
 from taskyard.gateway.upstream import Api
+from taskyard.rpc.concurrency import together
 from taskyard.v1.inbox_pb2 import ListInboxItemsRequest
 from taskyard.v1.token_pb2 import TOKEN_KIND_MEMBER, TOKEN_KIND_OPERATOR, GetCallerRequest
 
@@ -52,7 +53,7 @@ async def page(request: Request, template: str, /, **values: Any) -> Response:
     calls: dict[str, Awaitable[Any]] = {
         name: call for name, call in values.items() if inspect.isawaitable(call)
     }
-    values.update(zip(calls, await asyncio.gather(*calls.values()), strict=True))
+    values.update(zip(calls, await together(*calls.values()), strict=True))
     values["can_write"] = values["me"].kind in (TOKEN_KIND_OPERATOR, TOKEN_KIND_MEMBER)
     # Markdown and highlighting take long enough to hold up other callers' streams.
     return await asyncio.to_thread(draw, request, template, **values)

@@ -1,6 +1,5 @@
 """What agents spent: a bar a day, stacked by agent."""
 
-import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from starlette.responses import Response
 from taskyard.gateway.console.formats import HUES, compact, money, tokens
 from taskyard.gateway.console.page import page
 from taskyard.gateway.upstream import Api
+from taskyard.rpc.concurrency import together
 from taskyard.v1 import usage_pb2
 from taskyard.v1.usage_pb2 import GetUsageRequest, UsageRow
 
@@ -62,7 +62,7 @@ async def show(request: Request) -> Response:
     def grouped(*groups: "usage_pb2.UsageGroup.ValueType") -> GetUsageRequest:
         return GetUsageRequest(group_by=groups, first_day=days[0].isoformat(), last_day=today.isoformat())
 
-    daily, agents, issues = await asyncio.gather(
+    daily, agents, issues = await together(
         api.all(grouped(usage_pb2.USAGE_GROUP_DAY, usage_pb2.USAGE_GROUP_AGENT)),
         api.all(grouped(usage_pb2.USAGE_GROUP_AGENT)),
         api.all(grouped(usage_pb2.USAGE_GROUP_ISSUE)),
