@@ -11,6 +11,7 @@ from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.repository_pb2 import Repository
 
 FILES = "files"
+EARLIER_WORK = "earlier_work"
 
 # Each of these fields of a repository needs, when it is set, the capability of the same name.
 REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
@@ -18,6 +19,7 @@ REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
 # Each description completes the sentence "No suitable runtime can ...".
 DESCRIPTIONS = {
     FILES: "handle repositories and checkpoints",
+    EARLIER_WORK: "continue from a published branch, now that the checkpoints have expired",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",
     "sign": "sign commits",

@@ -527,6 +527,7 @@ class Files(_message.Message):
     INPUTS_FIELD_NUMBER: _builtins.int
     MERGE_ONLY_FIELD_NUMBER: _builtins.int
     REVIEW_ONLY_FIELD_NUMBER: _builtins.int
+    EARLIER_WORK_FIELD_NUMBER: _builtins.int
     line_id: _builtins.str
     """The line of work: 32 hexadecimal digits. Its attempts share one folder."""
     branch: _builtins.str
@@ -555,6 +556,13 @@ class Files(_message.Message):
         conflicts.
         """
 
+    @_builtins.property
+    def earlier_work(self) -> _work_pb2.Work:
+        """The line's latest work, as its task recorded it. If no checkpoint can be restored, go on from these
+        commits where the repository has them, and otherwise say what is gone. Without `checkpoints` this needs
+        the capability `earlier_work`.
+        """
+
     def __init__(
         self,
         *,
@@ -566,10 +574,11 @@ class Files(_message.Message):
         inputs: _abc.Iterable[_work_pb2.Work] | None = ...,
         merge_only: _builtins.bool = ...,
         review_only: _builtins.bool = ...,
+        earlier_work: _work_pb2.Work | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["earlier_work", b"earlier_work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checkpoints", b"checkpoints", "continue_local", b"continue_local", "inputs", b"inputs", "line_id", b"line_id", "merge_only", b"merge_only", "repositories", b"repositories", "review_only", b"review_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checkpoints", b"checkpoints", "continue_local", b"continue_local", "earlier_work", b"earlier_work", "inputs", b"inputs", "line_id", b"line_id", "merge_only", b"merge_only", "repositories", b"repositories", "review_only", b"review_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -80,6 +80,10 @@ class RepositoryWork(_message.Message):
     TOTAL_CHANGES_FIELD_NUMBER: _builtins.int
     PUSHED_FIELD_NUMBER: _builtins.int
     PULL_REQUEST_URL_FIELD_NUMBER: _builtins.int
+    BASE_BRANCH_FIELD_NUMBER: _builtins.int
+    LFS_PART_FIELD_NUMBER: _builtins.int
+    SUBMODULES_FIELD_NUMBER: _builtins.int
+    UNSAVED_PATHS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The repository's name."""
     url: _builtins.str
@@ -100,6 +104,12 @@ class RepositoryWork(_message.Message):
     """Whether the branch was pushed."""
     pull_request_url: _builtins.str
     """The pull request that was opened, if any."""
+    base_branch: _builtins.str
+    """The repository's branch that `base_commit` was taken from, if it is known."""
+    lfs_part: _builtins.str
+    """The checkpoint's part with the Git LFS content of all that follows the base: a zip archive whose members
+    are named by their SHA-256 digests. Empty if there is none.
+    """
     @_builtins.property
     def task_changes(self) -> Global___DiffSummary:
         """What this task changed."""
@@ -107,6 +117,16 @@ class RepositoryWork(_message.Message):
     @_builtins.property
     def total_changes(self) -> Global___DiffSummary:
         """What changed since the base."""
+
+    @_builtins.property
+    def submodules(self) -> _containers.RepeatedCompositeFieldContainer[Global___RepositoryWork]:
+        """The submodules in which there is work. Each one's `name` is its path in this repository, and its changes
+        are counted in this repository's summaries.
+        """
+
+    @_builtins.property
+    def unsaved_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The first 50 paths whose changes could not be saved, and are only in the runtime's folder."""
 
     def __init__(
         self,
@@ -123,10 +143,14 @@ class RepositoryWork(_message.Message):
         total_changes: Global___DiffSummary | None = ...,
         pushed: _builtins.bool = ...,
         pull_request_url: _builtins.str = ...,
+        base_branch: _builtins.str = ...,
+        lfs_part: _builtins.str = ...,
+        submodules: _abc.Iterable[Global___RepositoryWork] | None = ...,
+        unsaved_paths: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["task_changes", b"task_changes", "total_changes", b"total_changes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_commit", b"base_commit", "branch", b"branch", "bundle_part", b"bundle_part", "head_commit", b"head_commit", "name", b"name", "pull_request_url", b"pull_request_url", "pushed", b"pushed", "snapshot_commit", b"snapshot_commit", "start_commit", b"start_commit", "task_changes", b"task_changes", "total_changes", b"total_changes", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "base_commit", b"base_commit", "branch", b"branch", "bundle_part", b"bundle_part", "head_commit", b"head_commit", "lfs_part", b"lfs_part", "name", b"name", "pull_request_url", b"pull_request_url", "pushed", b"pushed", "snapshot_commit", b"snapshot_commit", "start_commit", b"start_commit", "submodules", b"submodules", "task_changes", b"task_changes", "total_changes", b"total_changes", "unsaved_paths", b"unsaved_paths", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

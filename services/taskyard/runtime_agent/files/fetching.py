@@ -58,3 +58,11 @@ async def fetch(
         await bundles.read(checkout.git, bundle)
     if not await checkout.git.resolve(tip):
         raise DataLoss(f"its bundle lacks the commit {tip[:12]}")
+
+
+async def find_published(context: FilesContext, checkout: Checkout, commit: str) -> bool:
+    """Whether the checkout has the commit, or can get it from the repository."""
+    if checkout.state.url and not await checkout.git.resolve(commit):
+        with suppress(ProgramFailed):
+            await context.clones.of(checkout.state.url).require(commit)
+    return bool(await checkout.git.resolve(commit))

@@ -49,6 +49,7 @@ class Folder:
         # For the tool, the set-up and the check: their git must not find a repository around the data folder.
         self.environment = {"GIT_CEILING_DIRECTORIES": str(self.line.path)}
         self.notices: list[str] = []  # sentences for the log, from opening
+        self.losses: list[str] = []  # sentences about earlier work that is gone, for the agent
         self.conflicts: dict[str, list[str]] = {}
         self.session: SessionFiles | None = None  # restored from a checkpoint: import it before resuming
         self._context = context
@@ -72,7 +73,7 @@ class Folder:
     @property
     def briefing(self) -> str:
         """For either prompt: the layout and the conflicts to resolve. Often empty."""
-        text = ""
+        text = "".join(f"\n\n{loss}" for loss in self.losses)
         if len(self.checkouts) > 1:
             names = ", ".join(f"{checkout.name}/" for checkout in self.checkouts)
             text += f"\n\nEach of these folders is a git repository, and only files in them are kept: {names}"

@@ -130,6 +130,35 @@ class Opening:
             return
         if self._files.checkpoints:
             self._say("No checkpoint could be restored, so the work goes on from what this runtime can find.")
+        for checkout in checkouts:
+            if share := fetching.share_of(checkout, self._files.earlier_work.repositories):
+                await self._take_up(checkout, share)
+
+    async def _take_up(self, checkout: Checkout, share: RepositoryWork) -> None:
+        """Go on from work that no checkpoint holds any more, or else say that it is gone."""
+        tip = tip_of(share)
+        if tip == (share.base_commit or ROOT):
+            return
+        if not await fetching.find_published(self._context, checkout, tip):
+            gone = (
+                f"The files that task {self._files.earlier_work.task_id[:8]} left in {checkout.name} are "
+                "gone: they are in no checkpoint, and not in the repository."
+            )
+            self._say(gone)
+            self._folder.losses.append(gone)
+        elif not checkout.state.start or not await checkout.git.contains(
+            await checkout.head(), share.head_commit
+        ):
+            head = share.head_commit
+            published = await checkout.git.resolve(f"refs/remotes/origin/{checkout.branch}")
+            if published and await checkout.git.contains(published, tip):
+                head = tip = published
+            await self._replace(checkout, head, tip)
+            checkout.state.base, checkout.state.start = share.base_commit, head
+            checkout.state.pull_request_url = share.pull_request_url
+            self._line.state.task_id = ""
+            self._line.save()
+            self._say(f"The work in {checkout.name} goes on from its branch in the repository.")
 
     async def _restore_session(self, checkpoint: Checkpoint) -> None:
         if any(part.name == sessions.PART for part in checkpoint.parts):
@@ -174,7 +203,9 @@ class Opening:
         elif repository.url:
             clone = self._context.clones.of(repository.url)
             base = head = await clone.tip(repository.base_branch)
-            has_run = self._files.continue_local or self._files.checkpoints
+            has_run = (
+                self._files.continue_local or self._files.checkpoints or self._files.earlier_work.task_id
+            )
             if has_run and (published := await clone.git.resolve(checkout.ref)):
                 base, head = await clone.git.ask("merge-base", base, published), published
                 self._say(f"The work in {checkout.name} goes on from its branch in the repository.")

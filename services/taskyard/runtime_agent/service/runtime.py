@@ -49,7 +49,7 @@ class Runtime:
             version=version("taskyard"),
             labels=settings.labels,
             slots=settings.slots,
-            capabilities=["files"],
+            capabilities=["files", "earlier_work"],
         )
         self._connection = Connection(machine, self._held, hello)
 
