@@ -275,6 +275,19 @@ def test_lists_filter_and_say_when_there_is_more(workspace, taskyard):
     assert taskyard("events -n 1").out.split()[-2:] == ["moved", "archived"]
 
 
+def test_doctor_says_who_pays_here_and_on_a_runtime_with_a_key(workspace, taskyard):
+    codex = workspace.programs / "codex"
+    codex.write_text("#!/bin/sh\necho 1.2.3\n")
+    codex.chmod(0o755)
+    workspace.create_agent("coder", provider="codex")
+    workspace.runtime("pod", env={"CODEX_API_KEY": "dummy"})
+
+    said = " ".join(taskyard("doctor").out.split())
+
+    assert "1.2.3 The subscription or account that it is signed in to pays" in said
+    assert "codex on pod: CODEX_API_KEY pays, even if a subscription is signed in" in said
+
+
 def test_doctor_lists_the_twelve_tools_and_what_is_wrong(workspace, taskyard):
     pi = workspace.programs / "pi"
     pi.write_text("#!/bin/sh\necho 1.2.3\n")

@@ -231,6 +231,7 @@ class ProviderInfo(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     REMEDY_FIELD_NUMBER: _builtins.int
+    BILLING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The provider's name."""
     version: _builtins.str
@@ -239,6 +240,8 @@ class ProviderInfo(_message.Message):
     """Whether it can take tasks."""
     remedy: _builtins.str
     """If not, what is wrong and what to do."""
+    billing: _builtins.str
+    """Who pays for the tool's work, as a sentence, going by the runtime's environment; empty if unknown."""
     def __init__(
         self,
         *,
@@ -246,10 +249,11 @@ class ProviderInfo(_message.Message):
         version: _builtins.str = ...,
         state: Global___ProviderState.ValueType = ...,
         remedy: _builtins.str = ...,
+        billing: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "remedy", b"remedy", "state", b"state", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["billing", b"billing", "name", b"name", "remedy", b"remedy", "state", b"state", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from taskyard.core import enums
-from taskyard.runtime_agent.providers.failures import failure, stated_reset, with_status
+from taskyard.runtime_agent.providers.failures import failure, with_status
+from taskyard.runtime_agent.providers.resets import stated_reset
 from taskyard.v1.task_pb2 import FailureCause
 
 NOW = datetime(2026, 12, 30, 12, 0, tzinfo=UTC)
@@ -43,7 +44,11 @@ def test_a_status_is_added_unless_it_stands_there():
         ("will reset after 1h2m3s", timedelta(hours=1, minutes=2, seconds=3)),
         ("try again in 250ms", timedelta(milliseconds=250)),
         ("resets 3pm (Europe/Oslo)", timedelta(hours=2)),
-        ("resets 11:30am (UTC)", timedelta(hours=23, minutes=30)),
+        ("Try again in ~12 min.", timedelta(minutes=12)),
+        ("resets 10:30am (UTC)", timedelta(hours=22, minutes=30)),
+        ("resets Mon 12:00am (UTC)", timedelta(days=4, hours=12)),
+        ("resets Wednesday at 3pm (UTC)", timedelta(hours=3)),
+        ("resets Wed 9am (UTC)", timedelta(days=6, hours=21)),
         ("resets Jan 2, 12am (UTC)", timedelta(days=2, hours=12)),
         ("resets Feb 31, 3pm (UTC)", None),
         ("resets 3pm (Mars/Olympus)", None),
@@ -58,3 +63,21 @@ def test_a_stated_reset_is_read(words, wait):
 def test_a_reset_without_a_zone_is_on_this_machines_clock():
     reset = stated_reset("Try again at Jan 3rd, 2027 4:05 PM.", NOW)
     assert reset == datetime(2027, 1, 3, 16, 5).astimezone()
+
+
+@pytest.mark.parametrize(
+    ("words", "read_at"),
+    [
+        ("5:40pm", "30T17:42"),
+        ("11:58pm", "31T00:01"),
+        ("Wed 5:40pm", "30T17:42"),
+        ("Dec 30, 5pm", "30T17:02"),
+    ],
+)
+def test_a_reset_that_has_only_just_passed_is_not_taken_for_the_next_day(words, read_at):
+    assert stated_reset(f"resets {words} (UTC)", datetime.fromisoformat(f"2026-12-{read_at}Z")) is None
+
+
+def test_a_reset_after_the_clocks_change_is_at_the_stated_hour():
+    saturday = datetime(2027, 3, 27, 12, 0, tzinfo=UTC)
+    assert stated_reset("resets Mon 9am (Europe/Oslo)", saturday) == datetime(2027, 3, 29, 7, 0, tzinfo=UTC)

@@ -51,6 +51,18 @@ def _fleet_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
     ]
 
 
+def _other_payers(runtimes: list[Runtime], here: list[ProviderInfo]) -> list[str]:
+    """Who pays on online runtimes whose environment differs from this shell's."""
+    said = {(tool.name, tool.billing) for tool in here}
+    return [
+        f"{tool.name} on {runtime.name}: {tool.billing}"
+        for runtime in runtimes
+        if runtime.status == RUNTIME_STATUS_ONLINE
+        for tool in runtime.providers
+        if tool.billing and (tool.name, tool.billing) not in said
+    ]
+
+
 def _check_server() -> tuple[GetCallerResponse | None, list[Runtime], list[str]]:
     try:
         caller = client().tokens.GetCaller(GetCallerRequest())
@@ -85,6 +97,8 @@ def doctor(run_as: str | None) -> int:
     if runtimes:
         terminal.heading("Runtimes")
         views.rows(runtimes, RUNTIMES.columns)
+        for sentence in _other_payers(runtimes, tools):
+            terminal.say(sentence)
     terminal.say()
     for problem in problems:
         terminal.say(("✗ ", "red"), problem)

@@ -15,7 +15,7 @@ def show_tools(providers: Iterable[ProviderInfo]) -> None:
     grid = Table.grid(padding=(0, 2))  # which wraps a long remedy within its column
     for tool in providers:
         if tool.name in CODING_TOOLS:
-            remedy = terminal.text((tool.remedy, "dim"))
+            remedy = terminal.text((f"{tool.remedy} {tool.billing}".strip(), "dim"))
             grid.add_row(*(views.cell(tool, name) for name in ("name", "state", "version")), remedy)
     terminal.console().print(grid)
 

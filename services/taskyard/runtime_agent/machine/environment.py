@@ -10,11 +10,11 @@ from pathlib import Path
 from taskyard.rpc.channels import Endpoint
 from taskyard.runtime_agent.providers import PROVIDERS, detect
 from taskyard.runtime_agent.system.account import Account
-from taskyard.v1.runtime_pb2 import ProviderInfo
+from taskyard.v1.runtime_pb2 import PROVIDER_STATE_MISSING, ProviderInfo
 from taskyard.v1.runtime_stream_pb2 import Assignment
 
 _OF_THE_MACHINE = (
-    *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ"),
+    *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "DO_NOT_TRACK"),
     *(
         "HTTP_PROXY",
         "HTTPS_PROXY",
@@ -49,7 +49,11 @@ class Environment:
         self._base = {"PATH": os.defpath, **_matching(os.environ, _OF_THE_MACHINE), **user, "HOME": str(home)}
 
     async def detect_tools(self) -> list[ProviderInfo]:
-        return await detect(self._base, self._account)
+        tools = await detect(self._base, self._account)
+        for tool in tools:
+            if tool.state != PROVIDER_STATE_MISSING:
+                tool.billing = PROVIDERS[tool.name].billing(self._login(tool.name))
+        return tools
 
     def path_stamps(self) -> list[int]:
         """These change when a program is added to the PATH or removed."""

@@ -28,7 +28,7 @@ _AUTH_REQUIRED = -32000
 class AcpReader(Reader):
     """Reads `session/update` notifications."""
 
-    # Loading a session replays its old turns. Only what follows our prompt is news.
+    # Loading a session replays its old turns, so updates are ignored until our prompt has been sent.
     prompted = False
 
     def __init__(self, job: Job, out: Output) -> None:
@@ -36,6 +36,7 @@ class AcpReader(Reader):
         self._unlogged_calls: dict[str, Data] = {}
 
     def event(self, event: Data) -> None:
+        """Log one update of the current turn."""
         update = event["params"]["update"]
         if not self.prompted or event["method"].text != "session/update":
             return
@@ -68,8 +69,10 @@ def _content(update: Data) -> str:
 
 
 class AcpProvider(Provider):
+    """A tool that Taskyard drives as an ACP client, over the tool's standard input and output."""
+
     takes_mcp_servers = True
-    # False where a ledger tells more exactly.
+    # Whether to count the usage in the prompt's reply. It is false for tools whose ledger is more exact.
     usage_in_reply: ClassVar[bool] = True
 
     def arguments(self, job: Job) -> list[str]:
@@ -77,6 +80,7 @@ class AcpProvider(Provider):
         return []
 
     def env(self, job: Job) -> dict[str, str]:
+        """Variables that the tool needs beyond those of the job."""
         return {}
 
     def has_loaded(self, result: Data) -> bool:
@@ -84,10 +88,11 @@ class AcpProvider(Provider):
         return True
 
     def turn_ended(self, result: Data, out: Output) -> Result:
-        """What `end_turn` means for this tool."""
+        """The result of a turn that the tool ended normally, with the stop reason `end_turn`."""
         return Answer(out.last_message)
 
     async def choose_model(self, call: Call, session: Data, session_id: str, model: str) -> Data:
+        """Select the model in an open session, through its settings if it lists any. Returns the reply."""
         for setting in session["configOptions"]:
             if setting["category"].text == "model":
                 values = {option["name"].text: option["value"].text for option in setting["options"]}
@@ -96,6 +101,7 @@ class AcpProvider(Provider):
         return await call("session/set_model", sessionId=session_id, modelId=model)
 
     async def converse(self, job: Job, out: Output) -> Result:
+        """Start the tool, open or load its session, and send one prompt."""
         # The SDK takes a second or two to import, which no start-up and no heartbeat should wait for.
         await asyncio.to_thread(importlib.import_module, "acp")
         from taskyard.runtime_agent.providers.acp_connection import AcpConnection
@@ -176,7 +182,7 @@ def _failure(error: Data) -> Failure:
 def _usage(usage: Data) -> Usage:
     sent, written = usage["inputTokens"].count, usage["outputTokens"].count
     read, stored = usage["cachedReadTokens"].count, usage["cachedWriteTokens"].count
-    # Tools differ on whether the input includes what was cached. Their total tells.
+    # Some tools count cached tokens in the input too. For those, the parts add up to more than the total.
     if sent + written + read + stored > usage["totalTokens"].count > 0:
         sent = max(sent - read - stored, 0)
     return Usage(input_tokens=sent, output_tokens=written, cache_read_tokens=read, cache_write_tokens=stored)

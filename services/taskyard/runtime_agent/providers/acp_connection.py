@@ -63,4 +63,5 @@ class AcpConnection:
             return Data({"error": error.to_error_obj()})
 
     async def aclose(self) -> None:
+        """Stop reading, and fail the calls that still wait for a reply."""
         await self._connection.close()

@@ -13,6 +13,8 @@ from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.log_pb2 import LogEntry
 from taskyard.v1.task_pb2 import FailureCause
 
+Cause = FailureCause.ValueType
+
 
 @dataclass(frozen=True)
 class Job:
@@ -32,12 +34,16 @@ class Job:
 
 @dataclass(frozen=True)
 class Answer:
+    """What a tool that succeeded says at the end."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Failure:
-    cause: FailureCause.ValueType
+    """Why a tool's run failed, and for a spent quota, when it ends if the tool said so."""
+
+    cause: Cause
     message: str
     quota_reset_time: datetime | None = None
 
@@ -49,16 +55,19 @@ class Process(Protocol):
     """A guarded program with all three streams piped."""
 
     @property
-    def stdin(self) -> asyncio.StreamWriter: ...
+    def stdin(self) -> asyncio.StreamWriter:
+        """The program's standard input."""
 
     @property
-    def stdout(self) -> asyncio.StreamReader: ...
+    def stdout(self) -> asyncio.StreamReader:
+        """The program's standard output."""
 
     @property
-    def stderr(self) -> asyncio.StreamReader: ...
+    def stderr(self) -> asyncio.StreamReader:
+        """The program's standard error."""
 
     async def wait(self) -> int:
-        """The exit code, or minus the signal, as soon as the program ends, though children hold its pipes."""
+        """Return the exit code, or minus the signal, without waiting for children that hold its pipes."""
 
     async def stop(self) -> None:
         """End the program and all that it started, and so close its output. Harmless to repeat."""

@@ -19,6 +19,8 @@ class CannotStart(Exception):
 
 
 class Child:
+    """A running tool: its input, its output as lines, and its exit. Its standard error goes to the log."""
+
     def __init__(self, name: str, process: Process, out: Output) -> None:
         self.name = name
         self._process = process
@@ -40,6 +42,7 @@ class Child:
             self._process.stdin.close()
 
     def lines(self) -> AsyncIterator[str]:
+        """The lines of standard output. One that is longer than `LINE_BYTES` is shortened."""
         return self._lines(self._process.stdout)
 
     async def wait(self) -> int:
@@ -48,13 +51,14 @@ class Child:
         return await self._exit
 
     async def dismiss(self) -> int:
-        """Give a tool that has had its say a moment to save its session and leave."""
+        """Stop a tool that has given its result, after a moment in which it can save its session and exit."""
         self._process.stdin.close()
         await asyncio.wait([self._exit], timeout=_EXIT_GRACE_SECONDS)
         await self._process.stop()
         return await self.wait()
 
     async def close(self) -> None:
+        """End the tool at once, with everything that it started."""
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -62,7 +66,7 @@ class Child:
 
     async def _reap(self) -> int:
         exit_code = await self._process.wait()
-        await self._process.stop()  # what it left running would keep the pipes open
+        await self._process.stop()  # Processes that it left running would keep the pipes open.
         return exit_code
 
     async def _log_stderr(self) -> None:

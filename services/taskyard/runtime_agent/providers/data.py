@@ -37,18 +37,22 @@ class Data:
         return map(Data, self.value if isinstance(self.value, list) else ())
 
     def fields(self) -> dict[str, "Data"]:
+        """The members of an object, by name."""
         return {key: self[key] for key in self.value} if isinstance(self.value, dict) else {}
 
     @property
     def text(self) -> str:
+        """The value if it is a string, made safe to store."""
         return clean(self.value) if isinstance(self.value, str) else ""
 
     @property
     def amount(self) -> float:
+        """The value if it is a plausible count or price, and otherwise 0."""
         return self.value if isinstance(self.value, int | float) and 0 <= self.value <= _LARGEST else 0
 
     @property
     def count(self) -> int:
+        """`amount` as a whole number."""
         return int(self.amount)
 
     @property

@@ -18,6 +18,8 @@ _POLL_SECONDS = 1
 
 
 class Ledger(ABC):
+    """Reads the record that a tool keeps of its session, while the tool writes it."""
+
     def __init__(self, job: Job, out: Output) -> None:
         self.job = job
         self.out = out
@@ -29,16 +31,18 @@ class Ledger(ABC):
 
     @abstractmethod
     def key(self, record: Data) -> Hashable:
-        """What tells a record from others, even if the tool writes it again. None if it is of no interest."""
+        """The record's identity, which stays the same if the tool writes it again. None to ignore it."""
 
     @abstractmethod
     def take(self, record: Data) -> None:
         """Write a record of this run to the output."""
 
     async def skip_earlier_runs(self) -> None:
+        """Note the records that a resumed session already has, so that they are not counted again."""
         self._earlier.update(map(self.key, await self._news(self.job.session_id)))
 
     async def catch_up(self) -> None:
+        """Write to the output what the tool has recorded since the last call."""
         for record in await self._news(self.out.session_id):
             self.out.host.note_activity()
             self.take(record)

@@ -8,6 +8,7 @@ from taskyard.v1.agent_pb2 import McpServer
 
 
 def described(server: McpServer) -> dict[str, object]:
+    """One server's entry: its URL, or its command line and variables."""
     if not server.command:
         return {"url": server.url}
     return {"command": server.command[0], "args": server.command[1:], "env": dict(server.env)}

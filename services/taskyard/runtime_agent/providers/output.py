@@ -1,4 +1,4 @@
-"""The one form that every tool's output is brought into."""
+"""Collects what a tool prints as log entries, a session and usage, in the same form for every tool."""
 
 import asyncio
 import re
@@ -45,6 +45,7 @@ class Output:
 
     @property
     def usage(self) -> Usage:
+        """What the run has spent: for each counter, the larger of our sum and the tool's own total."""
         return Usage(**{name: max(self._counted[name], getattr(self._stated, name)) for name in _COUNTERS})
 
     @property
@@ -56,29 +57,34 @@ class Output:
         return text
 
     @property
-    def last_words(self) -> str:
-        """The end of standard error."""
+    def stderr_tail(self) -> str:
+        """The last few lines of standard error."""
         return "\n".join(self._stderr)
 
     def session(self, session_id: str) -> None:
-        """The tool names its session. One that it starts in place of ours would lack the task's context."""
+        """Record the session that the tool names.
+
+        Raises SessionRefused if the tool began a new session instead of resuming, since that one would lack
+        the task's context.
+        """
         if session_id and self.resuming and not self.session_id and session_id != self.resuming:
             raise SessionRefused("the tool started another in its place")
         self.pin(session_id)
 
     def pin(self, session_id: str) -> None:
+        """Record the session's ID, without checking that it is the one that was to be resumed."""
         session_id = session_id[:KIB]
         if session_id and session_id != self.session_id:
             self.session_id = session_id
             self._news.append(partial(self.host.pin_session, session_id, session_id == self.resuming))
 
     def text(self, text: str) -> None:
-        """A whole message or line."""
+        """Log a whole message or line of the agent's."""
         self._remember(text + "\n")
         self._log(log.LogEntry(kind=log.LOG_KIND_TEXT, text=text))
 
     def delta(self, text: str) -> None:
-        """A piece of a message that is still being written."""
+        """Log a piece of a message that is still being written."""
         if not self._open_line:
             text = text.lstrip("\n")
         if text:
@@ -92,26 +98,29 @@ class Output:
         self._end_thought()
 
     def thinking(self, text: str) -> None:
-        """Reasoning, whole or in pieces. Pieces are joined, so that they neither flood nor split a secret."""
+        """Log reasoning. Pieces are joined first, so that they neither flood the log nor split a secret."""
         self._thought += text
         if len(self._thought) > 64 * KIB:
             self._end_thought()
 
     def tool_call(self, call_id: str, name: str, arguments: str) -> None:
+        """Log that the agent called one of its tools."""
         self._log_tool(
             log.LogEntry(kind=log.LOG_KIND_TOOL_CALL, tool_name=name[:KIB], text=arguments), call_id
         )
 
     def tool_result(self, call_id: str, output: str, is_error: bool) -> None:
+        """Log what the call with this ID returned."""
         self._log_tool(log.LogEntry(kind=log.LOG_KIND_TOOL_RESULT, text=output, is_error=is_error), call_id)
 
     def stderr(self, line: str) -> None:
-        """A line of standard error, a warning, or output that is no event."""
+        """Log a line of standard error, a warning, or output that is not an event."""
         if (line := _COLOURS.sub("", line)).strip():
             self._stderr.append(shorten(line.strip(), 450))
             self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_STDERR, text=line)))
 
     def notice(self, text: str) -> None:
+        """Log a sentence of Taskyard's own."""
         self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_NOTICE, text=text)))
 
     def spend(self, usage: Usage, request: Hashable = None) -> None:
@@ -127,6 +136,7 @@ class Output:
         self._stated = total
 
     async def flush(self) -> None:
+        """Pass to the host, in order, all that has been written since the last call."""
         async with self._flushing:
             while self._news:
                 await self._news.popleft()()

@@ -1,6 +1,7 @@
 """What every provider declares, whichever way it talks to its tool."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ from taskyard.runtime_agent.providers.base import Host, Job, Result
 from taskyard.runtime_agent.providers.ledger import Ledger
 from taskyard.runtime_agent.providers.output import Output
 
-# For tools that can use the models of many vendors.
+# These keys are passed to the tools that can use the models of many vendors.
 VENDOR_KEYS = tuple(
     f"{vendor}_API_KEY"
     for vendor in (
@@ -16,27 +17,38 @@ VENDOR_KEYS = tuple(
         *("DEEPSEEK", "GROQ", "KIMI", "MISTRAL", "MOONSHOT", "XAI", "ZAI"),
     )
 )
+LOGIN_PAYS = "The subscription or account that it is signed in to pays; no API key is in the environment."
+
+
+def key_pays(variable: str) -> str:
+    """The sentence for a tool that prefers the key in this variable to its saved login."""
+    return f"{variable} pays, even if a subscription is signed in; unset it to use the subscription."
 
 
 class Provider(ABC):
     """One kind of coding tool. It holds no state, so all attempts share one instance."""
 
     name: ClassVar[str]
-    # Empty where the agent names the program.
+    # The program to look for on the PATH. It is empty for providers whose agents name their own.
     executable: ClassVar[str] = ""
     # How to get the tool: the end of a sentence that begins "To install it,".
     install: ClassVar[str] = ""
     # Patterns, as for `fnmatch`, of the runtime's variables that the tool needs for its login and set-up.
     login_variables: ClassVar[tuple[str, ...]] = ()
     takes_mcp_servers: ClassVar[bool] = False
-    # Whether it has a place for the agent's instructions. If not, they head the prompt.
+    # Whether it can add the agent's instructions to its system prompt. If not, they go before the prompt.
     takes_instructions: ClassVar[bool] = False
     runs_as_root: ClassVar[bool] = True
     # Whether a model reads the prompt, so that a word of explanation may be added to it.
     reads_prose: ClassVar[bool] = True
 
     def program(self, job: Job) -> list[str]:
+        """The start of the command line: the agent's own command, or else the tool's executable."""
         return list(job.agent.command) or [self.executable]
+
+    def billing(self, env: Mapping[str, str]) -> str:
+        """A sentence that says who pays for the tool's work in this environment. Empty if that is unknown."""
+        return ""
 
     def ledger(self, job: Job, out: Output) -> Ledger | None:
         """The tool's own record of the session, if it tells what the tool's output does not."""

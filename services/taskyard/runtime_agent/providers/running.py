@@ -13,7 +13,8 @@ from taskyard.runtime_agent.providers.user_files import is_plain_name
 from taskyard.v1 import log_pb2 as log
 from taskyard.v1 import task_pb2 as task
 
-# With any other cause, a fresh session would fail in the same way and the old one would be lost for nothing.
+# A resumed run that fails with one of these causes may have been refused its session. With any other, a fresh
+# session would fail in the same way, and the old one would be lost for nothing.
 _MAY_BE_REFUSAL = (
     task.FAILURE_CAUSE_UNSPECIFIED,
     task.FAILURE_CAUSE_INVALID_REQUEST,

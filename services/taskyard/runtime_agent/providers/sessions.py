@@ -24,9 +24,9 @@ log = structlog.get_logger()
 
 
 class SessionFiles(Provider):
-    """A provider says where a session's files lie and where they belong elsewhere. Nothing else is copied."""
+    """A provider whose sessions are plain files. It says where they are, and this class copies them."""
 
-    # The files that `relocate` must see.
+    # Patterns for the files whose lines pass through `relocate` when a session is imported.
     relocated_files: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
@@ -45,9 +45,11 @@ class SessionFiles(Provider):
         """Do whatever else the tool needs to find an imported session."""
 
     async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Copy the session's files into the folder."""
         return await _move(self._export, job, session_id, folder)
 
     async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Copy an exported session to where the tool looks for it, and adapt the paths in it."""
         return await _move(self._import, job, session_id, folder)
 
     def _export(self, job: Job, session_id: str, folder: Path) -> bool:
@@ -83,6 +85,7 @@ class FileLedger(Ledger):
         self._places: dict[Path, tuple[int, int]] = {}  # the inode and the offset reached
 
     def read(self, session_id: str) -> Iterator[Data]:
+        """The whole lines that the session's files have gained since the last call."""
         for path in self._provider.session_files(self.job, session_id)[1]:
             if path.suffix == ".jsonl":
                 with suppress(OSError), open_owned(self.job, path) as file:
@@ -98,7 +101,7 @@ class FileLedger(Ledger):
 
 
 def newest(paths: Iterable[Path]) -> Path | None:
-    """The copy in use, of a session that has lived in several folders."""
+    """The file that was written last. A session that ran in several folders has a copy for each."""
     return max(paths, key=lambda path: path.stat().st_mtime, default=None)
 
 

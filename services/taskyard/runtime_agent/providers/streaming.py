@@ -16,6 +16,8 @@ from taskyard.runtime_agent.providers.provider import Provider
 
 @dataclass(frozen=True)
 class Invocation:
+    """How to start a tool: its arguments, its standard input, and variables beyond those of the job."""
+
     arguments: list[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
@@ -32,6 +34,7 @@ class Reader(ABC):
         self.out = out
 
     def line(self, line: str) -> None:
+        """Take in one line of output. One that is not a JSON object is logged as standard error."""
         if event := Data.parse(line):
             self.event(event)
         else:
@@ -42,15 +45,17 @@ class Reader(ABC):
         """Take in one event, and ignore it if it is of an unknown kind."""
 
     def conclude(self, program: str, exit_code: int) -> Result:
-        """Success needs both a result that says so and a clean exit."""
+        """The result of the run. Success needs both an event that says so and a clean exit."""
         result = self.out.result
         if isinstance(result, Failure) or (isinstance(result, Answer) and (self.done or not exit_code)):
             return result
-        ending = failures.ending(program, exit_code, self.out.last_words)
+        ending = failures.ending(program, exit_code, self.out.stderr_tail)
         return failures.failure(ending.message, ending.cause) if exit_code > 0 else ending
 
 
 class StreamingProvider(Provider):
+    """A tool that takes its prompt at the start and prints events until it exits."""
+
     reader: ClassVar[type[Reader]]
 
     @abstractmethod
@@ -58,6 +63,7 @@ class StreamingProvider(Provider):
         """How to start the tool. The arguments include the agent's `extra_args`."""
 
     async def converse(self, job: Job, out: Output) -> Result:
+        """Start the tool, and pass each line that it prints to its reader."""
         invocation = self.invocation(job)
         reader = self.reader(job, out)
         argv = [*self.program(job), *invocation.arguments]

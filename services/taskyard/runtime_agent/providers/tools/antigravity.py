@@ -11,10 +11,13 @@ from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 
 class AntigravityReader(Reader):
+    """Reads the steps and the result that `agy` prints."""
+
     logged_call = ""
     model_replied = False
 
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         match event["event"].text:
             case "init":
                 self.out.session(event["conversation_id"].text)
@@ -26,7 +29,7 @@ class AntigravityReader(Reader):
     def _step(self, step: Data) -> None:
         index, info = step["step_index"].shown, step["tool_info"]
         finished = step["state"].text != "ACTIVE"
-        if step["usage"]:  # that of the result covers the whole conversation
+        if step["usage"]:  # The result's own usage covers the whole conversation, not this run.
             self.out.spend(_usage(step["usage"]), index)
         if step["step_type"].text == "agent_response":
             self.model_replied = True
@@ -45,7 +48,7 @@ class AntigravityReader(Reader):
             self.out.result = failures.failure(message, FAILURE_CAUSE_NO_RESULT)
         elif result["response"] or self.model_replied:
             self.out.result = Answer(result["response"].text.strip())
-        else:  # an unknown model, for one, ends like this
+        else:  # A run with an unknown model ends like this.
             self.out.result = Failure(
                 FAILURE_CAUSE_NO_RESULT, "It reported success, but no model had replied."
             )
@@ -60,17 +63,21 @@ def _usage(usage: Data) -> Usage:
 
 
 class Antigravity(StreamingProvider):
+    """Runs `agy` in its print mode."""
+
     name = "antigravity"
     executable = "agy"
     install = "follow antigravity.google/docs/cli"
-    login_variables = ("ANTIGRAVITY_*", "GEMINI_API_KEY")
+    login_variables = ("ANTIGRAVITY_*", "AGY_*", "GEMINI_API_KEY", "GOOGLE_CLOUD_*")
     reader = AntigravityReader
 
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt as one JSON event on standard input."""
         arguments = [
             *("--input-format", "stream-json", "--output-format", "stream-json"),
             *("--dangerously-skip-permissions", "--add-dir", str(job.cwd)),
-            *("--print-timeout", "720h"),  # its own limit, five minutes, ends a run as if it had succeeded
+            # Its default limit of five minutes would end a run as if it had succeeded.
+            *("--print-timeout", "720h"),
             *option("--model", job.agent.model),
             *option("--conversation", job.session_id),
             *job.agent.extra_args,

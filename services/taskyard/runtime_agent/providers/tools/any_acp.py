@@ -4,4 +4,6 @@ from taskyard.runtime_agent.providers.acp import AcpProvider
 
 
 class AnyAcp(AcpProvider):
+    """Runs the agent's `command` as an ACP tool."""
+
     name = "acp"

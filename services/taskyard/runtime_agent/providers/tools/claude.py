@@ -1,27 +1,46 @@
 """Claude Code."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from taskyard.runtime_agent.providers import failures, mcp
+from taskyard.runtime_agent.providers import failures, mcp, resets
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job
 from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.provider import LOGIN_PAYS, key_pays
 from taskyard.runtime_agent.providers.sessions import SessionFiles, newest
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
 from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
+from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
-from taskyard.v1.task_pb2 import FAILURE_CAUSE_QUOTA
+
+# The `error` of the message that reports a failed request. `invalid_request` is left out, because it also
+# labels spent extra usage and every failed compaction.
+_ERROR_CAUSES = {
+    **dict.fromkeys(
+        ("authentication_failed", "oauth_org_not_allowed", "cloud_credential_error"), task.FAILURE_CAUSE_AUTH
+    ),
+    **dict.fromkeys(("account_on_hold", "verification_required"), task.FAILURE_CAUSE_AUTH),
+    **dict.fromkeys(("rate_limit", "billing_error"), task.FAILURE_CAUSE_QUOTA),
+    **dict.fromkeys(("server_error", "overloaded"), task.FAILURE_CAUSE_PROVIDER),
+}
+# The values of a result's `terminal_reason` which mean that the conversation no longer fits.
+_FULL_CONTEXT = ("prompt_too_long", "blocking_limit", "rapid_refill_breaker")
+_CLOUDS = {"BEDROCK": "Amazon Bedrock", "VERTEX": "Google Cloud", "FOUNDRY": "Microsoft Foundry"}
 
 
 class ClaudeReader(Reader):
+    """Reads Claude Code's `stream-json` output."""
+
     streamed_message = ""
     streamed_usage = Data()
     reset_time: datetime | None = None
+    error_label = ""
 
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         match event["type"].text, event["subtype"].text:
             case "system", "init":
                 self.out.session(event["session_id"].text)
@@ -31,6 +50,8 @@ class ClaudeReader(Reader):
             case "stream_event", _ if not event["parent_tool_use_id"]:
                 self._stream(event["event"])
             case "assistant" | "user", _:
+                if event["type"].text == "assistant" and not event["parent_tool_use_id"]:
+                    self.error_label = event["error"].text
                 self._message(event["message"])
             case "rate_limit_event", _ if event["rate_limit_info"]["status"].text == "rejected":
                 self.reset_time = _moment(event["rate_limit_info"]["resetsAt"].count)
@@ -51,7 +72,7 @@ class ClaudeReader(Reader):
                 self.out.spend(_usage(event["usage"], self.streamed_usage), self.streamed_message)
 
     def _message(self, message: Data) -> None:
-        # A subagent's messages come only whole.
+        # A subagent's messages are not streamed, so they are logged and counted here.
         unseen = message["role"].text == "assistant" and message["id"].text != self.streamed_message
         if unseen:
             self.out.spend(_usage(message["usage"]), message["id"].text)
@@ -81,10 +102,14 @@ class ClaudeReader(Reader):
 
     def _failure(self, event: Data) -> Failure:
         message = event["result"].text or " ".join(error.text for error in event["errors"])
-        failure = failures.failure(
-            failures.with_status(message or event["subtype"].text, event["api_error_status"].count)
-        )
-        if failure.cause == FAILURE_CAUSE_QUOTA and self.reset_time:
+        message = failures.with_status(message or event["subtype"].text, event["api_error_status"].count)
+        labelled = _ERROR_CAUSES.get(self.error_label, failures.UNKNOWN)
+        if event["stop_reason"].text == "refusal":  # The model would refuse every later turn of the session.
+            labelled = labelled or task.FAILURE_CAUSE_INVALID_REQUEST
+        is_full = event["terminal_reason"].text in _FULL_CONTEXT
+        otherwise = task.FAILURE_CAUSE_CONTEXT if is_full else failures.UNKNOWN
+        failure = failures.failure(message, otherwise, labelled=labelled)
+        if failure.cause == task.FAILURE_CAUSE_QUOTA and self.reset_time:
             return replace(failure, quota_reset_time=self.reset_time)
         return failure
 
@@ -102,21 +127,43 @@ def _usage(usage: Data, earlier: Data | None = None) -> Usage:
 
 
 def _moment(seconds: int) -> datetime | None:
-    latest = datetime.now(UTC) + failures.LONGEST_WAIT
+    latest = datetime.now(UTC) + resets.LONGEST_WAIT
     return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < latest.timestamp() else None
 
 
 class Claude(StreamingProvider, SessionFiles):
+    """Runs `claude --print`."""
+
     name = "claude"
     executable = "claude"
     install = "run `npm install -g @anthropic-ai/claude-code`"
-    login_variables = ("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CONFIG_DIR")
+    login_variables = (
+        *("ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR"),
+        *("CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
+        *("AWS_REGION", "AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK"),
+        *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY*", "CLAUDE_CODE_CERT_STORE"),
+        *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING"),
+        "DISABLE_AUTOUPDATER",
+    )
     takes_mcp_servers = True
     takes_instructions = True
     runs_as_root = False
     reader = ClaudeReader
 
+    def billing(self, env: Mapping[str, str]) -> str:
+        """Follow the order in which Claude Code picks among its credentials."""
+        for word, cloud in _CLOUDS.items():
+            if env.get(f"CLAUDE_CODE_USE_{word}", "").lower() in ("1", "true", "yes", "on"):
+                return f"Your {cloud} account pays, because CLAUDE_CODE_USE_{word} is set."
+        for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+            if env.get(name):
+                return key_pays(name)
+        if env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+            return "The subscription in CLAUDE_CODE_OAUTH_TOKEN pays."
+        return LOGIN_PAYS
+
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input, and the instructions and MCP servers in files."""
         agent = job.agent
         instructions = agent.instructions and hand_over(job, "instructions.md", agent.instructions)
         # It states a cost only when it ends, so it must watch a cap on money itself.
@@ -134,11 +181,13 @@ class Claude(StreamingProvider, SessionFiles):
         return Invocation(arguments, job.prompt)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """The session's transcript, and the folder that belongs to it."""
         file = newest(_projects(job).glob(f"*/{session_id}.jsonl"))
         # The folder of the same name holds subagents' conversations and long tool results.
         return (file.parent, [file, *(file.parent / session_id).rglob("*")]) if file else (job.home, [])
 
     def session_folder(self, job: Job, session_id: str) -> Path:
+        """The project folder, which Claude Code names after the working folder."""
         return _projects(job) / re.sub(r"[^A-Za-z0-9]", "-", str(job.cwd.resolve()))[:200]
 
 

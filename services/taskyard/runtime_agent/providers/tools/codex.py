@@ -8,6 +8,7 @@ from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Job
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
+from taskyard.runtime_agent.providers.provider import LOGIN_PAYS, key_pays
 from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
 from taskyard.runtime_agent.providers.user_files import tool_home
@@ -23,12 +24,15 @@ _TOOLS = {
 
 
 class CodexReader(Reader):
+    """Reads the events of `codex exec --json`."""
+
     def __init__(self, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._running: set[str] = set()
         self._answer = ""
 
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         item = event["item"]
         match event["type"].text, item["type"].text:
             case "thread.started", _:
@@ -40,11 +44,11 @@ class CodexReader(Reader):
                 self.out.text(self._answer)
             case "item.completed", "reasoning":
                 self.out.thinking(item["text"].text + "\n")
-            case ("item.completed", "error") | ("error", _):  # mere warnings too
+            case ("item.completed", "error") | ("error", _):  # These also carry mere warnings.
                 self.out.stderr(item["message"].text or event["message"].text)
             case "turn.completed", _:
                 self.out.result = Answer(self._answer)
-                if not self.job.session_id:  # it covers the whole thread
+                if not self.job.session_id:  # After a resume, this usage covers the whole thread.
                     self.out.settle(_usage(event["usage"]))
             case "turn.failed", _:
                 self.out.result = failures.failure(event["error"]["message"].text)
@@ -62,10 +66,14 @@ class CodexReader(Reader):
 
 
 class CodexLedger(FileLedger):
+    """Reads usage from the rollout file, since Codex prints it only at the end."""
+
     def key(self, record: Data) -> Hashable:
+        """The thread's running total of tokens, which differs after each request."""
         return record["payload"]["info"]["total_token_usage"]["total_tokens"].count or None
 
     def take(self, record: Data) -> None:
+        """Count the tokens of one request."""
         self.out.spend(_usage(record["payload"]["info"]["last_token_usage"]), self.key(record))
 
 
@@ -80,19 +88,32 @@ def _usage(usage: Data) -> Usage:
 
 
 class Codex(StreamingProvider, SessionFiles):
+    """Runs `codex exec`."""
+
     name = "codex"
     executable = "codex"
     install = "run `npm install -g @openai/codex`"
-    login_variables = ("CODEX_API_KEY", "CODEX_HOME", "OPENAI_*")
+    login_variables = (
+        "CODEX_API_KEY",
+        "CODEX_ACCESS_TOKEN",
+        "CODEX_CA_CERTIFICATE",
+        "CODEX_HOME",
+        "OPENAI_*",
+    )
     takes_mcp_servers = True
     reader = CodexReader
 
+    def billing(self, env: Mapping[str, str]) -> str:
+        """`codex exec` prefers CODEX_API_KEY to a saved login."""
+        return key_pays("CODEX_API_KEY") if env.get("CODEX_API_KEY") else LOGIN_PAYS
+
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input, and the MCP servers as a setting."""
         servers = {server.name: mcp.described(server) for server in job.agent.mcp_servers}
         arguments = [
             *("exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"),
-            *("--cd", str(job.cwd)),  # else a resumed thread works where it began
-            *("--config", "allow_login_shell=false"),  # which would drop `taskyard` from the PATH
+            *("--cd", str(job.cwd)),  # Without this, a resumed thread works where it began.
+            *("--config", "allow_login_shell=false"),  # A login shell drops `taskyard` from the PATH.
             *option("--model", job.agent.model),
             *option("--config", f"mcp_servers={_toml(servers)}" if servers else ""),
             *job.agent.extra_args,
@@ -102,13 +123,16 @@ class Codex(StreamingProvider, SessionFiles):
         return Invocation(arguments, job.prompt)
 
     def ledger(self, job: Job, out: Output) -> CodexLedger:
+        """Follow the thread's rollout file."""
         return CodexLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """The thread's rollout file, which is all that resuming needs."""
         top = self.session_folder(job, session_id)
         return top, top.glob(f"*/*/*/rollout-????-??-??T??-??-??-{session_id}.jsonl")
 
     def session_folder(self, job: Job, session_id: str) -> Path:
+        """The folder of all threads, whatever their working folder."""
         return tool_home(job, "CODEX_HOME", ".codex") / "sessions"
 
 

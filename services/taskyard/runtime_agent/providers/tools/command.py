@@ -1,10 +1,11 @@
 """Any program. Its exit code decides, and a few kinds of JSON line tell more."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from taskyard.core import enums
 from taskyard.core.text import headline
-from taskyard.runtime_agent.providers import failures
+from taskyard.runtime_agent.providers import failures, resets
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import SessionRefused
@@ -17,9 +18,12 @@ _CAUSES = {enums.word(task.FailureCause.DESCRIPTOR, cause): cause for cause in t
 
 
 class CommandReader(Reader):
+    """Reads a program's output, in which a few kinds of JSON line are events."""
+
     error: Failure | None = None
 
     def line(self, line: str) -> None:
+        """Take a known event as such, and log any other line as text."""
         event = Data.parse(line) if line.lstrip().startswith("{") else Data()
         if event["type"].text in _EVENTS:
             self.event(event)
@@ -27,6 +31,7 @@ class CommandReader(Reader):
             self.out.text(line)
 
     def event(self, event: Data) -> None:
+        """Note the session, usage, answer or error that an event states."""
         match event["type"].text:
             case "session":
                 self.out.pin(event["session_id"].text)
@@ -49,26 +54,29 @@ class CommandReader(Reader):
                 self.out.stderr(self.error.message)
 
     def conclude(self, program: str, exit_code: int) -> Result:
+        """The result of the run, which the exit code decides."""
         # A program that ignores sessions has not refused one, so a failure must not run it twice.
         self.out.pin(self.out.session_id or self.job.session_id)
         if exit_code:
-            return self.error or failures.ending(program, exit_code, self.out.last_words)
+            return self.error or failures.ending(program, exit_code, self.out.stderr_tail)
         return self.out.result or Answer(self.out.last_message)
 
 
 def _stated_failure(event: Data) -> Failure:
-    guess = failures.failure(event["text"].text)
-    wait = timedelta(seconds=min(event["reset_seconds"].amount, failures.LONGEST_WAIT.total_seconds()))
-    reset = datetime.now(UTC) + wait if wait else guess.quota_reset_time
-    return Failure(_CAUSES.get(event["cause"].text) or guess.cause, guess.message, reset)
+    found = failures.failure(event["text"].text, labelled=_CAUSES.get(event["cause"].text, failures.UNKNOWN))
+    wait = timedelta(seconds=min(event["reset_seconds"].amount, resets.LONGEST_WAIT.total_seconds()))
+    return replace(found, quota_reset_time=datetime.now(UTC) + wait) if wait else found
 
 
 class Command(StreamingProvider):
+    """Runs the agent's `command`, without a shell."""
+
     name = "command"
     reads_prose = False
     reader = CommandReader
 
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input, and the session and the model as variables."""
         offered = {"TASKYARD_SESSION_ID": job.session_id, "TASKYARD_MODEL": job.agent.model}
         env = {name: value for name, value in offered.items() if value}
         return Invocation(list(job.agent.extra_args), job.prompt, env)

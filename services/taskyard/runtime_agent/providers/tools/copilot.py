@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI. It also speaks ACP, but there it passes off API failures as answers."""
+"""GitHub Copilot CLI. It also speaks ACP, but over ACP it reports API failures as answers."""
 
 import json
 from collections.abc import Hashable, Iterable
@@ -11,17 +11,30 @@ from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles, amended
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
 from taskyard.runtime_agent.providers.user_files import tool_home
+from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
+
+# The `errorType` of a `session.error` event.
+_ERROR_CAUSES = {
+    "authentication": task.FAILURE_CAUSE_AUTH,
+    "authorization": task.FAILURE_CAUSE_AUTH,
+    "quota": task.FAILURE_CAUSE_QUOTA,
+    "rate_limit": task.FAILURE_CAUSE_QUOTA,
+    "context_limit": task.FAILURE_CAUSE_CONTEXT,
+}
 
 
 class CopilotReader(Reader):
+    """Reads Copilot's JSON events."""
+
     streamed_message = ""
     error: Failure | None = None
 
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         data = event["data"]
         match event["type"].text:
-            case "user.message":  # it names the session only in its last line
+            case "user.message":  # Copilot names the session only at the end, so we use the ID we gave it.
                 self.out.session(self.job.session_id or self.job.new_session_id)
             case "assistant.message_delta":
                 self.streamed_message = data["messageId"].text
@@ -40,17 +53,22 @@ class CopilotReader(Reader):
                 self.out.tool_result(data["toolCallId"].text, output, not data["success"])
             case "session.error":
                 self.error = failures.failure(
-                    failures.with_status(data["message"].text, data["statusCode"].count)
+                    failures.with_status(data["message"].text, data["statusCode"].count),
+                    labelled=_ERROR_CAUSES.get(data["errorType"].text, failures.UNKNOWN),
                 )
             case "result":
                 self.out.result = self.error or (None if event["exitCode"] else Answer(self.out.last_message))
 
 
 class CopilotLedger(FileLedger):
+    """Reads usage from the session's events file, since Copilot prints none."""
+
     def key(self, record: Data) -> Hashable:
+        """The ID of a usage record."""
         return record["id"].text if record["type"].text == "session.usage_record" else None
 
     def take(self, record: Data) -> None:
+        """Count the tokens of one request."""
         tokens = record["data"]["usage"]
         read, written = tokens["cacheReadTokens"].count, tokens["cacheWriteTokens"].count
         usage = Usage(
@@ -63,6 +81,8 @@ class CopilotLedger(FileLedger):
 
 
 class Copilot(StreamingProvider, SessionFiles):
+    """Runs `copilot` with JSON output."""
+
     name = "copilot"
     executable = "copilot"
     install = "run `npm install -g @github/copilot`"
@@ -73,6 +93,7 @@ class Copilot(StreamingProvider, SessionFiles):
     reader = CopilotReader
 
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input, and choose the ID of a new session."""
         servers = mcp.config_file(job, tools=["*"])
         arguments = [
             *("--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"),
@@ -84,16 +105,20 @@ class Copilot(StreamingProvider, SessionFiles):
         return Invocation(arguments, job.prompt)
 
     def ledger(self, job: Job, out: Output) -> CopilotLedger:
+        """Follow the session's events file."""
         return CopilotLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """The session's events, its description and its plan."""
         top = self.session_folder(job, session_id)
         return top, [top / name for name in ("events.jsonl", "workspace.yaml", "plan.md")]
 
     def session_folder(self, job: Job, session_id: str) -> Path:
+        """The session's own folder."""
         return tool_home(job, "COPILOT_HOME", ".copilot") / "session-state" / session_id
 
     def relocate(self, job: Job, session_id: str, line: bytes) -> bytes:
+        """Replace the recorded working folder, in which Copilot would otherwise resume."""
         field = line.partition(b": ")[0]
         if field in (b"cwd", b"git_root"):
             return b"%s: %s\n" % (field, json.dumps(str(job.cwd), ensure_ascii=False).encode())

@@ -10,10 +10,14 @@ from taskyard.v1.common_pb2 import Usage
 
 
 class CursorReader(Reader):
+    """Reads Cursor's `stream-json` output."""
+
     def line(self, line: str) -> None:
+        """Take in one line, without the name of a stream that Cursor may put before it."""
         super().line(re.sub(r"^std(?:out|err):\s*", "", line))
 
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         match event["type"].text, event["subtype"].text:
             case "system", "init":
                 self.out.session(event["session_id"].text)
@@ -30,7 +34,7 @@ class CursorReader(Reader):
                 self.out.settle(_usage(event["usage"]))
                 if event["is_error"] or subtype == "error":
                     self.out.result = failures.failure(event["result"].text or event["error"].shown)
-                else:  # its `result` runs all the messages together
+                else:  # The event's `result` joins all the messages, so the last one is the better answer.
                     self.out.result = Answer(self.out.last_message or event["result"].text)
 
     def _tool(self, call_id: str, payload: Data, stage: str) -> None:
@@ -58,6 +62,8 @@ def _usage(usage: Data) -> Usage:
 
 
 class Cursor(StreamingProvider):
+    """Runs `cursor-agent --print`."""
+
     name = "cursor"
     executable = "cursor-agent"
     install = "follow cursor.com/docs/cli"
@@ -65,6 +71,7 @@ class Cursor(StreamingProvider):
     reader = CursorReader
 
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input."""
         arguments = [
             *("--print", "--output-format", "stream-json", "--yolo", "--workspace", str(job.cwd)),
             *option("--model", job.agent.model),

@@ -18,10 +18,14 @@ _MARKER = ".project_root"
 
 
 class GeminiLedger(FileLedger):
+    """Reads usage from the session's chat file, which has it after each request."""
+
     def key(self, record: Data) -> Hashable:
+        """The ID of a message that has token counts."""
         return record["id"].text if record["tokens"] else None
 
     def take(self, record: Data) -> None:
+        """Count the tokens of one request."""
         tokens = record["tokens"]
         usage = Usage(
             input_tokens=max(tokens["input"].count + tokens["tool"].count - tokens["cached"].count, 0),
@@ -32,6 +36,8 @@ class GeminiLedger(FileLedger):
 
 
 class Gemini(AcpProvider, SessionFiles):
+    """Runs `gemini` over ACP."""
+
     name = "gemini"
     executable = "gemini"
     install = "run `npm install -g @google/gemini-cli`"
@@ -39,15 +45,19 @@ class Gemini(AcpProvider, SessionFiles):
     usage_in_reply = False
 
     def arguments(self, job: Job) -> list[str]:
+        """Choose ACP and the model, and skip approvals and the question about trusting the folder."""
         return ["--acp", "--yolo", "--skip-trust", *option("--model", job.agent.model)]
 
     async def choose_model(self, call: Call, session: Data, session_id: str, model: str) -> Data:
-        return Data()  # it is on the command line
+        """Do nothing, because the model was given on the command line."""
+        return Data()
 
     def ledger(self, job: Job, out: Output) -> GeminiLedger:
+        """Follow the session's chat file."""
         return GeminiLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """The session's chat files, from the project folder that was written last."""
         # A file's name holds only the start of the ID.
         named = _projects(job).glob(f"*/chats/session-*-{session_id[:8]}.jsonl")
         files = [file for file in named if Data.parse(_first_line(job, file))["sessionId"].text == session_id]
@@ -57,6 +67,7 @@ class Gemini(AcpProvider, SessionFiles):
         return chats, [*(file for file in files if file.parent == chats), *(chats / session_id).rglob("*")]
 
     def session_folder(self, job: Job, session_id: str) -> Path:
+        """The chats of the project folder that belongs to the working folder, or of a new one."""
         cwd = bytes(job.cwd.resolve())
         for marker in _projects(job).glob(f"*/{_MARKER}"):
             if _first_line(job, marker).strip() == cwd:
@@ -64,6 +75,7 @@ class Gemini(AcpProvider, SessionFiles):
         return _projects(job) / f"taskyard-{hashlib.sha256(cwd).hexdigest()[:16]}" / "chats"
 
     def register(self, job: Job, session_id: str) -> None:
+        """Write the marker by which Gemini knows which working folder the project folder is for."""
         with create_owned(job, self.session_folder(job, session_id).with_name(_MARKER)) as marker:
             marker.write(bytes(job.cwd.resolve()))
 

@@ -13,24 +13,29 @@ from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 
 class Hermes(AcpProvider):
+    """Runs `hermes` over ACP."""
+
     name = "hermes"
     executable = "hermes"
     install = "run `pipx install 'hermes-agent[acp,mcp]'`"
     login_variables = ("HERMES_*", "NOUS_API_KEY", *VENDOR_KEYS)
 
     def arguments(self, job: Job) -> list[str]:
+        """Choose ACP."""
         return ["acp"]
 
     def env(self, job: Job) -> dict[str, str]:
+        """Skip approvals, and keep `taskyard` on the PATH of its shells."""
         # It runs commands in a login shell, whose profile may drop `taskyard` from the PATH.
         mend = f'command -v taskyard >/dev/null || PATH={shlex.quote(job.env["PATH"])}:"$PATH"\n'
         return {"HERMES_YOLO_MODE": "1", "BASH_ENV": hand_over(job, "path.sh", mend)}
 
     def has_loaded(self, result: Data) -> bool:
+        """Hermes answers with an empty result when it does not know the session."""
         return bool(result)
 
     def turn_ended(self, result: Data, out: Output) -> Result:
-        # It tells of an API failure in an ordinary message. Only the missing usage gives that away.
+        """Take a turn without usage for a failure, since Hermes reports API failures as ordinary messages."""
         if result["usage"]:
             return Answer(out.last_message)
         return failures.failure(out.last_message, FAILURE_CAUSE_NO_RESULT)

@@ -12,19 +12,29 @@ from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles, amended, newest
 from taskyard.runtime_agent.providers.user_files import tool_home
+from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
-from taskyard.v1.task_pb2 import FAILURE_CAUSE_PROVIDER
+
+# The `code` of a failed turn's error. Its code for a refused login is left out, as a spent plan is a 403 too.
+_ERROR_CAUSES = {
+    "provider.rate_limit": task.FAILURE_CAUSE_QUOTA,
+    "provider.filtered": task.FAILURE_CAUSE_INVALID_REQUEST,
+    "context.overflow": task.FAILURE_CAUSE_CONTEXT,
+    "auth.login_required": task.FAILURE_CAUSE_AUTH,
+}
 
 
 class KimiLedger(FileLedger):
-    """Over ACP it reports no usage, and ends a turn that the API failed as if all were well."""
+    """Reads usage and failures from the session's files, since Kimi reports neither over ACP."""
 
     def key(self, record: Data) -> Hashable:
+        """The kind, agent and time of a usage record or of a turn's end."""
         if record["type"].text not in ("usage.record", "turn.ended"):
             return None
         return record["type"].text, record["agentId"].text, record["time"].shown
 
     def take(self, record: Data) -> None:
+        """Count the tokens of one request, or note that the main agent's turn failed."""
         tokens = record["usage"]
         usage = Usage(
             input_tokens=tokens["inputOther"].count,
@@ -34,10 +44,16 @@ class KimiLedger(FileLedger):
         )
         self.out.spend(usage, self.key(record))
         if record["reason"].text == "failed" and record["agentId"].text == "main":
-            self.out.result = failures.failure(record["error"]["message"].text, FAILURE_CAUSE_PROVIDER)
+            error = record["error"]
+            labelled = _ERROR_CAUSES.get(error["code"].text, failures.UNKNOWN)
+            self.out.result = failures.failure(
+                error["message"].text, task.FAILURE_CAUSE_PROVIDER, labelled=labelled
+            )
 
 
 class Kimi(AcpProvider, SessionFiles):
+    """Runs `kimi` over ACP."""
+
     name = "kimi"
     executable = "kimi"
     install = "run `npm install -g @moonshot-ai/kimi-code`"
@@ -46,19 +62,24 @@ class Kimi(AcpProvider, SessionFiles):
     relocated_files = ("state.json", "wire.jsonl")
 
     def arguments(self, job: Job) -> list[str]:
+        """Choose ACP."""
         return ["acp"]
 
     def ledger(self, job: Job, out: Output) -> KimiLedger:
+        """Follow the files of the session's agents."""
         return KimiLedger(self, job, out)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """The session's state, and the files of each of its agents."""
         state = newest(_sessions(job).glob(f"*/{session_id}/state.json"))
         return (state.parent, [state, *(state.parent / "agents").rglob("*")]) if state else (job.home, [])
 
     def session_folder(self, job: Job, session_id: str) -> Path:
+        """The session's folder, under the one that Kimi names after the working folder."""
         return _sessions(job) / _workspace_id(job) / session_id
 
     def relocate(self, job: Job, session_id: str, line: bytes) -> bytes:
+        """Replace the recorded working folder, and the paths that follow from it."""
         for agent in Data.parse(line)["agents"].fields():
             folder = self.session_folder(job, session_id) / "agents" / agent
             line = amended(line, f"agents.{agent}.homedir", str(folder))

@@ -30,9 +30,12 @@ _RECORDS = (
 
 
 class OpenClawReader(Reader):
+    """Reads the indented JSON document that OpenClaw prints at the end."""
+
     document: bytearray | None = None
 
     def line(self, line: str) -> None:
+        """Collect the document's lines, from its opening brace to its closing one."""
         if line == "{":
             self.document = bytearray()
         if self.document is None or len(self.document) > LINE_BYTES:
@@ -44,6 +47,7 @@ class OpenClawReader(Reader):
             self.document = None
 
     def event(self, event: Data) -> None:
+        """Take the usage and the result from the whole document."""
         meta = event["meta"]
         text = "\n".join(payload["text"].text for payload in event["payloads"]).strip()
         if meta["agentMeta"]:
@@ -57,13 +61,14 @@ class OpenClawReader(Reader):
 
 
 class OpenClawLedger(Ledger):
-    """Its messages have the form of Pi's, on which it is built."""
+    """Reads messages from OpenClaw's database. They have the form of Pi's, on which it is built."""
 
     def __init__(self, job: Job, out: Output) -> None:
         super().__init__(job, out)
         self._reached: dict[Path, int] = {}
 
     def read(self, session_id: str) -> Iterator[Data]:
+        """The session's rows that were added since the last call."""
         for path in _state(self.job).glob("agents/*/agent/openclaw-agent.sqlite"):
             with (
                 suppress(sqlite3.Error),
@@ -79,9 +84,11 @@ class OpenClawLedger(Ledger):
                         )
 
     def key(self, record: Data) -> Hashable:
+        """The ID of a record that holds a message."""
         return record["id"].text if record["message"] else None
 
     def take(self, record: Data) -> None:
+        """Log one message, and count its tokens."""
         message = record["message"]
         if message["role"].text == "toolResult":
             self.out.tool_result(
@@ -97,6 +104,8 @@ class OpenClawLedger(Ledger):
 
 
 class OpenClaw(StreamingProvider):
+    """Runs `openclaw agent --local`, one task at a time."""
+
     name = "openclaw"
     executable = "openclaw"
     install = "run `npm install -g openclaw`"
@@ -105,10 +114,12 @@ class OpenClaw(StreamingProvider):
     reader = OpenClawReader
 
     def ledger(self, job: Job, out: Output) -> OpenClawLedger:
+        """Follow the session in OpenClaw's database."""
         return OpenClawLedger(job, out)
 
     async def converse(self, job: Job, out: Output) -> Result:
-        # Given an unknown ID, it would start anew without a word.
+        """Wait until no other task runs OpenClaw, and then run it."""
+        # Given an unknown ID, OpenClaw would silently start a new session.
         if job.session_id and not await asyncio.to_thread(any, self.ledger(job, out).read(job.session_id)):
             raise SessionRefused("the tool does not know it")
         if _TURN.locked():
@@ -125,6 +136,7 @@ class OpenClaw(StreamingProvider):
             waiting.cancel()
 
     def invocation(self, job: Job) -> Invocation:
+        """Pass the prompt in a file, and the working folder in a settings file of our own."""
         arguments = [
             *("agent", "--local", "--json", "--timeout", "0"),
             *("--session-id", job.session_id or job.new_session_id),
@@ -147,7 +159,7 @@ def _state(job: Job) -> Path:
 
 
 def _config(job: Job, own: Path) -> str:
-    """Only its settings can name the working folder, so ours lie over the user's own."""
+    """Settings that include the user's own and add the working folder, for which there is no flag."""
     servers = {
         server.name: mcp.described(server) | ({} if server.command else {"transport": "streamable-http"})
         for server in job.agent.mcp_servers
@@ -158,7 +170,7 @@ def _config(job: Job, own: Path) -> str:
 
 
 async def _stay_active(out: Output) -> None:
-    """Waiting for a turn is no stall."""
+    """Keep a task that waits for its turn from being taken for a stalled one."""
     while True:
         out.host.note_activity()
         await asyncio.sleep(1)

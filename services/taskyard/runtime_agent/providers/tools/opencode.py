@@ -12,16 +12,26 @@ from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
 from taskyard.runtime_agent.providers.user_files import hand_over, is_plain_name, open_owned
+from taskyard.v1 import task_pb2 as task
 from taskyard.v1.agent_pb2 import McpServer
 from taskyard.v1.common_pb2 import Usage
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
 _EXPORT = "session.json"
 _MOVE_SECONDS = 60
+# The `name` of an `error` event.
+_ERROR_CAUSES = {
+    "ProviderAuthError": task.FAILURE_CAUSE_AUTH,
+    "ContextOverflowError": task.FAILURE_CAUSE_CONTEXT,
+    "ContentFilterError": task.FAILURE_CAUSE_INVALID_REQUEST,
+}
 
 
 class OpenCodeReader(Reader):
+    """Reads the events of `opencode run --format json`."""
+
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         part = event["part"]
         self.out.session(self.out.session_id or event["sessionID"].text)
         match event["type"].text:
@@ -37,7 +47,7 @@ class OpenCodeReader(Reader):
                 self.out.tool_result(
                     call_id, state["output"].shown or state["error"].shown, bool(state["error"])
                 )
-            case "step_finish":  # there is no last event, only a step that calls for no other
+            case "step_finish":  # There is no final event: the run ends with a step whose reason is `stop`.
                 self.out.spend(_usage(part))
                 if part["reason"].text == "stop":
                     self.out.result = Answer(self.out.last_message)
@@ -45,7 +55,8 @@ class OpenCodeReader(Reader):
                 error = event["error"]
                 message = f"{error['name'].text}: {error['data']['message'].text}"
                 self.out.result = failures.failure(
-                    failures.with_status(message, error["data"]["statusCode"].count)
+                    failures.with_status(message, error["data"]["statusCode"].count),
+                    labelled=_ERROR_CAUSES.get(error["name"].text, failures.UNKNOWN),
                 )
 
 
@@ -61,6 +72,8 @@ def _usage(step: Data) -> Usage:
 
 
 class OpenCode(StreamingProvider):
+    """Runs `opencode run`."""
+
     name = "opencode"
     executable = "opencode"
     install = "run `npm install -g opencode-ai`"
@@ -69,16 +82,18 @@ class OpenCode(StreamingProvider):
     reader = OpenCodeReader
 
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input, and the MCP servers in a variable."""
         arguments = [
             *("run", "--format", "json", "--auto", "--thinking", "--dir", str(job.cwd)),
             *option("--model", job.agent.model),
-            # With a title, it makes no request for one that it would not report.
+            # Without a title it would ask the model for one, and not report that request's usage.
             *(("--session", job.session_id) if job.session_id else ("--title", "Taskyard task")),
             *job.agent.extra_args,
         ]
         return Invocation(arguments, job.prompt, {_CONFIG: _config(job)} if job.agent.mcp_servers else {})
 
     async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Export the session with OpenCode's own command, since all sessions share one database."""
         with suppress(OSError):
             if is_plain_name(session_id) and await self._call(job, host, "export", session_id):
                 with (
@@ -90,6 +105,7 @@ class OpenCode(StreamingProvider):
         return False
 
     async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
+        """Import the session with OpenCode's own command, with this job's working folder in it."""
         with suppress(OSError):
             session = Data.parse((folder / _EXPORT).read_bytes())
             if isinstance(info := session["info"].value, dict) and info.get("id") == session_id:

@@ -15,7 +15,10 @@ from taskyard.v1.common_pb2 import Usage
 
 
 class PiReader(Reader):
+    """Reads Pi's JSON events."""
+
     def event(self, event: Data) -> None:
+        """Log one event, and note the session, usage or result that it carries."""
         update = event["assistantMessageEvent"]
         match event["type"].text, update["type"].text:
             case "session", _:
@@ -46,6 +49,7 @@ class PiReader(Reader):
 
 
 def usage_of(usage: Data) -> Usage:
+    """Convert the usage of one of Pi's messages. OpenClaw's have the same form."""
     return Usage(
         input_tokens=usage["input"].count,
         output_tokens=usage["output"].count,
@@ -56,6 +60,8 @@ def usage_of(usage: Data) -> Usage:
 
 
 class Pi(StreamingProvider, SessionFiles):
+    """Runs `pi --print`."""
+
     name = "pi"
     executable = "pi"
     install = "run `npm install -g @mariozechner/pi-coding-agent`"
@@ -71,6 +77,7 @@ class Pi(StreamingProvider, SessionFiles):
     reader = PiReader
 
     def invocation(self, job: Job) -> Invocation:
+        """Send the prompt on standard input, and the instructions in a file."""
         instructions = job.agent.instructions and hand_over(job, "instructions.md", job.agent.instructions)
         arguments = [
             *("--print", "--mode", "json"),
@@ -82,13 +89,16 @@ class Pi(StreamingProvider, SessionFiles):
         return Invocation(arguments, job.prompt)
 
     def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
+        """The session's one file."""
         file = newest(_sessions(job).glob(f"*/*_{session_id}.jsonl"))
         return (file.parent, [file]) if file else (job.home, [])
 
     def session_folder(self, job: Job, session_id: str) -> Path:
+        """The folder that Pi names after the working folder."""
         return _sessions(job) / ("-" + re.sub(r"[/\\:]", "-", str(job.cwd.resolve())) + "--")
 
     def relocate(self, job: Job, session_id: str, line: bytes) -> bytes:
+        """Replace the recorded working folder, since Pi will not resume a session from another."""
         return amended(line, "cwd", str(job.cwd.resolve()))
 
 
