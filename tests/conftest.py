@@ -60,7 +60,7 @@ def postgres_server():
     """The URL of a server on which databases may be created."""
     with any_postgres() as url:
         if url is None:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_POSTGRES)
+            pytest.skip(NO_POSTGRES)
         yield url
 
 
@@ -72,8 +72,33 @@ def postgres_url(postgres_server):
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Fail the test if a traceback was logged during it, also by a service that tests share."""
+    try:
+        return (yield)
+    finally:
+        if tracebacks := "\n".join(filter(None, (lab.take_tracebacks() for lab in open_labs))):
+            pytest.fail(tracebacks, pytrace=False)
+
+
+pytest_runtest_teardown = pytest_runtest_call
+
+
+def _refuse_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    report = yield
+    report = _refuse_skip_in_ci((yield))
     if report.failed:
         for lab in open_labs:
             report.sections += [(f"Log of {name}", log) for name, log in lab.logs().items() if log]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from taskyard.v1 import event_pb2, issue_pb2, task_pb2
 from tests.chaos.rig import OFFLINE_AFTER
 from tests.chaos.workload import DIAMOND, LOG_LINES, mark_of
+from tests.support.tracebacks import find_traceback
 
 
 def nothing_accepted_is_lost(history):
@@ -180,8 +181,8 @@ def every_wait_and_failure_names_its_cause(history):
         ):
             yield f"issue {event.record_id} went into error, and did not say why"
     for name, log in history.service_logs.items():
-        if count := log.count("Traceback (most recent call last)"):
-            yield f"{name} met errors that it did not expect: its log has {count} tracebacks"
+        if traceback := find_traceback(log):
+            yield f"{name} met an error that it did not expect:\n{traceback}"
 
 
 CHECKERS = [

@@ -81,4 +81,3 @@ def read_outcome(rig, history):
     history.events = list(paged(client.events.ListEvents, event_pb2.ListEventsRequest(page_size=1000)))
     completed = (task for task in history.tasks.values() if task.status == task_pb2.TASK_STATUS_COMPLETED)
     history.logs = {task.id: workspace.log(task.id) for task in completed}
-    history.service_logs = {name: process.log for name, process in rig.processes.items()}

@@ -51,6 +51,9 @@ def run_trial(folder, chance, task_count, faults, env):
                 )
         for name, process in rig.processes.items():
             assert process.running, f"{name} exited by itself"
+        for lab in (workspace, workspace.cluster):
+            lab.take_tracebacks()  # A checker reports them, together with whatever else went wrong.
+        history.service_logs = {name: process.log for name, process in rig.processes.items()}
     return history
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tests.support.environment import VENV_BIN, link_programs, small_environment
 from tests.support.processes import Process
 from tests.support.repository import SAMPLE_FILES, Repository
 from tests.support.script import Script
+from tests.support.tracebacks import find_traceback
 from tests.support.waiting import PATIENCE
 
 TASKYARD = VENV_BIN / "taskyard"
@@ -37,7 +39,10 @@ def prepare_to_run_alone():
 
 
 class Lab:
-    """Use it in a `with`. Leaving kills its processes, and fails if any of their descendants outlive them."""
+    """Use it in a `with`, which kills its processes at the end.
+
+    It then fails if any of their descendants outlive them, or if a log has a traceback.
+    """
 
     def __init__(self, folder):
         self.folder = folder
@@ -45,10 +50,12 @@ class Lab:
         self.env = small_environment(self.programs, folder / "home")
         self.processes = []
         self._cleanup = ExitStack()
+        self._bytes_checked = Counter()  # by inode, because `taskyard up` renames its older logs
 
     def __enter__(self):
         open_labs.append(self)
         self._cleanup.callback(open_labs.remove, self)
+        self._cleanup.callback(self.check_logs)
         self._cleanup.callback(self._end_processes)
         try:
             self._open()
@@ -92,6 +99,7 @@ class Lab:
             timeout=PATIENCE,
         )
         assert not (check and done.returncode), f"exit code {done.returncode}:\n{done.stdout}{done.stderr}"
+        assert not find_traceback(done.stderr), done.stderr
         return done
 
     def cable(self, target):
@@ -106,8 +114,34 @@ class Lab:
         return Repository(self.folder / name, files)
 
     def logs(self):
-        """The end of each process's log, by name."""
-        return {process.name: "\n".join(process.log.splitlines()[-_LOG_LINES:]) for process in self.processes}
+        """The end of each log, by the name of its process."""
+        return {
+            name: "\n".join(path.read_text(errors="replace").splitlines()[-_LOG_LINES:])
+            for name, path in self._log_files().items()
+        }
+
+    def take_tracebacks(self):
+        """The tracebacks logged since the last call. A test that causes one on purpose takes it with this."""
+        found = []
+        for name, path in self._log_files().items():
+            with path.open("rb") as file:
+                file.seek(self._bytes_checked[file_id := os.fstat(file.fileno()).st_ino])
+                lines = b"".join(line for line in file if line.endswith(b"\n"))
+            self._bytes_checked[file_id] += len(lines)
+            if traceback := find_traceback(lines.decode(errors="replace")):
+                found.append(f"{name} met an error that it did not expect:\n{traceback}")
+        return "\n".join(found)
+
+    def check_logs(self):
+        """Fail if a traceback has been logged since the last look."""
+        if tracebacks := self.take_tracebacks():
+            raise AssertionError(tracebacks)
+
+    def _log_files(self):
+        under_up = Path(self.env["TASKYARD_HOME"]).glob("logs/*.log")
+        files = {process.name: process.log_file for process in self.processes}
+        files |= {f"{path.stem} (under up)": path for path in under_up}
+        return {name: path for name, path in files.items() if path.is_file()}
 
     def _end_processes(self):
         for process in reversed(self.processes):

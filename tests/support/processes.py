@@ -27,6 +27,7 @@ class Process:
         self.argv = [str(word) for word in argv]
         self.env = env
         self.folder = folder
+        self.log_file = folder / "stderr"
         self._ready = ready
         self._popen_options = {"cwd": folder, "stdin": subprocess.DEVNULL, **popen_options}
         self._popen = None
@@ -49,11 +50,11 @@ class Process:
     @property
     def log(self):
         """Standard error of every start."""
-        return (self.folder / "stderr").read_text(errors="replace")
+        return self.log_file.read_text(errors="replace")
 
     def start(self, *, wait=True):
         assert not self.running, f"{self.name} is already running"
-        with (self.folder / "stdout").open("wb") as stdout, (self.folder / "stderr").open("ab") as stderr:
+        with (self.folder / "stdout").open("wb") as stdout, self.log_file.open("ab") as stderr:
             self._popen = subprocess.Popen(
                 self.argv, env=self.env, stdout=stdout, stderr=stderr, **self._popen_options
             )
