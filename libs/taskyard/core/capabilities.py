@@ -12,6 +12,9 @@ from taskyard.v1.repository_pb2 import Repository
 
 FILES = "files"
 EARLIER_WORK = "earlier_work"
+SANDBOX = "sandbox"
+# No task needs this one. A runtime names it to say that it confines every task, whatever its agent says.
+SANDBOX_REQUIRED = "sandbox_required"
 
 # Each of these fields of a repository needs, when it is set, the capability of the same name.
 REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
@@ -20,6 +23,7 @@ REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
 DESCRIPTIONS = {
     FILES: "handle repositories and checkpoints",
     EARLIER_WORK: "continue from a published branch, now that the checkpoints have expired",
+    SANDBOX: "confine a task in a sandbox",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",
     "sign": "sign commits",
@@ -29,8 +33,8 @@ DESCRIPTIONS = {
 
 
 def for_agent(agent: Agent) -> set[str]:
-    """The capabilities that every task of this agent needs. No setting of an agent needs one yet."""
-    return set()
+    """The capabilities that every task of this agent needs."""
+    return {SANDBOX} if agent.sandbox.enabled else set()
 
 
 def for_repositories(repositories: Iterable[Repository]) -> set[str]:

@@ -77,6 +77,11 @@ class Endpoint:
     tls_key: Path | None = None
     allow_plaintext: bool = False
 
+    @property
+    def uses_tls(self) -> bool:
+        """Whether connections to it are encrypted."""
+        return not (self._is_local() or self.allow_plaintext) or bool(self.tls_ca)
+
     def channel(self) -> grpc.Channel:
         if credentials := self._credentials():
             return grpc.secure_channel(self._target(), credentials, self._options())
@@ -98,7 +103,7 @@ class Endpoint:
         return [*_CLIENT_OPTIONS, ("grpc.enable_http_proxy", int(not self._is_local()))]
 
     def _credentials(self) -> grpc.ChannelCredentials | None:
-        if (self._is_local() or self.allow_plaintext) and not self.tls_ca:
+        if not self.uses_tls:
             return None
         return grpc.ssl_channel_credentials(
             read_pem(self.tls_ca), read_pem(self.tls_key), read_pem(self.tls_cert)

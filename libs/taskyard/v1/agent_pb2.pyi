@@ -114,6 +114,7 @@ class Agent(_message.Message):
     TASK_BUDGET_FIELD_NUMBER: _builtins.int
     DAILY_BUDGET_FIELD_NUMBER: _builtins.int
     RUN_TIMEOUT_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -178,6 +179,10 @@ class Agent(_message.Message):
     def run_timeout(self) -> _duration_pb2.Duration:
         """How long an attempt may run; the scheduler's setting if unset."""
 
+    @_builtins.property
+    def sandbox(self) -> Global___Sandbox:
+        """Confines its tool, and the set-up, hooks and checks of its tasks."""
+
     def __init__(
         self,
         *,
@@ -202,14 +207,69 @@ class Agent(_message.Message):
         task_budget: _common_pb2.Budget | None = ...,
         daily_budget: _common_pb2.Budget | None = ...,
         run_timeout: _duration_pb2.Duration | None = ...,
+        sandbox: Global___Sandbox | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "run_timeout", b"run_timeout", "task_budget", b"task_budget"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "task_budget", b"task_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "secrets", b"secrets", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Agent: _TypeAlias = Agent  # noqa: Y015
+
+@_typing.final
+class Sandbox(_message.Message):
+    """What an agent's programs may reach. Beside their own folder they get the system to read, what their
+    provider needs to sign in, and the hosts of that provider and of the usual package registries.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENABLED_FIELD_NUMBER: _builtins.int
+    READ_FIELD_NUMBER: _builtins.int
+    WRITE_FIELD_NUMBER: _builtins.int
+    ALLOW_HOSTS_FIELD_NUMBER: _builtins.int
+    MEMORY_FIELD_NUMBER: _builtins.int
+    MAX_PROCESSES_FIELD_NUMBER: _builtins.int
+    enabled: _builtins.bool
+    """Its tasks go only to runtimes that can confine them. The other fields apply while this is set, and on
+    a runtime that confines every task.
+    """
+    memory: _builtins.str
+    """The most memory for each task, such as `4GiB`. The runtime may have a lower limit."""
+    max_processes: _builtins.int
+    """The most processes and threads for each task. The runtime may have a lower limit."""
+    @_builtins.property
+    def read(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More paths to read. Each starts with `/` or `~/`, and the runtime must allow it."""
+
+    @_builtins.property
+    def write(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More paths to read and write. Each starts with `/` or `~/`, and the runtime must allow it."""
+
+    @_builtins.property
+    def allow_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """More hosts, such as `example.com`, `*.example.com` or `localhost:8080`. Without a port, 80 and 443. A
+        private address is reached only if the address itself is listed.
+        """
+
+    def __init__(
+        self,
+        *,
+        enabled: _builtins.bool = ...,
+        read: _abc.Iterable[_builtins.str] | None = ...,
+        write: _abc.Iterable[_builtins.str] | None = ...,
+        allow_hosts: _abc.Iterable[_builtins.str] | None = ...,
+        memory: _builtins.str = ...,
+        max_processes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_hosts", b"allow_hosts", "enabled", b"enabled", "max_processes", b"max_processes", "memory", b"memory", "read", b"read", "write", b"write"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Sandbox: _TypeAlias = Sandbox  # noqa: Y015
 
 @_typing.final
 class McpServer(_message.Message):

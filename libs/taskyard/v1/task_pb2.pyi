@@ -230,6 +230,12 @@ class _FailureCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FailureC
     """A repository's set-up command failed."""
     FAILURE_CAUSE_CONFLICT: _FailureCause.ValueType  # 11
     """The agent left a merge conflict unresolved."""
+    FAILURE_CAUSE_SANDBOX: _FailureCause.ValueType  # 12
+    """The sandbox could not be made, or asks for a path or a host that the runtime does not allow."""
+    FAILURE_CAUSE_OUT_OF_MEMORY: _FailureCause.ValueType  # 13
+    """The sandbox held more memory than its limit."""
+    FAILURE_CAUSE_SECRET_IN_RESULT: _FailureCause.ValueType  # 14
+    """The result holds the value of a secret, so it was not pushed."""
 
 class FailureCause(_FailureCause, metaclass=_FailureCauseEnumTypeWrapper):
     """What kind of error an agent had."""
@@ -258,6 +264,12 @@ FAILURE_CAUSE_SETUP: FailureCause.ValueType  # 10
 """A repository's set-up command failed."""
 FAILURE_CAUSE_CONFLICT: FailureCause.ValueType  # 11
 """The agent left a merge conflict unresolved."""
+FAILURE_CAUSE_SANDBOX: FailureCause.ValueType  # 12
+"""The sandbox could not be made, or asks for a path or a host that the runtime does not allow."""
+FAILURE_CAUSE_OUT_OF_MEMORY: FailureCause.ValueType  # 13
+"""The sandbox held more memory than its limit."""
+FAILURE_CAUSE_SECRET_IN_RESULT: FailureCause.ValueType  # 14
+"""The result holds the value of a secret, so it was not pushed."""
 Global___FailureCause: _TypeAlias = FailureCause  # noqa: Y015
 
 class _WaitReason:
