@@ -14,12 +14,24 @@ DEFAULT_HTTP_PORT = 7680
 
 Options = list[tuple[str, int | str]]
 
+
+def _keepalive(every_ms: int, timeout_ms: int) -> Options:
+    return [
+        ("grpc.keepalive_time_ms", every_ms),
+        ("grpc.keepalive_timeout_ms", timeout_ms),
+        ("grpc.http2.ping_timeout_ms", timeout_ms),
+    ]
+
+
+# A laptop may be far away, on a network that stalls for seconds.
+_PATIENT = _keepalive(20_000, 10_000)
+# Between services, others' calls hang until a silent peer is given up. gRPC answers pings on threads of its
+# own, so a busy peer is not taken for a silent one. Despite its name, the last option limits one dial.
+_IMPATIENT: Options = [*_keepalive(2_000, 5_000), ("grpc.min_reconnect_backoff_ms", 3_000)]
+
 _BOTH_SIDES: Options = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.enable_channelz", 0),
-    ("grpc.keepalive_time_ms", 20_000),
-    ("grpc.keepalive_timeout_ms", 10_000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
     # A fixed window bounds what a fast uploader can pile up in a slower reader's memory.
@@ -28,8 +40,9 @@ _BOTH_SIDES: Options = [
 ]
 SERVER_OPTIONS: Options = [
     *_BOTH_SIDES,
-    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
-    ("grpc.so_reuseport", 0),  # or a taken port would be shared in silence
+    *_PATIENT,
+    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),  # A client that pings more often is dropped.
+    ("grpc.so_reuseport", 0),  # Otherwise two servers could share a port, and neither would be told.
 ]
 _CLIENT_OPTIONS: Options = [
     *_BOTH_SIDES,
@@ -83,14 +96,18 @@ class Endpoint:
         return not (self._is_local() or self.allow_plaintext) or bool(self.tls_ca)
 
     def channel(self) -> grpc.Channel:
+        """Open a channel for blocking calls."""
+        options = self._options(_PATIENT)
         if credentials := self._credentials():
-            return grpc.secure_channel(self._target(), credentials, self._options())
-        return grpc.insecure_channel(self._target(), self._options())
+            return grpc.secure_channel(self._target(), credentials, options)
+        return grpc.insecure_channel(self._target(), options)
 
-    def aio_channel(self) -> "grpc.aio.Channel":
+    def aio_channel(self, *, relaying: bool = False) -> "grpc.aio.Channel":
+        """Open a channel for asyncio. One for `relaying` others' calls gives up on a silent peer sooner."""
+        options = self._options(_IMPATIENT if relaying else _PATIENT)
         if credentials := self._credentials():
-            return grpc.aio.secure_channel(self._target(), credentials, self._options())
-        return grpc.aio.insecure_channel(self._target(), self._options())
+            return grpc.aio.secure_channel(self._target(), credentials, options)
+        return grpc.aio.insecure_channel(self._target(), options)
 
     def _is_local(self) -> bool:
         return all([is_loopback(split_address(part)[0]) for part in self.address.split(",")])  # noqa: C419
@@ -99,8 +116,8 @@ class Endpoint:
         address = self.address.replace(" ", "")
         return f"ipv4:{address}" if "," in address else f"dns:///{address}"
 
-    def _options(self) -> Options:
-        return [*_CLIENT_OPTIONS, ("grpc.enable_http_proxy", int(not self._is_local()))]
+    def _options(self, patience: Options) -> Options:
+        return [*_CLIENT_OPTIONS, *patience, ("grpc.enable_http_proxy", int(not self._is_local()))]
 
     def _credentials(self) -> grpc.ChannelCredentials | None:
         if not self.uses_tls:

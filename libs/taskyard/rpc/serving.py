@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha import reflection
 
 from taskyard.core.errors import TaskyardError, Unavailable
 from taskyard.rpc.channels import SERVER_OPTIONS, read_pem, split_address
-from taskyard.rpc.errors import abort
+from taskyard.rpc.errors import abort, cut_off
 from taskyard.rpc.methods import Method
 from taskyard.rpc.metrics import record_call
 from taskyard.rpc.service import Lifecycle, cannot_listen
@@ -75,7 +75,11 @@ class _Calls:
         except TaskyardError as error:
             code = error.code
             await abort(context, error)
-        except (asyncio.CancelledError, grpc.aio.BaseError):  # the caller left
+        except grpc.aio.InternalError:
+            # A write failed because the caller left. If that error reached grpcio, it would log a traceback.
+            code = "CANCELLED"
+            await abort(context, cut_off("Taskyard"))
+        except (asyncio.CancelledError, grpc.aio.BaseError):
             code = "CANCELLED"
             raise
         except Exception:

@@ -65,7 +65,7 @@ def _configure(settings: GatewaySettings, scheduler: Scheduler, stopping: asynci
 
 
 async def serve(settings: GatewaySettings, lifecycle: Lifecycle) -> None:
-    async with settings.endpoint(settings.server).aio_channel() as channel:
+    async with settings.endpoint(settings.server).aio_channel(relaying=True) as channel:
         server = _Server(_configure(settings, Scheduler(channel, settings.server), lifecycle.stopping))
         listener = _bind(settings.listen)
         address = f"{split_address(settings.listen)[0]}:{listener.getsockname()[1]}"

@@ -76,7 +76,7 @@ async def _repeat(
 
 
 async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
-    async with settings.endpoint(settings.store).aio_channel() as channel:
+    async with settings.endpoint(settings.store).aio_channel(relaying=True) as channel:
         scheduler = Scheduler(channel, settings, lifecycle)
         routes = [
             Route(method, scheduler.exchange.attach) if method.name == "Attach" else relay(method, channel)
