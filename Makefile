@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-faults test-tools test-web test-ops test-deploy test-clients test-install chaos bench lint format proto pins
+.PHONY: help run demo test test-faults test-tools test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -43,6 +43,9 @@ test-clients: $(READY) ## Call the API from grpcurl and Node
 
 test-install: $(READY) ## Install from a wheel and from a git URL, outside the checkout, and run a task
 	$(PYTEST) tests/install
+
+test-upgrade: $(READY) ## Install each release from git's history, upgrade from it, and use its clients
+	$(PYTEST) -n 2 tests/upgrade
 
 chaos: $(READY) ## Check the promises under seeded faults; options go in ARGS
 	$(BIN)/python -m tests.chaos $(ARGS)

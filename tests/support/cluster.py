@@ -2,6 +2,7 @@
 
 import itertools
 import secrets
+import sys
 from contextlib import closing, contextmanager
 from functools import cached_property
 from urllib.parse import urlsplit
@@ -32,9 +33,18 @@ class Cluster(Lab):
     """
 
     def __init__(
-        self, folder, *, stores=1, schedulers=1, database_url=None, cabled=False, env=None, **settings
+        self,
+        folder,
+        *,
+        stores=1,
+        schedulers=1,
+        database_url=None,
+        cabled=False,
+        env=None,
+        python=sys.executable,
+        **settings,
     ):
-        super().__init__(folder)
+        super().__init__(folder, python)
         self.database_url = database_url or f"sqlite:///{folder / 'taskyard.db'}"
         self.operator_token = secrets.token_hex(16)
         self.service_token = secrets.token_hex(16)

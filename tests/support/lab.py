@@ -44,8 +44,9 @@ class Lab:
     It then fails if any of their descendants outlive them, or if a log has a traceback.
     """
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.folder = folder
+        self.python = python  # that its services run on; another release has another
         self.programs = link_programs(folder / "bin")
         self.env = small_environment(self.programs, folder / "home")
         self.processes = []
@@ -81,16 +82,16 @@ class Lab:
         self.processes.append(process)
         return process.start(wait=wait)
 
-    def serve(self, name, package, *args, env=None, wait=True):
+    def serve(self, name, package, *args, env=None, wait=True, python=None):
         """Start one of the four services."""
         ready = "connected as" if package == "runtime_agent" else "listening on"
-        argv = [sys.executable, "-m", f"taskyard.{package}", *args]
+        argv = [python or self.python, "-m", f"taskyard.{package}", *args]
         return self.spawn(name, argv, env=env, ready=ready, wait=wait)
 
-    def cli(self, *args, input="", env=None, cwd=None, check=True):
+    def cli(self, *args, input="", env=None, cwd=None, check=True, program=TASKYARD):
         """Run `taskyard` to its end."""
         done = subprocess.run(
-            [TASKYARD, *map(str, args)],
+            [program, *map(str, args)],
             input=input,
             env=self.env | (env or {}),
             cwd=cwd or self.folder,

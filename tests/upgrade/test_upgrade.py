@@ -1,0 +1,92 @@
+"""What a release stored opens in today's code, and its clients work with today's services."""
+
+import sys
+
+import pytest
+
+from tests.support.http import Http
+from tests.support.lab import TASKYARD
+from tests.support.ports import reserve_port
+from tests.upgrade.team import Team
+
+pytestmark = pytest.mark.timeout(600)  # The first test installs the release.
+
+# With these, no heartbeat or verdict changes a record between two readings.
+STILL = {"heartbeat_interval": "5m", "offline_after": "20m"}
+
+
+def upgrade(*processes):
+    """Kill them all, and start today's code in their place, on the same data and ports."""
+    for process in processes:
+        process.kill()
+    for process in processes:
+        process.argv[0] = sys.executable
+        process.start()
+
+
+def differences(before, after, path=""):
+    """A line for each value that differs between two trees of JSON."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from differences(before.get(key), after.get(key), f"{path}.{key}")
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            yield from differences(*pair, f"{path}[{index}]")
+    elif before != after:
+        yield f"{path} was {before!r}, and is {after!r}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+def test_everything_reads_the_same_after_an_upgrade_and_the_work_finishes(
+    released, database_url, make_cluster
+):
+    cluster = make_cluster(python=released, database_url=database_url, **STILL)
+    team = Team(cluster.workspace(), released)
+    team.begin_work()
+    team.interrupt_runtime()
+    before = team.read_everything(released)
+    assert all(before.values())
+
+    upgrade(cluster.store, cluster.scheduler)
+
+    assert list(differences(before, team.read_everything(released))) == []
+    upgrade(team.runtime)
+    cluster.python = team.python = sys.executable
+    team.finish_work()
+    with Http(cluster.gateway.url) as http:
+        assert http.post(f"/hooks/{team.webhook['secret']}", json={}).is_success
+
+
+def test_a_releases_cli_sdk_and_runtime_work_with_todays_services(released, make_cluster):
+    team = Team(make_cluster(**STILL).workspace(), released)
+
+    team.begin_work()
+    team.interrupt_runtime()
+    team.runtime.start()
+    team.finish_work()
+
+    found = team.read_everything(released)
+    assert all(found.values())
+    assert any("+naïve ☃" in task.get("diff", "") for task in found["tasks"])
+    assert {task["id"] for task in found["tasks"]} == {task.id for task in team.workspace.tasks()}
+
+
+def test_up_opens_the_home_that_a_release_left(released, lab):
+    old = released.with_name("taskyard")
+    up = lab.spawn("up", [old, "up", f"--port={reserve_port()}", "--http-port=0"], ready="ready")
+    project = lab.repository()
+    lab.cli("agent", "create", "adder", "--provider=command", "--command=sh -c 'echo x >> xs'", program=old)
+    lab.cli("run", "Add a line", "--repo=.", cwd=project, program=old)
+    assert up.terminate() == 0
+
+    up.argv[0] = str(TASKYARD)
+    up.start()
+
+    lab.cli("issue", "comment", "1", "And another.")
+    lab.cli("issue", "wait", "1")
+    assert "+x\n+x\n" in lab.cli("issue", "diff", "1").stdout
+    assert up.terminate() == 0
