@@ -12,6 +12,7 @@ from taskyard.v1.repository_pb2 import Repository
 
 FILES = "files"
 EARLIER_WORK = "earlier_work"
+START_COMMIT = "start_commit"
 SANDBOX = "sandbox"
 # No task needs this one. A runtime names it to say that it confines every task, whatever its agent says.
 SANDBOX_REQUIRED = "sandbox_required"
@@ -23,6 +24,7 @@ REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
 DESCRIPTIONS = {
     FILES: "handle repositories and checkpoints",
     EARLIER_WORK: "continue from a published branch, now that the checkpoints have expired",
+    START_COMMIT: "start from a given commit, as --include-uncommitted needs",
     SANDBOX: "confine a task in a sandbox",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",

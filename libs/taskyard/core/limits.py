@@ -19,6 +19,8 @@ WEBHOOK_PAYLOAD_BYTES = 256 * KIB
 WORKFLOW_NODES = 1000
 APPLY_DOCUMENTS = 1000
 REPOSITORIES_PER_TASK = 20
+PATHS_PER_SETTING = 500  # in a repository's `copy_files`, `sparse`, `cache` or `cache_inputs`
+COPIED_FILE_BYTES = MIB
 RUN_DAYS = 365
 RECORD_BYTES = 2 * MIB  # an agent, a workflow or another named record
 

@@ -42,6 +42,8 @@ class Repository(_message.Message):
     SIGN_FIELD_NUMBER: _builtins.int
     SPARSE_FIELD_NUMBER: _builtins.int
     CACHE_FIELD_NUMBER: _builtins.int
+    CACHE_INPUTS_FIELD_NUMBER: _builtins.int
+    MACHINE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -66,6 +68,8 @@ class Repository(_message.Message):
     """Run the repository's commit hooks on the final commit of each task. A refusal goes back to the agent."""
     sign: _builtins.bool
     """Sign commits with the runtime's own key."""
+    machine_id: _builtins.str
+    """With `host`: that machine's lasting ID. A runtime that reports it has the path under any host name."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -84,6 +88,12 @@ class Repository(_message.Message):
     def cache(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ignored folders that `setup` makes, such as `node_modules`. A new work folder starts with a copy of what
         `setup` made last time, while the files that it depends on are unchanged.
+        """
+
+    @_builtins.property
+    def cache_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The files that `cache` depends on: paths, folders or patterns with `*`. If empty, the files of the usual
+        package managers and those that `setup` names.
         """
 
     def __init__(
@@ -105,10 +115,12 @@ class Repository(_message.Message):
         sign: _builtins.bool = ...,
         sparse: _abc.Iterable[_builtins.str] | None = ...,
         cache: _abc.Iterable[_builtins.str] | None = ...,
+        cache_inputs: _abc.Iterable[_builtins.str] | None = ...,
+        machine_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "cache", b"cache", "copy_files", b"copy_files", "create_time", b"create_time", "hooks", b"hooks", "host", b"host", "id", b"id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "copy_files", b"copy_files", "create_time", b"create_time", "hooks", b"hooks", "host", b"host", "id", b"id", "machine_id", b"machine_id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -123,22 +135,30 @@ class RepositoryRef(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    MACHINE_ID_FIELD_NUMBER: _builtins.int
+    START_COMMIT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """A registered repository's name. With `url`, the folder's name, by default the URL's last part."""
     url: _builtins.str
     """A git URL or an absolute path. The URL of a registered repository brings its settings."""
     host: _builtins.str
     """If set, only runtimes that report this host have it: for paths."""
+    machine_id: _builtins.str
+    """With `host`: that machine's lasting ID. A runtime that reports it has the path under any host name."""
+    start_commit: _builtins.str
+    """The full ID of the commit that new work starts from, in place of the base branch."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         url: _builtins.str = ...,
         host: _builtins.str = ...,
+        machine_id: _builtins.str = ...,
+        start_commit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "name", b"name", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "machine_id", b"machine_id", "name", b"name", "start_commit", b"start_commit", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

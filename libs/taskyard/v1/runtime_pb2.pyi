@@ -138,6 +138,7 @@ class Runtime(_message.Message):
     HEARTBEAT_TIME_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     CAPABILITY_REMEDIES_FIELD_NUMBER: _builtins.int
+    MACHINE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Chosen by the runtime and kept in its data folder."""
     workspace_id: _builtins.str
@@ -162,6 +163,8 @@ class Runtime(_message.Message):
     """Output only. Why it cannot work, such as a full disk; empty if it can."""
     hold_message: _builtins.str
     """Output only. Why it takes no task, or none for some provider; empty if nothing holds it."""
+    machine_id: _builtins.str
+    """Output only. A lasting ID of the machine that it runs on, if it has one."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it first connected."""
@@ -212,10 +215,11 @@ class Runtime(_message.Message):
         heartbeat_time: _timestamp_pb2.Timestamp | None = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         capability_remedies: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        machine_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "fault", b"fault", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "host", b"host", "id", b"id", "labels", b"labels", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "fault", b"fault", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

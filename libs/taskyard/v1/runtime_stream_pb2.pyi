@@ -203,6 +203,7 @@ class Hello(_message.Message):
     SLOTS_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     CAPABILITY_REMEDIES_FIELD_NUMBER: _builtins.int
+    MACHINE_ID_FIELD_NUMBER: _builtins.int
     runtime_id: _builtins.str
     """Its lasting ID: 8 to 64 letters, digits, `-` and `_`."""
     name: _builtins.str
@@ -213,6 +214,8 @@ class Hello(_message.Message):
     """Its release."""
     slots: _builtins.int
     """How many attempts it runs at a time; 20 if unset."""
+    machine_id: _builtins.str
+    """A lasting ID of the machine that `host` names, if it has one."""
     @_builtins.property
     def providers(self) -> _containers.RepeatedCompositeFieldContainer[_runtime_pb2.ProviderInfo]:
         """The tools that it knows."""
@@ -244,10 +247,11 @@ class Hello(_message.Message):
         slots: _builtins.int = ...,
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         capability_remedies: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        machine_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "host", b"host", "labels", b"labels", "name", b"name", "providers", b"providers", "runtime_id", b"runtime_id", "slots", b"slots", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "host", b"host", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "providers", b"providers", "runtime_id", b"runtime_id", "slots", b"slots", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -519,6 +523,26 @@ class Files(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class StartCommitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     LINE_ID_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     REPOSITORIES_FIELD_NUMBER: _builtins.int
@@ -528,6 +552,7 @@ class Files(_message.Message):
     MERGE_ONLY_FIELD_NUMBER: _builtins.int
     REVIEW_ONLY_FIELD_NUMBER: _builtins.int
     EARLIER_WORK_FIELD_NUMBER: _builtins.int
+    START_COMMITS_FIELD_NUMBER: _builtins.int
     line_id: _builtins.str
     """The line of work: 32 hexadecimal digits. Its attempts share one folder."""
     branch: _builtins.str
@@ -563,6 +588,12 @@ class Files(_message.Message):
         the capability `earlier_work`.
         """
 
+    @_builtins.property
+    def start_commits(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By repository name, the commit that a new line starts from in place of the base branch. Only for
+        runtimes with the capability `start_commit`.
+        """
+
     def __init__(
         self,
         *,
@@ -575,10 +606,11 @@ class Files(_message.Message):
         merge_only: _builtins.bool = ...,
         review_only: _builtins.bool = ...,
         earlier_work: _work_pb2.Work | None = ...,
+        start_commits: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["earlier_work", b"earlier_work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checkpoints", b"checkpoints", "continue_local", b"continue_local", "earlier_work", b"earlier_work", "inputs", b"inputs", "line_id", b"line_id", "merge_only", b"merge_only", "repositories", b"repositories", "review_only", b"review_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checkpoints", b"checkpoints", "continue_local", b"continue_local", "earlier_work", b"earlier_work", "inputs", b"inputs", "line_id", b"line_id", "merge_only", b"merge_only", "repositories", b"repositories", "review_only", b"review_only", "start_commits", b"start_commits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
