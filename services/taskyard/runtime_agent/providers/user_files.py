@@ -1,10 +1,12 @@
 """Reads and writes files for the tool's user.
 
 The runtime may be root while the tool is not. The tool can plant links, so these functions touch only what
-its user owns, and judge that on the opened file.
+its user owns, and judge that on the opened file. For a tool in a sandbox they follow no link at all, since
+its user owns much that the tool may not see.
 """
 
 import os
+import pwd
 import re
 import stat
 from collections.abc import Iterator
@@ -13,6 +15,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from taskyard.runtime_agent.providers.base import Job
+from taskyard.runtime_agent.system import beneath
+from taskyard.runtime_agent.system.account import Account
 
 
 def is_plain_name(text: str) -> bool:
@@ -27,7 +31,10 @@ def tool_home(job: Job, variable: str, default: str) -> Path:
 
 def open_owned(job: Job, path: Path) -> BinaryIO:
     """Open a regular file that is not a link. PermissionError if it belongs to another user."""
-    file = os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+    if job.confined:
+        file = beneath.open_file(_top(job, path), path)
+    else:
+        file = os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
     found = os.fstat(file.fileno())
     if not stat.S_ISREG(found.st_mode) or found.st_uid != job.scratch.stat().st_uid:
         file.close()
@@ -38,6 +45,9 @@ def open_owned(job: Job, path: Path) -> BinaryIO:
 def create_owned(job: Job, path: Path) -> BinaryIO:
     """Make or replace a private file, and any folders above it."""
     owner = job.scratch.stat()
+    if job.confined:
+        other = None if owner.st_uid == os.geteuid() else pwd.getpwuid(owner.st_uid)
+        return beneath.create_file(_top(job, path), path, Account(other))
     with _folder(path.parent, owner) as folder:
         with suppress(FileNotFoundError):
             os.unlink(path.name, dir_fd=folder)
@@ -52,6 +62,10 @@ def hand_over(job: Job, name: str, text: str) -> str:
     with create_owned(job, job.scratch / name) as file:
         file.write(text.encode())
     return str(job.scratch / name)
+
+
+def _top(job: Job, path: Path) -> Path:
+    return job.scratch if path.is_relative_to(job.scratch) else job.home
 
 
 @contextmanager

@@ -70,6 +70,9 @@ class OpenClawLedger(Ledger):
     def read(self, session_id: str) -> Iterator[Data]:
         """The session's rows that were added since the last call."""
         for path in _state(self.job).glob("agents/*/agent/openclaw-agent.sqlite"):
+            # SQLite opens files by name, so a link out of a sandbox can only be looked for beforehand.
+            if self.job.confined and path.resolve() != path:
+                continue
             with (
                 suppress(sqlite3.Error),
                 closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db,
@@ -122,12 +125,13 @@ class OpenClaw(StreamingProvider):
         # Given an unknown ID, OpenClaw would silently start a new session.
         if job.session_id and not await asyncio.to_thread(any, self.ledger(job, out).read(job.session_id)):
             raise SessionRefused("the tool does not know it")
-        if _TURN.locked():
+        turn = asyncio.Lock() if job.confined else _TURN  # each sandbox has a HOME of its own
+        if turn.locked():
             out.notice("OpenClaw runs one task at a time. This one waits for its turn.")
             await out.flush()
         waiting = asyncio.create_task(_stay_active(out))
         try:
-            async with _TURN:
+            async with turn:
                 waiting.cancel()
                 out.session(job.session_id or job.new_session_id)
                 await out.flush()
