@@ -82,11 +82,12 @@ class Lab:
         self.processes.append(process)
         return process.start(wait=wait)
 
-    def serve(self, name, package, *args, env=None, wait=True, python=None):
-        """Start one of the four services."""
+    def serve(self, name, package, *args, env=None, wait=True, python=None, user=None):
+        """Start one of the four services, as an `OrdinaryUser` if one is given."""
+        python, options = (user.python, user.popen_options) if user else (python, {})
         ready = "connected as" if package == "runtime_agent" else "listening on"
         argv = [python or self.python, "-m", f"taskyard.{package}", *args]
-        return self.spawn(name, argv, env=env, ready=ready, wait=wait)
+        return self.spawn(name, argv, env=env, ready=ready, wait=wait, **options)
 
     def cli(self, *args, input="", env=None, cwd=None, check=True, program=TASKYARD):
         """Run `taskyard` to its end."""

@@ -25,8 +25,14 @@ class Repository:
         """Run git there, untouched by the machine's settings, and return its output."""
         identity = ["-c", "user.name=User", "-c", "user.email=user@example.invalid"]
         env = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        any_owner = ["-c", "safe.directory=*"]  # a test may give the repository to another user
         done = subprocess.run(
-            ["git", *identity, *args], cwd=self.path, env=env, stdout=subprocess.PIPE, text=True, check=True
+            ["git", *identity, *any_owner, *args],
+            cwd=self.path,
+            env=env,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
         )
         return done.stdout.strip()
 

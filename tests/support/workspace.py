@@ -22,12 +22,15 @@ class Workspace(Lab):
     def runtime_token(self):
         return self.cluster.create_token(self.name, "runtime")
 
-    def runtime(self, name="a", *args, env=None, wait=True, python=None, **settings):
+    def runtime(self, name="a", *args, env=None, wait=True, python=None, user=None, **settings):
         """Start a runtime with a `data_dir` and a `home` of its own."""
         home, data_dir = self.folder / f"{name}-home", self.folder / f"{name}-data"
         settings = {"name": name, "data_dir": data_dir, "token": self.runtime_token} | settings
         env = small_environment(self.programs, home) | variables(settings) | (env or {})
-        runtime = self.serve(name, "runtime_agent", *args, env=env, wait=wait, python=python)
+        if user:
+            user.give(home)
+            user.give(data_dir)
+        runtime = self.serve(name, "runtime_agent", *args, env=env, wait=wait, python=python, user=user)
         runtime.home, runtime.data_dir = home, settings["data_dir"]
         return runtime
 

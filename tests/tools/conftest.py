@@ -22,8 +22,8 @@ def installed():
 def make_rig(installed, workspace):
     rigs = []
 
-    def make_rig(tool, workspace=workspace):
-        rigs.append(Rig(tool, workspace, installed))
+    def make_rig(tool, workspace=workspace, ordinary_user=None):
+        rigs.append(Rig(tool, workspace, installed, ordinary_user))
         return rigs[-1]
 
     yield make_rig

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from taskyard.v1 import log_pb2
+from tests.support.ordinary_user import let_others_pass
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.tools.dialects import TOKENS_IN, TOKENS_OUT
@@ -16,20 +17,27 @@ PATIENCE = 200  # OpenClaw takes a minute to start on a busy machine
 
 
 class Rig:
-    """Its agent is named after the tool."""
+    """Its agent is named after the tool. An `OrdinaryUser` runs its runtimes, with bubblewrap, if given."""
 
-    def __init__(self, tool, workspace, installed):
+    def __init__(self, tool, workspace, installed, ordinary_user=None):
         self.tool = tool
         self.workspace = workspace
         self.model = Model()
         self.setup = SETUPS[tool](self.model.url)
         self._programs = workspace.folder / f"{tool}-bin"
         self._programs.mkdir()
-        for name in ("node", tool):
-            (self._programs / name).symlink_to(installed / name)
-        self._user = pwd.getpwnam("nobody") if tool == "claude" and os.geteuid() == 0 else None
+        programs = {name: installed / name for name in ("node", tool)}
+        if ordinary_user:
+            programs["bwrap"] = shutil.which("bwrap")
+            if tool == "hermes":
+                programs[tool] = ordinary_user.python_program(programs[tool])
+        for name, program in programs.items():
+            (self._programs / name).symlink_to(program)
+        self._ordinary_user = ordinary_user
+        needs_another_user = tool == "claude" and os.geteuid() == 0 and not ordinary_user
+        self._user = pwd.getpwnam("nobody") if needs_another_user else None
         if self._user:
-            self._let_others_pass()
+            let_others_pass(workspace.folder)
 
     def create_agent(self, **fields):
         setup = self.setup
@@ -39,7 +47,9 @@ class Rig:
     def runtime(self, name="a"):
         self.furnish(self.workspace.folder / f"{name}-home")
         env = self.setup.login | {"PATH": f"{self._programs}:{self.workspace.programs}"}
-        return self.workspace.runtime(name, env=env, run_as=self._user and self._user.pw_name)
+        return self.workspace.runtime(
+            name, env=env, run_as=self._user and self._user.pw_name, user=self._ordinary_user
+        )
 
     def furnish(self, home):
         """Leave nothing in a HOME but the tool's settings."""
@@ -81,12 +91,6 @@ class Rig:
 
     def notices(self, task):
         return self.logged(task, log_pb2.LOG_KIND_NOTICE)
-
-    def _let_others_pass(self):
-        """Open the way through the test's own temporary folders, which lie under its HOME."""
-        for folder in (self.workspace.folder, *self.workspace.folder.parents):
-            if folder.is_relative_to(Path.home()) and Path.home().name.startswith("taskyard-test."):
-                folder.chmod(0o755)
 
 
 def replies(usage):
