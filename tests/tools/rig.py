@@ -1,17 +1,21 @@
 """One real tool, its model stand-in, and a workspace in which to use them."""
 
+import io
 import os
 import pwd
 import shutil
+import zipfile
 from pathlib import Path
 
-from taskyard.v1 import log_pb2
+import pytest
+
+from taskyard.v1 import log_pb2, work_pb2
 from tests.support.ordinary_user import let_others_pass
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.tools.dialects import TOKENS_IN, TOKENS_OUT
 from tests.tools.model import Model
-from tests.tools.setups import SETUPS
+from tests.tools.setups import KEY, SETUPS
 
 PATIENCE = 200  # OpenClaw takes a minute to start on a busy machine
 
@@ -91,6 +95,28 @@ class Rig:
 
     def notices(self, task):
         return self.logged(task, log_pb2.LOG_KIND_NOTICE)
+
+    def has_saved(self, task, said):
+        """Whether the latest checkpoint holds uncommitted files, and a session with that text, if given."""
+        client = self.workspace.client
+        checkpoints = client.work.ListCheckpoints(work_pb2.ListCheckpointsRequest(task=task.id)).checkpoints
+        assert checkpoints
+        assert checkpoints[0].work.repositories[0].snapshot_commit
+        if said is None:
+            return True
+        assert checkpoints[0].session_id
+        client.download(checkpoints[0].id, "session", part := io.BytesIO())
+        with zipfile.ZipFile(part) as archive:
+            session = b"".join(map(archive.read, archive.namelist()))
+        if KEY.encode() in session:
+            pytest.fail("The checkpoint holds the tool's key.")
+        return said.encode() in session
+
+    def _let_others_pass(self):
+        """Open the way through the test's own temporary folders, which lie under its HOME."""
+        for folder in (self.workspace.folder, *self.workspace.folder.parents):
+            if folder.is_relative_to(Path.home()) and Path.home().name.startswith("taskyard-test."):
+                folder.chmod(0o755)
 
 
 def replies(usage):

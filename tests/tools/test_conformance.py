@@ -1,23 +1,21 @@
 """What every real tool must do through the real services. Each slow run shows several things."""
 
 import asyncio
-import io
 import shutil
-import zipfile
 
 import psutil
 import pytest
 
 from taskyard.runtime_agent.providers import detect
 from taskyard.runtime_agent.system.account import Account
-from taskyard.v1 import issue_pb2, log_pb2, work_pb2
+from taskyard.v1 import issue_pb2, log_pb2
 from taskyard.v1 import task_pb2 as tasks
 from tests.support.processes import is_alive
 from tests.support.terminal import Terminal
 from tests.support.waiting import eventually
 from tests.tools.model import Hang, Say, Shell
 from tests.tools.rig import PATIENCE, replies
-from tests.tools.setups import KEY, SETUPS
+from tests.tools.setups import SETUPS
 
 every_tool = pytest.mark.parametrize("tool", SETUPS)
 
@@ -152,7 +150,7 @@ def test_work_moves_to_another_machine(tool, make_rig, make_cluster):
     lost = rig.runtime("a")
     rig.create_agent()
     _, interrupted = work_until_the_model_hangs(rig, repository)
-    eventually(lambda: _is_saved(rig, interrupted), timeout=PATIENCE)
+    eventually(lambda: rig.has_saved(interrupted, None if tool in SESSION_STAYS else WORD), timeout=PATIENCE)
 
     lost.kill()
     lost.wait_for_descendants()
@@ -186,23 +184,6 @@ def test_every_tool_is_found_with_its_version(installed, lab):
     }
 
     assert found == {tool: (installed / tool).readlink().parts[1].removeprefix(f"{tool}-") for tool in SETUPS}
-
-
-def _is_saved(rig, task):
-    """Whether the latest checkpoint holds the new file and, if the session can move, the tool's result."""
-    client = rig.workspace.client
-    checkpoints = client.work.ListCheckpoints(work_pb2.ListCheckpointsRequest(task=task.id)).checkpoints
-    assert checkpoints
-    assert checkpoints[0].work.repositories[0].snapshot_commit
-    if rig.tool in SESSION_STAYS:
-        return True
-    assert checkpoints[0].session_id
-    client.download(checkpoints[0].id, "session", part := io.BytesIO())
-    with zipfile.ZipFile(part) as archive:
-        session = b"".join(map(archive.read, archive.namelist()))
-    if KEY.encode() in session:
-        pytest.fail("The checkpoint holds the tool's key.")
-    return WORD.encode() in session
 
 
 def _name(process):
