@@ -20,8 +20,9 @@ run: $(READY) ## Start Taskyard on SQLite
 demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI account
 	$(BIN)/python docs/examples/demo/demo.py
 
+# Files are handed out in this order, the slowest first, so that no worker is left with a long one at the end.
 test: $(READY) ## Run the tests that need only Python and git
-	$(PYTEST) -n 4 --dist loadfile tests/system tests/store tests/unit
+	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder tests/system tests/store tests/unit
 
 test-faults: $(READY) ## Kill, freeze and cut off runtimes and services, one fault at a time
 	$(PYTEST) -n 4 tests/faults

@@ -1,5 +1,6 @@
 """Fixtures for every suite. `docs/testing.md` describes them."""
 
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -22,6 +23,12 @@ def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Modules and collected tests stay to the end, so the garbage collector need not keep visiting them.
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import signal
 import sys
 import threading
 
+from taskyard.rpc.loading import quick_imports
+
 SERVICES = ("task-store", "scheduler", "gateway", "runtime-agent")
 LIFELINE = "TASKYARD_LIFELINE"  # under `up`, a pipe that ends when `up` does
 
@@ -20,7 +22,9 @@ def serve(service: str, arguments: list[str]) -> int:
     if pipe := int(os.environ.pop(LIFELINE, 0)):
         os.set_inheritable(pipe, False)
         threading.Thread(target=_die_with_supervisor, args=[pipe], daemon=True).start()
-    return int(entry_points(group="taskyard.services")[service].load()(arguments))
+    with quick_imports():
+        main = entry_points(group="taskyard.services")[service].load()
+    return int(main(arguments))
 
 
 def command_line(service: str, *arguments: str) -> list[str]:

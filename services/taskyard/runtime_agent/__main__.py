@@ -1,5 +1,8 @@
 import sys
 
-from taskyard.runtime_agent.main import main
+from taskyard.rpc.loading import quick_imports
+
+with quick_imports():
+    from taskyard.runtime_agent.main import main
 
 sys.exit(main(sys.argv[1:]))
