@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import hypothesis
 import pytest
 
+from taskyard.runtime_agent.system.processes import guarded
 from tests.support.cluster import PATIENT_TIMINGS, SHORT_TIMINGS, Cluster
 from tests.support.lab import Lab, forget_own_settings, open_labs
 from tests.support.postgres import NO_POSTGRES, any_postgres, scratch_database
@@ -36,6 +37,13 @@ def lab(tmp_path_factory):
     """A small environment with no service in it."""
     with Lab(tmp_path_factory.mktemp("lab")) as lab:
         yield lab
+
+
+@pytest.fixture(scope="session")
+def shared_guard():
+    """Lets the runtime's code, called in this process, start its helper programs, such as git."""
+    with guarded() as guard:
+        yield guard
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ import psutil
 from taskyard.core.limits import MIB
 from taskyard.rpc.channels import Endpoint
 from taskyard.runtime_agent.files import WorkFolders
+from taskyard.runtime_agent.system.processes import guarded
 from taskyard.v1.runtime_stream_pb2 import Assignment
 
 CHANGED_FILES = 10
@@ -73,7 +74,8 @@ def _small_change(workspace, file_count):
         changed = checkpoint.work.repositories[0].task_changes.files_changed
         return figures | {"changed_files": changed, "checkpoint_bytes": sum(p.size for p in checkpoint.parts)}
 
-    figures = asyncio.run(take_two())
+    with guarded():
+        figures = asyncio.run(take_two())
     workspace.close()
     return figures
 
@@ -121,7 +123,7 @@ def _memory_growth(services):
             for name, process in processes.items():
                 with suppress(psutil.NoSuchProcess):
                     growth[name] = max(growth[name], process.memory_info().rss - before[name])
-                    for child in process.children():
+                    for child in process.children(recursive=True):
                         if child.cmdline()[:1] == ["git"]:
                             growth["git"] = max(growth["git"], child.memory_info().rss)
 

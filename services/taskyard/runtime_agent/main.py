@@ -1,6 +1,5 @@
 """Starts the runtime-agent."""
 
-import contextlib
 from collections.abc import Sequence
 
 import structlog
@@ -16,7 +15,7 @@ from taskyard.runtime_agent.service.check import print_check, shortcomings
 from taskyard.runtime_agent.service.runtime import Runtime
 from taskyard.runtime_agent.service.settings import Settings
 from taskyard.runtime_agent.system.account import Account
-from taskyard.runtime_agent.system.processes import GuardClient
+from taskyard.runtime_agent.system.processes import guarded
 
 log = structlog.get_logger()
 
@@ -37,7 +36,7 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     environment = Environment(account, account.home(data.spare_home), settings.allow_secret)
     for shortcoming in shortcomings(settings, account, environment):
         log.warning("some tasks will fail", reason=shortcoming)
-    with contextlib.closing(GuardClient(await data.outlast_old_tools())) as guard:
+    with guarded(await data.outlast_old_tools()) as guard:
         async with scheduler.aio_channel() as channel:
             work_folders = WorkFolders(data.files, data.runtime_id, channel, token, account.other)
             machine = Machine(scheduler, token, account, data, environment, guard, work_folders)

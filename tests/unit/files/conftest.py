@@ -21,7 +21,7 @@ def programs(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def yard(tmp_path):
+def yard(tmp_path, shared_guard):
     with asyncio.Runner() as runner:
         yard = Yard(tmp_path, runner)
         yield yard

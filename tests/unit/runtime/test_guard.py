@@ -1,6 +1,8 @@
 import asyncio
 import functools
 import os
+import select
+import stat
 import subprocess
 import sys
 
@@ -9,9 +11,10 @@ import pytest
 
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.lease import FOREVER, Lease, now
-from taskyard.runtime_agent.system.processes import GuardClient, Interrupted, Processes
+from taskyard.runtime_agent.system.process import Interrupted, Overdue
+from taskyard.runtime_agent.system.processes import GuardClient, Processes
 from tests.support.processes import is_alive
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to an ancestor")
 
@@ -138,13 +141,13 @@ async def test_renewals_may_come_while_a_program_starts(guard):
 @in_a_loop
 async def test_a_renewal_that_comes_after_the_keepers_end_does_not_cost_the_exit_code(guard):
     processes = Processes(guard, Account(), Lease(FOREVER))
-    process = await shell(processes, "echo $PPID; read go; exit 7")
-    keeper = psutil.Process(int(await process.stdout.readline()))
-    guard_process = keeper.parent()
+    process = await shell(processes, "read go; exit 7")
+    news = select.poll()
+    news.register(process.keeper._news, select.POLLHUP)
     process.stdin.write(b"\n")
 
-    # The loop gets no turn until the guard has closed the leash, so the keeper's news lies unread.
-    eventually(lambda: len(guard_process.net_connections("unix")) == 1)
+    # The loop gets no turn until the keeper has closed its pipes, so its news lies unread.
+    assert news.poll(PATIENCE * 1000)
     processes.pass_on_lease()
 
     assert await process.wait() == 7
@@ -201,3 +204,76 @@ async def test_programs_leave_no_open_file_in_the_runtime(guard):
     await processes.close()
 
     await until(lambda: psutil.Process().num_fds() <= before)
+
+
+def helper(processes, script, seconds=600):
+    return processes.helper(
+        ["sh", "-c", script], "/", {"PATH": os.defpath}, account=Account(), seconds=seconds
+    )
+
+
+async def run_helper(processes, script, **limits):
+    async with helper(processes, script, **limits) as process:
+        return await process.wait()
+
+
+@in_a_loop
+async def test_a_helper_and_its_descendants_end_at_its_deadline(guard):
+    async with helper(Processes(guard, Account(), Lease(FOREVER)), ESCAPES, seconds=2) as process:
+        family = [int(await process.stdout.readline()) for _ in range(2)]
+
+        with pytest.raises(Overdue, match="sh did not end within 2 seconds"):
+            await process.wait()
+        assert not any(map(is_alive, family))
+
+
+@in_a_loop
+async def test_a_helper_ends_when_its_caller_leaves(guard):
+    async with helper(Processes(guard, Account(), Lease(FOREVER)), ESCAPES) as process:
+        family = [int(await process.stdout.readline()) for _ in range(2)]
+
+    assert not any(map(is_alive, family))
+
+
+@in_a_loop
+async def test_winding_up_spares_a_helper_that_works_but_not_for_ever(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    processes.wind_up(seconds=2.5, idle_seconds=1)
+
+    with pytest.raises(Interrupted, match="ran out of time"):
+        await run_helper(processes, "while :; do :; done")
+
+
+@in_a_loop
+async def test_once_a_helper_has_hung_in_winding_up_no_other_starts(guard):
+    processes = Processes(guard, Account(), Lease(FOREVER))
+    processes.wind_up(seconds=600, idle_seconds=0.5)
+
+    for script in ("exec sleep 600", "true"):
+        with pytest.raises(Interrupted, match="made no progress"):
+            await run_helper(processes, script)
+
+
+@in_a_loop
+async def test_winding_up_does_not_wait_for_a_lease(guard, tmp_path):
+    processes = Processes(guard, Account(), Lease(0))
+    processes.wind_up(seconds=600, idle_seconds=600)
+
+    with pytest.raises(Interrupted):
+        await run_helper(processes, f"touch {tmp_path / 'ran'}")
+    assert not (tmp_path / "ran").exists()
+
+
+@in_a_loop
+async def test_no_socket_is_passed_to_the_guard(guard, monkeypatch):
+    """macOS can shut down a socket that its sender closes before it has arrived. It leaves pipes alone."""
+    passed, request_keeper = [], guard.request_keeper
+
+    def note(files):
+        passed.extend(os.fstat(file).st_mode for file in files)
+        request_keeper(files)
+
+    monkeypatch.setattr(guard, "request_keeper", note)
+
+    assert await run_helper(Processes(guard, Account(), Lease(FOREVER)), "exit 3") == 3
+    assert set(map(stat.S_IFMT, passed)) == {stat.S_IFIFO}

@@ -12,6 +12,7 @@ import pytest
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints
 from taskyard.runtime_agent.providers import Job
 from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.runtime_stream_pb2 import Welcome
 from taskyard.v1.work_pb2 import Checkpoint, Work
@@ -33,7 +34,11 @@ def pack_final(path, account):
         return Work(commit="described")
 
     checkpoints = Checkpoints(
-        attempt=SimpleNamespace(journal=SimpleNamespace(path=path), report_unsaved=seen.unsaved.append),
+        attempt=SimpleNamespace(
+            packers=Processes(None, account, None),
+            journal=SimpleNamespace(path=path),
+            report_unsaved=seen.unsaved.append,
+        ),
         machine=SimpleNamespace(account=account, guard=None, terms=Welcome()),
         folder=SimpleNamespace(session=None, pack=pack, describe=describe),
         job=Job(Agent(provider="claude"), path, path, {}, path, "Work.", session_id="s1"),

@@ -12,12 +12,16 @@ from taskyard.runtime_agent.files import NotSaved
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.reports.journal import Journal
 from taskyard.runtime_agent.reports.spool import Spool
-from taskyard.runtime_agent.system.lease import Lease
+from taskyard.runtime_agent.system.lease import FOREVER, Lease
 from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.common_pb2 import AttemptRef
 from taskyard.v1.runtime_stream_pb2 import Finished, Outcome, Report, Unsaved
 
 log = structlog.get_logger()
+
+# After a stop, git may go on committing and packing the work for this long, unless it hangs.
+WIND_UP_SECONDS = 110
+_HUNG_SECONDS = 5
 
 
 class Attempt:
@@ -26,7 +30,12 @@ class Attempt:
         self.lease = lease
         self.journal = Journal(machine.data.attempts, ref)
         self.spool = Spool(self.journal.reports, ref, on_news)
+        # The set-up commands, the tool and the check, which a stop ends at once.
         self.processes = Processes(machine.guard, machine.account, lease)
+        # The runtime's own programs, such as git, which may finish their work after a stop.
+        self.helpers = Processes(machine.guard, machine.account, lease)
+        # Packing the last checkpoint changes nothing outside the data folder, so it needs no lease.
+        self.packers = Processes(machine.guard, machine.account, Lease(FOREVER))
         # How it is to end, once something other than its own work has decided that.
         self.verdict: asyncio.Future[Finished] = asyncio.get_running_loop().create_future()
         self.concluded = False  # its processes are gone, and its outcome would survive a restart
@@ -35,10 +44,13 @@ class Attempt:
     def renew(self, deadline: float) -> None:
         self.lease.renew(deadline)
         self.processes.pass_on_lease()
+        self.helpers.pass_on_lease()
 
     def stop(self, verdict: Finished) -> None:
         if not self.verdict.done():
             self.verdict.set_result(verdict)
+            for group in (self.helpers, self.packers):
+                group.wind_up(WIND_UP_SECONDS, _HUNG_SECONDS)
 
     def recover(self) -> Finished | None:
         """How an earlier process's attempt ended; None if its last report is spooled already."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -17,7 +16,9 @@ from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.providers import PROVIDERS, Job
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.lease import FOREVER, Lease
+from taskyard.runtime_agent.system.process import Interrupted
 from taskyard.runtime_agent.system.processes import Processes
+from taskyard.runtime_agent.system.removal import remove_tree
 from taskyard.v1.work_pb2 import Checkpoint, Work
 
 log = structlog.get_logger()
@@ -32,7 +33,7 @@ async def scratch_folder(attempt: Attempt, owner: Account) -> AsyncIterator[Path
         owner.give(path)
         yield path
     finally:
-        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+        await asyncio.to_thread(remove_tree, path)
 
 
 class Checkpoints:
@@ -62,11 +63,17 @@ class Checkpoints:
                 if not unsaved:
                     self._attempt.report_unsaved(error)
                 unsaved = True
+            except Interrupted:
+                return
             except Exception:
                 log.exception("no checkpoint was taken; the next is tried in its turn")
 
     async def pack_final(self) -> Work | None:
         """The state of the files, which names the checkpoint to upload if one could be packed."""
+        with self._attempt.packers.as_current():
+            return await self._pack_or_describe()
+
+    async def _pack_or_describe(self) -> Work | None:
         try:
             if checkpoint := await self._pack(final=True):
                 return checkpoint.work
@@ -74,7 +81,9 @@ class Checkpoints:
             self._attempt.report_unsaved(error)
         except OSError as error:
             self._attempt.report_unsaved(NotSaved(f"no checkpoint could be taken ({error.strerror})"))
-        with contextlib.suppress(FilesError, DiskFault, OSError):
+        except Interrupted as error:
+            self._attempt.report_unsaved(NotSaved(f"no checkpoint could be taken ({error})"))
+        with contextlib.suppress(FilesError, DiskFault, OSError, Interrupted):
             return await self._folder.describe()
         return None
 

@@ -83,6 +83,10 @@ class HeldAttempts:
             if key in listed and key in still_ours:
                 attempt.renew(deadline)
             elif key in listed:
+                # An ended attempt blocks its line of work until we report its end or go offline. So if it
+                # has never been without a lease, it has no successor, and may still publish its work.
+                if not attempt.lease.lapsed:
+                    attempt.renew(deadline)
                 attempt.stop(endings.stopped("The attempt is no longer this runtime's."))
             elif attempt.lease.deadline < deadline:
                 self.beat_now()

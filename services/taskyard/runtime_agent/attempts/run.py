@@ -18,7 +18,7 @@ from taskyard.runtime_agent.files import DiskFault, FilesError, Folder
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.reports.transcript import Transcript
-from taskyard.runtime_agent.system.processes import GuardFailed, Interrupted
+from taskyard.runtime_agent.system.process import GuardFailed, Interrupted
 from taskyard.runtime_agent.system.storage import disk_fault
 from taskyard.v1 import runtime_stream_pb2 as stream
 from taskyard.v1 import task_pb2 as task
@@ -68,7 +68,9 @@ class Run:
     async def to_end(self) -> stream.Finished:
         async with self._resources:
             self._resources.callback(self._transcript.flush)
-            self._resources.push_async_callback(self._attempt.processes.close)
+            self._resources.enter_context(self._attempt.helpers.as_current())
+            for group in (self._attempt.packers, self._attempt.helpers, self._attempt.processes):
+                self._resources.push_async_callback(group.close)
             finished = await self._judge(self._work())
             if finished.message not in ("", self._tools_complaint):
                 self._transcript.notice(finished.message, is_error=finished.outcome == stream.OUTCOME_FAILED)
@@ -208,7 +210,7 @@ class Run:
         """Put it on the branch for people to see, unless another attempt is to go on from it."""
         lost = finished.outcome == stream.OUTCOME_STOPPED and self._attempt.lease.lapsed
         if finished.outcome in (stream.OUTCOME_FAILED, stream.OUTCOME_STOPPED) and not lost:
-            with contextlib.suppress(FilesError, DiskFault, OSError):
+            with contextlib.suppress(FilesError, DiskFault, OSError, Interrupted):
                 await self._folder.commit()
                 for notice in await self._folder.publish(completed=False):
                     self._transcript.notice(notice)

@@ -10,7 +10,8 @@ from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.providers import Job
 from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.reports.transcript import Transcript
-from taskyard.runtime_agent.system.processes import Process, Processes
+from taskyard.runtime_agent.system.process import Process
+from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1 import log_pb2
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.runtime_stream_pb2 import Report, Session, Started

@@ -3,12 +3,11 @@
 import asyncio
 import os
 import re
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
-from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed
-from taskyard.runtime_agent.files.programs import Runner, User, plain_environment
+from taskyard.runtime_agent.files.errors import FilesError
+from taskyard.runtime_agent.files.programs import User
+from taskyard.runtime_agent.system.removal import remove_tree
 
 
 def is_plain(name: str) -> bool:
@@ -35,8 +34,5 @@ def make_folder(path: Path, owner: User = None) -> None:
 
 
 async def remove(path: Path) -> None:
-    await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
-    if path.exists() and os.geteuid():  # some build tools leave read-only folders, which only root can empty
-        with suppress(ProgramFailed):
-            await Runner(None, plain_environment(None)).run("chmod", "-R", "u+rwX", path)
-        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+    """Remove the folder and all in it, as far as that is possible, without holding up the event loop."""
+    await asyncio.to_thread(remove_tree, path)

@@ -32,6 +32,10 @@ class ProgramFailed(Exception):
     """Git or a helper failed. It holds the program's own words, and stays inside this package."""
 
 
+class ProgramTimedOut(ProgramFailed):
+    """The program was ended at a limit of time, so its failure is no answer to what it was asked."""
+
+
 @contextmanager
 def trying_to(action: str) -> Iterator[None]:
     """Turn a program's or the disk's failure into a sentence that starts with what was tried.

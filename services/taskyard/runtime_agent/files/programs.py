@@ -1,11 +1,11 @@
-"""Running git and its helpers: as the right user, without prompts, and never for ever."""
+"""Running git and its helpers: as the right user, without prompts, under the guard and with a deadline."""
 
 import asyncio
+import copy
 import os
 import pwd
 import re
 import shutil
-import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +13,11 @@ from typing import IO
 
 from taskyard.core import limits
 from taskyard.core.text import shorten
-from taskyard.runtime_agent.files.errors import DISK_ERRORS, ProgramFailed
+from taskyard.rpc.concurrency import together
+from taskyard.runtime_agent.files.errors import DISK_ERRORS, ProgramFailed, ProgramTimedOut
 from taskyard.runtime_agent.system.account import Account
+from taskyard.runtime_agent.system.process import Overdue
+from taskyard.runtime_agent.system.processes import Processes
 
 User = pwd.struct_passwd | None  # None is the runtime's own
 Sink = Callable[[bytes], object]
@@ -92,13 +95,18 @@ def _lies_with(user: User, folder: str) -> bool:
 
 
 class Runner:
-    """Runs programs as one user."""
+    """Runs programs as one user, in the caller's `Processes.current()`.
+
+    So a program is frozen while its attempt has no lease, and once the attempt is stopped, any call may
+    raise Interrupted. Whatever a program leaves running is ended with it.
+    """
 
     def __init__(self, user: User, environment: Mapping[str, str]) -> None:
         self.user = user
         self.environment = {**environment, **_QUIET}
 
     def finds(self, program: str) -> bool:
+        """Whether the program is on this runner's PATH."""
         return bool(shutil.which(program, path=self.environment.get("PATH")))
 
     async def run(
@@ -106,44 +114,42 @@ class Runner:
         *argv: str | Path,
         stdin: bytes | IO[bytes] = b"",
         sink: Sink | None = None,
+        warnings: Sink | None = None,
         cwd: Path = Path("/"),
     ) -> bytes:
-        """Return what the program prints, or hand that to `sink`, which may raise to stop it."""
-        process = await asyncio.create_subprocess_exec(
-            *argv,
-            stdin=asyncio.subprocess.PIPE if isinstance(stdin, bytes) else stdin,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            cwd=cwd,
-            env=self.environment,
-            umask=0o022,
-            start_new_session=True,  # no terminal to prompt on, and one group to kill
-            **Account(self.user).spawn_options,
-        )
-        assert process.stdout
-        assert process.stderr
-        if process.stdin and isinstance(stdin, bytes):
-            process.stdin.write(stdin)
-            process.stdin.close()
+        """Return what the program prints, or hand that to `sink`, which may raise to stop it.
+
+        `warnings` gets its standard error, whether it succeeds or fails.
+        """
         output = bytearray()
-        complaints = asyncio.create_task(process.stderr.read())
+        helper = Processes.current().helper(
+            [os.fspath(word) for word in argv],
+            cwd,
+            self.environment,
+            account=Account(self.user),
+            seconds=PATIENCE_SECONDS,
+            stdin=None if isinstance(stdin, bytes) else stdin,
+        )
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                while chunk := await process.stdout.read(limits.CHUNK_BYTES):
-                    (sink or output.extend)(chunk)
-                status, said = await process.wait(), (await complaints).decode(errors="replace")
-        except BaseException as error:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            complaints.cancel()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.gather(process.stdout.read(), process.wait()), 5)
-            if isinstance(error, TimeoutError):
-                raise ProgramFailed(f"{argv[0]} did not end within {PATIENCE_SECONDS} seconds") from None
-            raise
+            async with helper as process:
+                if isinstance(stdin, bytes):
+                    process.stdin.write(stdin)
+                    process.stdin.close()
+                reading = _pour(process.stdout, sink or output.extend)
+                _, complaints = await together(reading, process.stderr.read())
+                status, said = await process.wait(), complaints.decode(errors="replace")
+        except Overdue as error:
+            raise ProgramTimedOut(str(error)) from None
+        if warnings:
+            warnings(complaints)
         if status:
             raise _failure(said or f"{argv[0]} ended with status {status}")
         return bytes(output)
+
+
+async def _pour(source: asyncio.StreamReader, sink: Sink) -> None:
+    while chunk := await source.read(limits.CHUNK_BYTES):
+        sink(chunk)
 
 
 def _failure(said: str) -> Exception:
@@ -163,15 +169,30 @@ class Git:
         self.runner = runner
         self._options = options
 
-    def with_index(self, index: Path) -> "Git":
-        environment = {**self.runner.environment, "GIT_INDEX_FILE": str(index)}
-        return Git(Runner(self.runner.user, environment), *self._options)
+    def with_environment(self, **variables: str) -> "Git":
+        """The same repository and user, with these variables added."""
+        runner = copy.copy(self.runner)
+        runner.environment = {**runner.environment, **variables}
+        return Git(runner, *self._options)
 
-    async def run(self, *args: str | Path, stdin: bytes | IO[bytes] = b"", sink: Sink | None = None) -> bytes:
+    def with_index(self, index: Path) -> "Git":
+        """The same repository, with another index file."""
+        return self.with_environment(GIT_INDEX_FILE=str(index))
+
+    async def run(
+        self,
+        *args: str | Path,
+        stdin: bytes | IO[bytes] = b"",
+        sink: Sink | None = None,
+        warnings: Sink | None = None,
+    ) -> bytes:
+        """Run a git command, as `Runner.run` does."""
         flags = [word for setting in _SETTINGS for word in ("-c", setting)]
-        return await self.runner.run("git", *flags, *self._options, *args, stdin=stdin, sink=sink)
+        argv = ("git", *flags, *self._options, *args)
+        return await self.runner.run(*argv, stdin=stdin, sink=sink, warnings=warnings)
 
     async def text(self, *args: str | Path, stdin: bytes = b"") -> str:
+        """What the command prints, without the white space around it."""
         return (await self.run(*args, stdin=stdin)).decode(errors="replace").strip()
 
     async def paths(self, *args: str) -> list[str]:
@@ -182,6 +203,8 @@ class Git:
         """The answer of a command that says no by failing; empty for no."""
         try:
             return await self.text(*args)
+        except ProgramTimedOut:
+            raise
         except ProgramFailed:
             return ""
 
@@ -190,4 +213,5 @@ class Git:
         return await self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
     async def contains(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors."""
         return tip == commit or await self.ask("merge-base", "--end-of-options", tip, commit) == commit

@@ -21,6 +21,7 @@ def _prctl(option: int, value: int) -> None:
 
 
 def die_with_parent() -> None:
+    """Have Linux kill this process when its parent ends. Elsewhere it does nothing."""
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
@@ -59,7 +60,8 @@ class Descendants:
 
     def __init__(self) -> None:
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        self._seen: list[psutil.Process] = []  # where orphans leave the tree, only memory finds them
+        # Outside Linux an orphan leaves our tree, so only an earlier scan can find it again.
+        self._seen: list[psutil.Process] = []
 
     def scan(self, sparing: Container[int] = ()) -> list[psutil.Process]:
         """The living ones, parents first, but for the children in `sparing` and what is beneath those."""
@@ -69,6 +71,22 @@ class Descendants:
                     self._seen += [child, *child.children(recursive=True)]
         self._seen = list(filter(_is_alive, dict.fromkeys(self._seen)))
         return list(self._seen)
+
+    def cpu_seconds(self) -> dict[int, float]:
+        """The processor time that each has used, by its ID."""
+        used = {}
+        for process in self.scan():
+            with contextlib.suppress(psutil.Error):
+                used[process.pid] = sum(process.cpu_times())
+        return used
+
+    def wait_for_disk(self) -> bool:
+        """Whether any of those that the last scan found is waiting for a disk."""
+        for process in self._seen:
+            with contextlib.suppress(psutil.Error):
+                if process.status() == psutil.STATUS_DISK_SLEEP:
+                    return True
+        return False
 
     def signal(self, number: int, sparing: Container[int] = ()) -> set[psutil.Process]:
         """Signal them all, and return those that were reached.

@@ -1,4 +1,4 @@
-"""A keeper: it starts one program, and answers for everything that the program starts."""
+"""A keeper: it runs one program at a time, and answers for everything that the program starts."""
 
 import contextlib
 import errno
@@ -8,7 +8,7 @@ import select
 import signal
 import socket
 import subprocess
-from collections.abc import Sequence
+import time
 from typing import Any
 
 from taskyard.runtime_agent.guard.descendants import (
@@ -18,31 +18,74 @@ from taskyard.runtime_agent.guard.descendants import (
     die_with_parent,
     reap,
 )
+from taskyard.runtime_agent.guard.limits import Limits
 from taskyard.runtime_agent.system.lease import now
 
 GRACE_SECONDS = 3  # from SIGTERM to SIGKILL
-_TICK_SECONDS = 0.2  # timers stand still while the machine sleeps, so the clock is read this often
+_TICK_SECONDS = 0.2  # Timers stand still while the machine sleeps, so the clock is read this often.
 _ENDING_TICK_SECONDS = 0.05
-_LOOKS_BEFORE_GIVING_UP = 20  # on processes that we may not signal, such as those started through sudo
+# A keeper may not signal some processes, such as those started through sudo, and cannot wait for ever.
+_LOOKS_BEFORE_GIVING_UP = 20
+
+
+def receive_request(requests: socket.socket) -> list[int]:
+    """Wait for the files that come with a program, in the order of `Keeper`'s. Empty if the sender left."""
+    try:
+        return socket.recv_fds(requests, 1, 5)[1]
+    except ConnectionError:
+        return []
+
+
+def serve(requests: socket.socket) -> None:
+    """Keep one program after another, until the guard closes the socket or a process cannot be ended."""
+    descendants, exits = Descendants(), child_exits()
+    while files := receive_request(requests):
+        orders, news, *streams = files
+        if not Keeper(orders, news, streams, descendants, exits).run():
+            return
+        os.close(orders)
+        os.close(news)
+        with contextlib.suppress(ConnectionError):
+            requests.send(b"i")
 
 
 class Keeper:
-    def __init__(self, leash: socket.socket, streams: Sequence[int]) -> None:
-        self._leash = leash
+    """Keeps one program: it obeys the pipe `orders`, and reports on the pipe `news`.
+
+    `streams` become the program's standard input, output and error. `exits` is from `child_exits`.
+    """
+
+    def __init__(
+        self, orders: int, news: int, streams: list[int], descendants: Descendants, exits: int
+    ) -> None:
+        self._orders_pipe = orders
+        self._news_pipe = news
         self._streams = streams
-        self._descendants = Descendants()
-        self._exits = child_exits()
-        self._sources = [self._exits, leash.fileno()]
+        self._descendants = descendants
+        self._exits = exits
+        self._sources = [self._exits, orders]
         self._unread = b""
         self._orders: dict[str, Any] = {"lease": 0.0, "stop": False}
+        self._limits = Limits(self._orders, self._descendants)
         self._program: subprocess.Popen[bytes] | None = None
 
-    def run(self) -> None:
-        while self._lapsed() and not self._orders["stop"]:
+    def run(self) -> bool:
+        """Start the program once it has a lease, and end it in time. Return whether all of it is gone."""
+        while not self._must_end() and self._lapsed():
             self._listen(_TICK_SECONDS)
-        if not self._orders["stop"] and (program := self._start()):
+        program = None if self._orders["stop"] else self._start()
+        for stream in self._streams:
+            os.close(stream)
+        if program:
             self._watch(program)
             self._end_all()
+        return not self._any_left()
+
+    def _must_end(self) -> bool:
+        if not self._orders["stop"] and (why := self._limits.exceeded()):
+            self._orders["stop"] = True
+            self._tell(overdue=why)
+        return bool(self._orders["stop"])
 
     def _lapsed(self) -> bool:
         return bool(now() >= self._orders["lease"])
@@ -58,22 +101,22 @@ class Keeper:
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
-                preexec_fn=die_with_parent,  # the last resort, should keeper and guard be killed together
-                **self._orders["account"],
+                # This is the last resort if keeper and guard are both killed. It takes a slow fork, which
+                # is not worth its while for the short programs that have a deadline.
+                preexec_fn=None if "seconds" in self._orders else die_with_parent,
+                **self._orders["options"],
             )
             self._tell(started=True)
         except OSError as error:
             self._tell(errno=error.errno, filename=error.filename)
-        except ValueError:  # a NUL byte, or a variable's name with `=` in it
+        except ValueError:  # An argument holds a NUL byte, or a variable's name holds `=`.
             self._tell(errno=errno.EINVAL, filename=self._orders["argv"][0])
-        for stream in self._streams:
-            os.close(stream)
         return self._program
 
     def _watch(self, program: "subprocess.Popen[bytes]") -> None:
-        """Enforce the lease, until the program ends or must."""
+        """Enforce the lease and the limits, until the program ends or must be ended."""
         frozen = False
-        while program.returncode is None and not self._orders["stop"]:
+        while program.returncode is None and not self._must_end():
             if self._lapsed() != frozen:
                 frozen = not frozen
                 if frozen:
@@ -82,7 +125,10 @@ class Keeper:
                     self._descendants.signal(signal.SIGCONT)
             elif not ADOPTS_ORPHANS:
                 self._descendants.scan()
+            began = time.monotonic()
             self._listen(_TICK_SECONDS if frozen else min(_TICK_SECONDS, self._orders["lease"] - now()))
+            if not frozen:
+                self._limits.count(time.monotonic() - began)
             self._reap(stopped=False)
 
     def _end_all(self) -> None:
@@ -109,18 +155,15 @@ class Keeper:
         ready, _, _ = select.select(self._sources, [], [], max(timeout, 0))
         if self._exits in ready:
             os.read(self._exits, 4096)
-        if self._leash.fileno() in ready:
-            try:
-                data = self._leash.recv(1 << 20)
-            except ConnectionError:
-                data = b""
+        if self._orders_pipe in ready:
+            data = os.read(self._orders_pipe, 1 << 16)
             *lines, self._unread = (self._unread + data).split(b"\n")
             for line in lines:
                 self._orders.update(json.loads(line))
-            if not data:  # the runtime is gone
-                self._sources.remove(self._leash.fileno())
+            if not data:  # The runtime is gone.
+                self._sources.remove(self._orders_pipe)
                 self._orders.update(lease=0.0, stop=True)
 
     def _tell(self, **news: object) -> None:
-        with contextlib.suppress(ConnectionError):
-            self._leash.sendall(json.dumps(news).encode() + b"\n")
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._news_pipe, json.dumps(news).encode() + b"\n")

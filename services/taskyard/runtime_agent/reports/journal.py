@@ -1,11 +1,11 @@
 """What the disk remembers of an attempt: that it was accepted, its reports, and how it ended."""
 
 import asyncio
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from taskyard.runtime_agent.system.removal import remove_tree
 from taskyard.runtime_agent.system.storage import sync_folder, write_durably
 from taskyard.v1.common_pb2 import AttemptRef
 from taskyard.v1.runtime_stream_pb2 import Finished
@@ -39,4 +39,4 @@ class Journal:
         return Finished.FromString(self._outcome.read_bytes()) if self._outcome.exists() else None
 
     def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self.path)

@@ -13,7 +13,8 @@ from taskyard.runtime_agent.attempts.held import SHUTTING_DOWN, HeldAttempts
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.service.connection import Connection
 from taskyard.runtime_agent.service.settings import Settings
-from taskyard.runtime_agent.system.lease import now
+from taskyard.runtime_agent.system.lease import FOREVER, Lease, now
+from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.runtime_stream_pb2 import Hello
 
 log = structlog.get_logger()
@@ -21,6 +22,7 @@ log = structlog.get_logger()
 _DETECT_SECONDS = 900  # for upgrades that leave the PATH as it was
 _CLEAN_SECONDS = 600
 _CLEAN_SECONDS_WHEN_FULL = 30
+_CLEAN_IDLE_SECONDS = 10  # A git that hangs in clean-up keeps the next task out of that folder.
 _HAND_OVER_SECONDS = 120  # for the last uploads and reports of a drain
 _RECONNECT_SECONDS = 3  # how long those wait for a scheduler that is out of reach
 
@@ -111,11 +113,12 @@ class Runtime:
             self._held.set_fault(await self._machine.fault(self._settings.min_free_disk))
 
     async def _clean(self) -> None:
+        machine, settings = self._machine, self._settings
+        impatient = Processes(machine.guard, machine.account, Lease(FOREVER), _CLEAN_IDLE_SECONDS)
         said: list[str] = []
         while True:
-            sentences = await self._machine.work_folders.clean(
-                self._settings.keep_files, self._settings.want_free_disk
-            )
+            with impatient.as_current():
+                sentences = await machine.work_folders.clean(settings.keep_files, settings.want_free_disk)
             for sentence in sentences:
                 if sentence not in said:
                     log.info("clean-up", result=sentence)

@@ -1,39 +1,49 @@
 """Running programs under the guard: the runtime's end of what `guard/__init__.py` describes."""
 
-import asyncio
 import contextlib
-import json
 import os
-import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import structlog
 
 from taskyard.runtime_agent.system.account import Account
-from taskyard.runtime_agent.system.lease import Lease
+from taskyard.runtime_agent.system.lease import FOREVER, Lease, now
+from taskyard.runtime_agent.system.process import Interrupted, Overdue, Process
 
 log = structlog.get_logger()
 
-
-class Interrupted(Exception):
-    """The attempt was stopped before its work was done."""
-
-
-class GuardFailed(Exception):
-    """No fault of the program's, and so no OSError, which would be taken for a missing tool."""
+_current: ContextVar["Processes"] = ContextVar("processes")
 
 
 class GuardClient:
-    """The guard process, and with it every keeper, holds `lock` until its programs are gone."""
+    """Starts the guard process, and asks it for keepers.
 
-    def __init__(self, lock: int) -> None:
-        self._lock = lock
+    The guard and every keeper inherit `lock`, and so hold it until their programs are gone.
+    """
+
+    def __init__(self, lock: int | None = None) -> None:
+        self._inherited = [] if lock is None else [lock]
         self._start()
+
+    def request_keeper(self, files: Sequence[int]) -> None:
+        """Hand over a keeper's two pipes, and its program's standard input, output and error."""
+        if self._process.poll() is not None:  # The keepers of a dead guard work on without it.
+            log.warning("the guard died; starting another", code=self._process.returncode)
+            self._requests.close()
+            self._start()
+        socket.send_fds(self._requests, [b"k"], files)
+
+    def close(self) -> None:
+        """Let the guard exit, which it does once its keepers have."""
+        self._requests.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
 
     def _start(self) -> None:
         self._requests, theirs = socket.socketpair()
@@ -42,170 +52,166 @@ class GuardClient:
                 [sys.executable, "-P", "-m", "taskyard.runtime_agent.guard"],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                pass_fds=[self._lock],
-                start_new_session=True,  # out of reach of what is sent to the runtime's group
+                pass_fds=self._inherited,
+                start_new_session=True,  # A signal to the runtime's process group must not reach it.
             )
-
-    def request_keeper(self, files: Sequence[int]) -> None:
-        if self._process.poll() is not None:  # its keepers work on without it
-            log.warning("the guard died; starting another", code=self._process.returncode)
-            self._requests.close()
-            self._start()
-        socket.send_fds(self._requests, [b"k"], files)
-
-    def close(self) -> None:
-        self._requests.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-
-
-class Process:
-    """One program and all that it starts."""
-
-    stdin: asyncio.StreamWriter
-
-    def __init__(self, leash: socket.socket) -> None:
-        self.stdout, self.stderr = asyncio.StreamReader(), asyncio.StreamReader()
-        # No transport: that would stop reading, and so lose the exit code, when an order came too late.
-        self._leash = leash
-        self._leash.setblocking(False)
-        self._orders: asyncio.Queue[bytes] = asyncio.Queue()
-        self._pipes: list[asyncio.BaseTransport] = []
-        self._news: dict[str, Any] = {}
-        self._answered, self._exited, self._gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._stopped_for_attempt: bool | None = None
-        self._listener = asyncio.create_task(self._listen())
-
-    @property
-    def interrupted(self) -> bool:
-        """Whether the attempt's stop ended it, whatever code it then exited with."""
-        return bool(self._stopped_for_attempt and self._news.get("stopped", True))
-
-    @property
-    def gone(self) -> bool:
-        return self._gone.is_set()
-
-    async def wait(self) -> int:
-        await self._exited.wait()
-        if self.interrupted:
-            await self._gone.wait()
-            raise Interrupted
-        return int(self._news.get("exit", -signal.SIGKILL))
-
-    async def stop(self) -> None:
-        self.ask_to_stop(for_attempt=False)
-        await self._gone.wait()
-
-    def ask_to_stop(self, for_attempt: bool) -> None:
-        if self._stopped_for_attempt is None:
-            self._stopped_for_attempt = for_attempt
-            self.order(stop=True)
-
-    def order(self, **orders: object) -> None:
-        if not self.gone:
-            self._orders.put_nowait(json.dumps(orders).encode() + b"\n")
-
-    async def connect(self, stdin: int, stdout: int, stderr: int) -> None:
-        loop = asyncio.get_running_loop()
-        files = [os.fdopen(stdin, "wb", 0), os.fdopen(stdout, "rb", 0), os.fdopen(stderr, "rb", 0)]
-        flow = asyncio.StreamReaderProtocol(asyncio.StreamReader())
-        writing, _ = await loop.connect_write_pipe(lambda: flow, files[0])
-        self.stdin = asyncio.StreamWriter(writing, flow, None, loop)
-        self._pipes.append(writing)
-        for reader, file in zip((self.stdout, self.stderr), files[1:], strict=True):
-            protocol = asyncio.StreamReaderProtocol(reader)
-            reading, _ = await loop.connect_read_pipe(lambda: protocol, file)  # noqa: B023
-            self._pipes.append(reading)
-
-    async def started(self) -> None:
-        await self._answered.wait()
-        if "errno" in self._news:
-            raise OSError(self._news["errno"], os.strerror(self._news["errno"]), self._news["filename"])
-        if self.interrupted and "started" not in self._news:
-            raise Interrupted
-        if "started" not in self._news:
-            raise GuardFailed("its guard could not start another process")
-
-    def close(self) -> None:
-        for pipe in self._pipes:
-            pipe.close()
-
-    async def _send_orders(self) -> None:
-        with contextlib.suppress(OSError):  # listening tells that the keeper has ended
-            while True:
-                await asyncio.get_running_loop().sock_sendall(self._leash, await self._orders.get())
-
-    async def _listen(self) -> None:
-        sending, unread = asyncio.create_task(self._send_orders()), b""
-        try:
-            with contextlib.suppress(ConnectionError):
-                while data := await asyncio.get_running_loop().sock_recv(self._leash, 4096):
-                    *lines, unread = (unread + data).split(b"\n")
-                    for line in lines:
-                        self._news.update(json.loads(line))
-                        self._answered.set()
-                    if "exit" in self._news:
-                        self._exited.set()
-        finally:
-            sending.cancel()
-            await asyncio.wait([sending])
-            self._leash.close()
-            for event in (self._answered, self._exited, self._gone):
-                event.set()
 
 
 class Processes:
-    """The programs that run under one lease, and are stopped together."""
+    """The programs that run under one lease, and are stopped together.
 
-    def __init__(self, guard: GuardClient, account: Account, lease: Lease) -> None:
+    With `idle_seconds`, a program is ended once it has used neither processor nor disk for that long.
+    """
+
+    def __init__(self, guard: GuardClient, account: Account, lease: Lease, idle_seconds: float = 0) -> None:
         self._guard = guard
         self._account = account
         self._lease = lease
+        self._limits = {"idle_seconds": idle_seconds} if idle_seconds else {}
         self._all: list[Process] = []
         self._stopping = False
+        self._why_stopping = ""
+
+    @staticmethod
+    def current() -> "Processes":
+        """The group in which helper programs, such as git, are to run; see `as_current`."""
+        return _current.get()
+
+    @contextlib.contextmanager
+    def as_current(self) -> Iterator[None]:
+        """Make this the current group within the block, and in the asyncio tasks that the block starts.
+
+        Attempts share the objects that run git, such as a repository's clone. So the lease that a command
+        runs under must come from the caller, however many calls lie between the two.
+        """
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
     @property
     def interrupted(self) -> bool:
+        """Whether `stop` cut any of the programs short."""
         return any(process.interrupted for process in self._all)
 
     async def spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Process:
-        """Start a program as soon as the lease allows. OSError if it cannot start."""
-        ours, theirs = socket.socketpair()
-        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
-        with theirs, contextlib.ExitStack() as handed_over:
-            for stream in (stdin, stdout, stderr):
-                handed_over.callback(os.close, stream)
-                self._account.give(stream)  # or it could not open /dev/stderr
-            process = Process(ours)
-            process.order(
-                argv=list(argv),
-                cwd=str(cwd),
-                env=dict(env),
-                account=self._account.spawn_options,
-                lease=self._lease.deadline,
-            )
-            self._all.append(process)
-            await process.connect(to_stdin, from_stdout, from_stderr)
-            if self._stopping:
-                process.ask_to_stop(for_attempt=True)
-                raise Interrupted
-            self._guard.request_keeper([theirs.fileno(), stdin, stdout, stderr])
-        await process.started()
-        return process
+        """Start a program as the tools' user, as soon as the lease allows. OSError if it cannot start."""
+        return await self._spawn(argv, cwd, env, self._account, None, {})
+
+    @contextlib.asynccontextmanager
+    async def helper(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        account: Account,
+        seconds: float,
+        stdin: IO[bytes] | None = None,
+    ) -> AsyncIterator[Process]:
+        """Run one of the runtime's own programs for at most `seconds`, and no longer than the block.
+
+        It raises Overdue at a limit of time, or Interrupted if that was set by `wind_up`.
+        """
+        try:
+            # Whatever the runtime's umask, the tools' user must be able to read what git writes.
+            process = await self._spawn(argv, cwd, env, account, stdin, {"seconds": seconds}, umask=0o022)
+            try:
+                yield process
+            finally:
+                await self._discard(process)
+        except Overdue as error:
+            if "until" not in self._limits:
+                raise
+            # No more are started, since the next command would most likely hang in the same way.
+            self._stopping, self._why_stopping = True, str(error)
+            raise Interrupted(self._why_stopping) from None
 
     def pass_on_lease(self) -> None:
-        for process in self._all:
-            process.order(lease=self._lease.deadline)
+        """Tell the keepers that the lease was renewed."""
+        self._order_all({"lease": self._lease.deadline})
+
+    def wind_up(self, seconds: float, idle_seconds: float) -> None:
+        """Let present and later programs run for `seconds` from now, while they have a lease and work."""
+        self._limits = {"until": now() + seconds, "idle_seconds": idle_seconds}
+        self._order_all(self._limits)
 
     async def stop(self) -> None:
         """End them all, and start no more."""
         self._stopping = True
         for process in self._all:
             process.ask_to_stop(for_attempt=True)
-        for process in self._all:
+        for process in list(self._all):
             await process.stop()
 
     async def close(self) -> None:
+        """Stop them all, and close their streams."""
         await self.stop()
         for process in self._all:
             process.close()
+
+    def _order_all(self, orders: dict[str, Any]) -> None:
+        for process in self._all:
+            process.keeper.send(orders)
+
+    async def _spawn(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        account: Account,
+        stdin: IO[bytes] | None,
+        limits: Mapping[str, float],
+        **options: int,
+    ) -> Process:
+        program = {"argv": list(argv), "cwd": str(cwd), "env": dict(env)}
+        orders = {**program, "options": account.spawn_options | options, **limits, **self._limits}
+        process = Process(argv[0])
+        self._all.append(process)
+        process.keeper.send(orders | {"lease": self._lease.deadline})
+        try:
+            await self._hand_over(process, account, stdin)
+            await process.started()
+        except BaseException:
+            await self._discard(process)
+            raise
+        return process
+
+    async def _hand_over(self, process: Process, account: Account, stdin: IO[bytes] | None) -> None:
+        with contextlib.ExitStack() as copies:
+            for end in process.keeper.keepers_ends:
+                copies.callback(os.close, end)
+
+            def pipe(our_mode: str) -> tuple[IO[bytes], int]:
+                reading, writing = os.pipe()
+                ours, theirs = (reading, writing) if our_mode == "rb" else (writing, reading)
+                copies.callback(os.close, theirs)
+                account.give(theirs)  # Otherwise another user could not open /dev/stderr.
+                return os.fdopen(ours, our_mode, 0), theirs
+
+            to_stdin, its_stdin = (None, stdin.fileno()) if stdin else pipe("wb")
+            (from_stdout, its_stdout), (from_stderr, its_stderr) = pipe("rb"), pipe("rb")
+            await process.connect(to_stdin, from_stdout, from_stderr)
+            if self._stopping:
+                process.ask_to_stop(for_attempt=True)
+                raise Interrupted(self._why_stopping)
+            self._guard.request_keeper([*process.keeper.keepers_ends, its_stdin, its_stdout, its_stderr])
+
+    async def _discard(self, process: Process) -> None:
+        try:
+            await process.stop()
+        finally:
+            process.close()
+        if not process.interrupted:  # `interrupted` must still find one that was.
+            self._all.remove(process)
+
+
+@contextlib.contextmanager
+def guarded(lock: int | None = None) -> Iterator[GuardClient]:
+    """Run a guard during the block. Helper programs that belong to no attempt run under it, with no lease."""
+    with (
+        contextlib.closing(GuardClient(lock)) as guard,
+        Processes(guard, Account(), Lease(FOREVER)).as_current(),
+    ):
+        yield guard
