@@ -20,14 +20,18 @@ BACKOFF = tenacity.wait_random_exponential(multiplier=0.05, max=1)
 def _with_request_id(request: Any) -> Any:
     if getattr(request, "request_id", None) != "":
         return request
-    stamped = copy.copy(request)  # the caller may send theirs again, and mean a second change
+    # A caller who sends the same object again means a second change, so theirs must not keep the ID.
+    stamped = copy.copy(request)
     stamped.request_id = uuid.uuid4().hex
     return stamped
 
 
 @dataclass
 class Calls:
-    """Takes the place of the channel beneath the generated stubs, which ask it for each method."""
+    """Stands in for the gRPC channel that the generated stubs are built on.
+
+    A stub asks its channel for a callable for each RPC. These add what every call gets.
+    """
 
     channel: grpc.Channel
     peer: str
@@ -37,10 +41,12 @@ class Calls:
     closed: bool = False
 
     def close(self) -> None:
+        """Close the channel. Calls that are under way end with `Cancelled`."""
         self.closed = True
         self.channel.close()
 
     def unary_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
+        """A callable for a plain call. It retries under one request ID while the server is unavailable."""
         method = self.channel.unary_unary(path, **codecs)
 
         def send(request: Any, timeout: float) -> Any:
@@ -59,6 +65,7 @@ class Calls:
         return call
 
     def stream_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
+        """A callable for an upload. It does not retry, because its requests can be read only once."""
         method = self.channel.stream_unary(path, **codecs)
 
         def call(requests: Iterator[Any], timeout: float | None = None) -> Any:
@@ -68,6 +75,7 @@ class Calls:
         return call
 
     def unary_stream(self, path: str, **codecs: Any) -> Callable[..., Iterator[Any]]:
+        """A callable for a stream of responses. Closing its iterator cancels the call."""
         method = self.channel.unary_stream(path, **codecs)
 
         def call(request: Any, timeout: float | None = None) -> Iterator[Any]:
@@ -84,7 +92,7 @@ class Calls:
     def _our_errors(self) -> Iterator[None]:
         try:
             yield
-        except (grpc.RpcError, ValueError) as error:  # the second is what a closed channel raises
+        except (grpc.RpcError, ValueError) as error:  # A closed channel raises ValueError.
             if self.closed:
                 raise Cancelled("The client has been closed.") from error
             if isinstance(error, grpc.RpcError):

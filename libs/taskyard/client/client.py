@@ -42,7 +42,7 @@ from taskyard.v1.workspace_pb2_grpc import WorkspaceServiceStub
 T = TypeVar("T")
 
 FINISHED = (task_pb2.TASK_STATUS_COMPLETED, task_pb2.TASK_STATUS_FAILED, task_pb2.TASK_STATUS_CANCELLED)
-WAIT_TIMEOUT = "WAIT_TIMEOUT"  # the reason of a DeadlineExceeded that the caller's own timeout caused
+WAIT_TIMEOUT = "WAIT_TIMEOUT"  # The reason in a DeadlineExceeded that the caller's own timeout caused.
 
 
 class Client:
@@ -101,18 +101,18 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Hang up. Watches in other threads end with `Cancelled`."""
+        """Close the connection. Watches in other threads end with `Cancelled`."""
         self._calls.close()
 
     def watch_log(self, task: str, *, cursor: str = "", timeout: float | None = None) -> Iterator[LogEntry]:
-        """A task's log after `cursor`, until the task has finished."""
+        """Yield a task's log entries after `cursor`, until the task has finished."""
         for batch in self.watch_task(task, cursor=cursor, timeout=timeout):
             yield from batch.entries
 
     def watch_task(
         self, task: str, *, cursor: str = "", timeout: float | None = None
     ) -> Iterator[WatchTaskLogResponse]:
-        """The same in batches, each with the task's status."""
+        """Like `watch_log`, but yield the entries in batches, each with the task's status."""
         request = WatchTaskLogRequest(task=task, cursor=cursor)
         for batch in self._resuming(lambda left: self.logs.WatchTaskLog(request, timeout=left), timeout):
             if batch.entries:
@@ -122,14 +122,14 @@ class Client:
     def watch_events(
         self, filter: EventFilter | None = None, *, cursor: str = "", timeout: float | None = None
     ) -> Iterator[Event]:
-        """Events after `cursor`, or from the first `next()` on, without end."""
+        """Yield events after `cursor`, without end. With no cursor, they begin at the first `next()`."""
         request = WatchEventsRequest(filter=filter, cursor=cursor)
         for batch in self._resuming(lambda left: self.events.WatchEvents(request, timeout=left), timeout):
             request.cursor = batch.cursor
             yield from batch.events
 
     def watch(self, read: Callable[[], T], filter: EventFilter, timeout: float | None = None) -> Iterator[T]:
-        """What `read` returns: at once, and again after events that pass the filter."""
+        """Yield what `read` returns: at once, and again after events that pass the filter."""
 
         def readings(left: float | None) -> Iterator[T]:
             return (read() for _ in self.events.WatchEvents(WatchEventsRequest(filter=filter), timeout=left))
@@ -137,7 +137,7 @@ class Client:
         return self._resuming(readings, timeout)
 
     def wait_for_task(self, task: str, timeout: float | None = None) -> Task:
-        """The task, once it has completed, failed for good or been cancelled."""
+        """Wait until the task has completed, failed for good or been cancelled, and return it."""
         found = self.tasks.GetTask(request := GetTaskRequest(task=task)).task
         if found.status in FINISHED:
             return found
@@ -148,7 +148,7 @@ class Client:
         return next(state for state in states if state.status in FINISHED)
 
     def wait_for_issue(self, issue: str | int, timeout: float | None = None) -> Issue:
-        """The issue, once nothing more will happen to it without a person."""
+        """Wait until nothing more will happen to the issue without a person, and return it."""
         found = self.issues.GetIssue(request := GetIssueRequest(issue=str(issue))).issue
         if found.settled:
             return found
@@ -156,7 +156,7 @@ class Client:
         return next(state for state in states if state.settled)
 
     def diff(self, *, task: str = "", issue: str | int = "") -> tuple[Work, bytes]:
-        """The whole patch of one task or of an issue, and the work that it describes."""
+        """Return the work of a task or an issue, and its whole patch."""
         request = GetDiffRequest(issue=str(issue)) if issue else GetDiffRequest(task=task)
         pieces = list(pages(self.work.GetDiff, request))
         return pieces[0].work, b"".join(piece.patch for piece in pieces)
@@ -195,7 +195,8 @@ class Client:
                         patience = math.inf
                         yield item
                 except DeadlineExceeded:
-                    patience = math.inf  # the next round tells whose deadline it was
+                    # If the caller's timeout has passed, the next round says so. If not, we go on.
+                    patience = math.inf
                     raise
 
     def _is_outage(self, error: BaseException) -> bool:

@@ -12,6 +12,8 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Connection:
+    """The server that a client calls, its token, and the workspace that it acts in."""
+
     endpoint: Endpoint
     token: str = field(repr=False)
     workspace: str
@@ -30,9 +32,10 @@ def resolve(
     tls_key: PathLike | None = None,
     allow_plaintext: bool = False,
 ) -> Connection:
+    """Take each value from its argument, else from its `TASKYARD_*` variable, else from the profile."""
     saved = Profile.load()
     server = _given("SERVER", server) or saved.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}"
-    saved = saved.switched_to(server)  # one server's token is never shown to another
+    saved = saved.switched_to(server)  # One server's token must never be sent to another.
     token = _given("TOKEN", token)
     files = (
         _given("TLS_CA", tls_ca) or saved.tls_ca,

@@ -26,7 +26,8 @@ _OUTPUT_ONLY = (
     *("id", "workspace_id", "create_time"),
     *("has_webhook", "next_times", "latest_run", "skips_in_a_row"),
 )
-_OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # which only double quotes keep as they are
+# YAML treats these as line breaks, and keeps them unchanged only inside double quotes.
+_OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
 def read_documents(data: bytes, source: str) -> list[Document]:
@@ -66,7 +67,7 @@ def _read(tree: syntax.Tree, position: int) -> Document:
 
 
 def write_documents(records: Iterable[Record]) -> str:
-    """YAML that `read_documents` reads back as the same records, less what only the server sets."""
+    """YAML that `read_documents` reads back as the same records, without the server's own fields."""
     trees = map(_document, records)
     return yaml.dump_all(trees, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
@@ -78,7 +79,7 @@ def write_json(records: Iterable[Record]) -> str:
 
 def _document(record: Record) -> dict[str, Any]:
     fields = [(field, value) for field, value in record.ListFields() if field.name not in _OUTPUT_ONLY]
-    fields.sort(key=lambda pair: pair[0].name == "nodes")  # settings read best above the long list
+    fields.sort(key=lambda pair: pair[0].name == "nodes")  # A workflow's long list of nodes goes last.
     return {"kind": record.DESCRIPTOR.name} | {field.name: _field(field, value) for field, value in fields}
 
 

@@ -26,7 +26,7 @@ _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000}
 
 
 class FieldError(ValueError):
-    """A value that does not fit, with the way to it: `node 'api'`, `review`, `by`."""
+    """A value that does not fit its field. `path` leads to the field: `node 'api'`, `review`, `by`."""
 
     def __init__(self, problem: str, *path: str) -> None:
         super().__init__(f"{', '.join(path)}: {problem}" if path else problem)
@@ -34,12 +34,14 @@ class FieldError(ValueError):
 
 
 def within(error: ValueError, place: str) -> FieldError:
+    """The same error, with `place` put at the front of its path."""
     if isinstance(error, FieldError):
         return FieldError(error.problem, place, *error.path)
     return FieldError(str(error), place)
 
 
 def is_map(field: Any) -> bool:
+    """Whether a protobuf field is a map."""
     return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 
@@ -67,7 +69,7 @@ def read_time(text: str) -> datetime:
 
 
 def write_duration(span: timedelta) -> str:
-    """Unlike `format_duration`, this never rounds."""
+    """Write a duration as `90s` or `2h`. Unlike `format_duration`, this never rounds."""
     milliseconds = span / timedelta(milliseconds=1)
     unit = next((unit for unit, size in _MILLISECONDS.items() if milliseconds % size == 0), "ms")
     return f"{milliseconds / _MILLISECONDS.get(unit, 1):.3f}".rstrip("0").rstrip(".") + unit

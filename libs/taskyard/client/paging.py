@@ -1,4 +1,4 @@
-"""Lists without pages."""
+"""Iterating over a list that the server returns in pages."""
 
 import copy
 from collections.abc import Callable, Iterator

@@ -49,7 +49,7 @@ def _mapping(pairs: Iterable[tuple[str, Tree]]) -> dict[str, Tree]:
 
 
 def _json_documents(text: str) -> Iterator[Tree]:
-    """YAML is almost a superset of JSON, but lacks surrogate pairs and one object a line."""
+    """Read JSON, which a YAML parser would refuse if it has surrogate pairs or one object a line."""
     decoder = json.JSONDecoder(object_pairs_hook=_mapping, parse_int=str, parse_float=str, parse_constant=str)
     end = 0
     while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
@@ -58,7 +58,10 @@ def _json_documents(text: str) -> Iterator[Tree]:
 
 
 class _YamlReader:
-    """Builds trees from the parser's events, and counts each alias at the size that it stands for."""
+    """Builds trees from the parser's events.
+
+    An alias counts towards the limits at its expanded size, so a small file cannot grow into a huge tree.
+    """
 
     def __init__(self, text: str) -> None:
         self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))

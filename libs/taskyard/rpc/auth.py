@@ -15,6 +15,7 @@ _HEADER_VALUE = re.compile(r"[\x21-\x7e]{0,512}")
 
 
 def call_metadata(token: str, workspace: str = "") -> Metadata:
+    """The metadata for an outgoing call. It refuses values that cannot travel in a header."""
     if not _HEADER_VALUE.fullmatch(token):
         raise Unauthenticated("The token has characters that no token has; copy it again.", "BAD_TOKEN")
     if not _HEADER_VALUE.fullmatch(workspace):

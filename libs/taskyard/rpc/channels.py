@@ -1,4 +1,7 @@
-"""Dialling: addresses, TLS and keepalive. The server's half of the keepalive terms is here too."""
+"""Opening gRPC channels: addresses, TLS and keepalive pings.
+
+The servers' options are here too, because both sides must agree on how often a client may ping.
+"""
 
 import ipaddress
 from dataclasses import dataclass
@@ -55,6 +58,7 @@ _CLIENT_OPTIONS: Options = [
 
 
 def split_address(address: str) -> tuple[str, int]:
+    """The host and the port of `HOST:PORT`."""
     host, _, port = address.strip().rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
         raise InvalidArgument(f"{address!r} is not an address; write it as HOST:PORT.")
@@ -62,6 +66,7 @@ def split_address(address: str) -> tuple[str, int]:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether `host` is `localhost` or a loopback address. No name is looked up."""
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -69,6 +74,7 @@ def is_loopback(host: str) -> bool:
 
 
 def read_pem(path: Path | None) -> bytes | None:
+    """The content of a key's or a certificate's file, or None if no file is named."""
     try:
         return path.read_bytes() if path else None
     except OSError as error:
@@ -110,7 +116,8 @@ class Endpoint:
         return grpc.aio.insecure_channel(self._target(), options)
 
     def _is_local(self) -> bool:
-        return all([is_loopback(split_address(part)[0]) for part in self.address.split(",")])  # noqa: C419
+        hosts = [split_address(part)[0] for part in self.address.split(",")]  # This validates every part.
+        return all(map(is_loopback, hosts))
 
     def _target(self) -> str:
         address = self.address.replace(" ", "")

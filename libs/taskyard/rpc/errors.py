@@ -13,26 +13,30 @@ DOMAIN = "taskyard"
 _DETAILS_KEY = "grpc-status-details-bin"
 # The sentence travels twice in the trailers, once percent-encoded, and clients refuse more than 8 KiB.
 _MESSAGE_BYTES = 1500
-# What grpcio puts in place of the status. The store reads an upload to its end before it refuses it.
+# grpcio reports this when a call ends while we write to it. That always means a broken connection and never
+# a refusal, because the store reads an upload to its end before it refuses it.
 _CUT_IN_MID_WRITE = "Internal error from Core"
 
 
 async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardError) -> NoReturn:
+    """End the call that is being served with this error."""
     code = grpc.StatusCode[error.code]
     status = status_pb2.Status(code=code.value[0], message=shorten(error.message, _MESSAGE_BYTES))
     status.details.add().Pack(error_details_pb2.ErrorInfo(domain=DOMAIN, reason=error.reason))
     try:
         await context.abort(code, status.message, ((_DETAILS_KEY, status.SerializeToString()),))
-    except grpc.aio.InternalError:  # no status can follow an unfinished write; the call is just cut off
+    except grpc.aio.InternalError:
+        # The caller has left, or a write is unfinished. No status can be sent, so the call is cancelled.
         raise asyncio.CancelledError from None
 
 
 def cut_off(peer: str) -> Unavailable:
+    """The error for a call to `peer` that broke off without a status. It is safe to try again."""
     return Unavailable(f"The call to {peer} was cut off; try again.", "UNREACHABLE")
 
 
 def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
-    """Translate a failed call, blocking or not. `peer` names the callee: "the scheduler at ADDRESS"."""
+    """Turn a failed gRPC call into our error. `peer` names the callee: "the scheduler at ADDRESS"."""
     code, details = error.code().name, error.details() or ""
     trailers: Any = error.trailing_metadata() or ()
     for key, value in trailers:
@@ -43,7 +47,7 @@ def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
     if code == "UNAVAILABLE":
         cause = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
         return Unavailable(f"Cannot reach {peer} ({cause}); check that it is running.", "UNREACHABLE")
-    if code == "CANCELLED" or details == _CUT_IN_MID_WRITE:  # a server that is stopping cancels its backlog
+    if code == "CANCELLED" or details == _CUT_IN_MID_WRITE:  # A server cancels calls as it stops.
         return cut_off(peer)
     if code == "DEADLINE_EXCEEDED":
         return error_for(code, f"No answer came from {peer} in time; try again.")

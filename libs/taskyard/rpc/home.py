@@ -13,6 +13,7 @@ from taskyard.core.errors import FailedPrecondition
 
 
 def home() -> Path:
+    """The folder named by `TASKYARD_HOME`, or else the platform's usual one for an application's data."""
     return (
         Path(os.environ.get("TASKYARD_HOME") or platformdirs.user_data_dir("taskyard"))
         .expanduser()
@@ -22,7 +23,7 @@ def home() -> Path:
 
 @dataclass
 class Profile:
-    """The content of `profile.json`. Flags and variables outrank it."""
+    """The content of `profile.json`. Flags and variables take precedence over it."""
 
     server: str = ""
     token: str = ""
@@ -39,6 +40,7 @@ class Profile:
 
     @classmethod
     def load(cls) -> "Profile":
+        """Read the saved profile, or return an empty one if there is none."""
         path = home() / "profile.json"
         try:
             stored = dict(json.loads(path.read_bytes()))
@@ -53,15 +55,16 @@ class Profile:
         return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
 
     def switched_to(self, server: str) -> "Profile":
-        """What is known of that server, with this profile among the others."""
+        """The saved profile for `server`, or an empty one. The current profile moves into its `others`."""
         known = dict(self.others)
         if self.server:
             known[self.server] = asdict(replace(self, others={}))
         return replace(self._of(known.pop(server, {})), server=server, others=known)
 
     def save(self) -> None:
+        """Replace the saved profile atomically, in a file that only its owner can read."""
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=home(), delete=False) as file:  # made with mode 0600
+        with tempfile.NamedTemporaryFile("w", dir=home(), delete=False) as file:  # Its mode is 0600.
             json.dump(asdict(self), file, indent=2)
             file.flush()
             os.fsync(file.fileno())

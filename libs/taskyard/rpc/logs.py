@@ -11,22 +11,23 @@ from structlog.typing import Processor
 
 class _StandardError(structlog.WriteLogger):
     def msg(self, message: str) -> None:
-        with contextlib.suppress(OSError):  # a full disk or a closed pipe must not stop the service
+        with contextlib.suppress(OSError):  # A full disk or a closed pipe must not stop the service.
             super().msg(message)
 
     debug = info = warning = error = critical = exception = msg
 
 
 def configure_logging(service: str, log_format: str, level: str) -> None:
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its core writes lines in a form of its own
+    """Send our logs and libraries' warnings to standard error, as `text` or `json`."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's C core would log in another format.
     renderers: list[Processor] = (
         [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
         if log_format == "json"
         else [
             structlog.dev.ConsoleRenderer(
                 colors=sys.stderr.isatty(),
-                repr_native_str=True,  # escapes control characters in users' text
-                exception_formatter=structlog.dev.plain_traceback,  # never prints variables
+                repr_native_str=True,  # This escapes control characters in users' text.
+                exception_formatter=structlog.dev.plain_traceback,  # Others print local variables.
             )
         ]
     )

@@ -15,6 +15,8 @@ import taskyard.v1
 
 @dataclass(frozen=True)
 class Method:
+    """One RPC, as its proto file declares it."""
+
     service: str
     name: str
     request: type[Message]
@@ -25,6 +27,7 @@ class Method:
 
     @property
     def path(self) -> str:
+        """Its name on the wire, such as `/taskyard.v1.TaskService/GetTask`."""
         return f"/{self.service}/{self.name}"
 
     @property
@@ -36,6 +39,7 @@ class Method:
 
 
 def methods_of(service: ServiceDescriptor) -> list[Method]:
+    """The RPCs of one service."""
     return [
         Method(
             service=service.full_name,
@@ -52,6 +56,7 @@ def methods_of(service: ServiceDescriptor) -> list[Method]:
 
 @cache
 def public_methods() -> tuple[Method, ...]:
+    """Every RPC of the public API, `taskyard.v1`."""
     modules = (name for _, name, _ in pkgutil.iter_modules(taskyard.v1.__path__) if name.endswith("_pb2"))
     files = (importlib.import_module(f"taskyard.v1.{name}").DESCRIPTOR for name in modules)
     return tuple(

@@ -7,7 +7,7 @@ _SECONDS = Histogram("taskyard_rpc_seconds", "Time taken by unary RPCs.", ["meth
 
 
 def record_call(method_name: str, code: str, seconds: float | None) -> None:
-    """A stream has no `seconds`, since its length says nothing of speed."""
+    """Count a finished call. For a stream `seconds` is None, since its length says nothing of speed."""
     _CALLS.labels(method_name, code).inc()
     if seconds is not None:
         _SECONDS.labels(method_name).observe(seconds)

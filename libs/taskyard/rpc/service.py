@@ -19,28 +19,30 @@ from taskyard.rpc.settings import ServiceSettings, load_settings
 
 S = TypeVar("S", bound=ServiceSettings)
 
-LIVENESS = "liveness"  # the health service that passes as long as the process answers
+LIVENESS = "liveness"  # A health check of this name passes as long as the process answers.
 
 
 @dataclass
 class Lifecycle:
-    """What a running service is told, and what it tells its supervisor."""
+    """How a service learns that it should stop, and how it reports that it is ready."""
 
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     health: "health.aio.HealthServicer" = field(default_factory=lambda: health.aio.HealthServicer())
 
     async def set_ready(self, ready: bool) -> None:
+        """Set the answer to readiness probes."""
         status = health_pb2.HealthCheckResponse
         await self.health.set("", status.SERVING if ready else status.NOT_SERVING)
 
     def announce(self, line: str) -> None:
-        """Print the one line that a service writes to standard output, once it is of use."""
-        gc.freeze()  # what start-up made lives for good, so collections need not visit it
-        gc.set_threshold(10_000)  # calls make many objects that die young
+        """Print the one line that a service writes to standard output. It means that start-up is over."""
+        gc.freeze()  # What start-up created is never freed, so the garbage collector can skip it.
+        gc.set_threshold(10_000)  # Calls create many short-lived objects, so collect less often.
         print(line, flush=True)
 
 
 def cannot_listen(address: str) -> FailedPrecondition:
+    """The error for an address that cannot be bound."""
     return FailedPrecondition(
         f"Cannot listen on {address}: the port is taken, or the host is not this one; choose another.",
         "PORT_TAKEN",
@@ -81,7 +83,10 @@ async def _run(settings: S, serve: Callable[[S, Lifecycle], Awaitable[None]]) ->
 def run_service(
     name: str, kind: type[S], serve: Callable[[S, Lifecycle], Awaitable[None]], argv: Sequence[str]
 ) -> int:
-    """Run `serve` until it returns, and give the exit code: 2 for bad settings, 1 for another refusal."""
+    """Read the settings, run `serve` until it returns, and return the process's exit code.
+
+    A `TaskyardError` is printed as one sentence. The code is then 2 for bad settings, and otherwise 1.
+    """
     try:
         settings = load_settings(kind, name, argv)
         configure_logging(name, settings.log_format, settings.log_level)

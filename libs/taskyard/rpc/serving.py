@@ -25,7 +25,8 @@ from taskyard.rpc.settings import ServerSettings
 log = structlog.get_logger()
 
 Context = grpc.aio.ServicerContext[Any, Any]
-# Takes the request's bytes, or an iterator of them. Returns the answer's, or writes a stream to the context.
+# A handler takes the request as bytes, or an iterator of them if the caller streams. It returns the response
+# as bytes, or writes a stream of responses to the context and returns None.
 Handler = Callable[[Any, Context], Awaitable[bytes | None]]
 
 STOP_GRACE_SECONDS = 2
@@ -33,22 +34,26 @@ STOP_GRACE_SECONDS = 2
 
 @dataclass(frozen=True)
 class Route:
+    """An RPC, and the function that serves it."""
+
     method: Method
     handle: Handler
 
 
 class _Calls:
-    """Serves calls. A stream to a caller never ends by itself, so stopping ends it."""
+    """Runs handlers, and keeps track of open streams. A watch never ends by itself, so we end it to stop."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._streams: set[asyncio.Timeout] = set()
 
     def end_streams(self) -> None:
+        """Interrupt each open stream, by making its timeout expire now."""
         for stream in self._streams:
             stream.reschedule(0)
 
-    async def unwound(self) -> None:
+    async def wait_for_streams(self) -> None:
+        """Give the handlers of interrupted streams time to clean up."""
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=STOP_GRACE_SECONDS)
 
@@ -67,6 +72,7 @@ class _Calls:
             raise Unavailable("The service is stopping; call again.") from None
 
     async def serve(self, route: Route, request: Any, context: Context) -> bytes | None:
+        """Run the handler of one call, send its error as a status, and record it in the metrics."""
         began, code = time.perf_counter(), "OK"
         try:
             if route.method.server_streaming:
@@ -109,7 +115,7 @@ def _bind(server: "grpc.aio.Server", settings: ServerSettings) -> int:
 async def serving(
     routes: Iterable[Route], settings: ServerSettings, lifecycle: Lifecycle
 ) -> AsyncIterator[str]:
-    """Serve while inside, and give the address, with the port that was really bound."""
+    """Serve `routes` during the `with` block. It yields the address, with the port that was really bound."""
     calls = _Calls()
     services: dict[str, dict[str, Any]] = defaultdict(dict)
     for route in routes:
@@ -131,4 +137,4 @@ async def serving(
         await lifecycle.set_ready(False)
         calls.end_streams()
         await server.stop(STOP_GRACE_SECONDS)
-        await calls.unwound()
+        await calls.wait_for_streams()

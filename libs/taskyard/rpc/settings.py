@@ -32,11 +32,12 @@ Several = Annotated[list[str], NoDecode, _from_text(lambda text: text.replace(",
 
 
 def variable(field: str) -> str:
+    """The name of the environment variable for a setting."""
     return f"TASKYARD_{field.upper()}"
 
 
 class ServiceSettings(BaseSettings):
-    """What every service takes."""
+    """The settings that every service has."""
 
     model_config = SettingsConfigDict(env_prefix="TASKYARD_", env_ignore_empty=True)
 
@@ -66,11 +67,12 @@ class ServiceSettings(BaseSettings):
         return self
 
     def endpoint(self, address: str) -> Endpoint:
+        """How to dial `address` with these TLS settings."""
         return Endpoint(address, self.tls_ca, self.tls_cert, self.tls_key, self.allow_plaintext)
 
 
 class ServerSettings(ServiceSettings):
-    """What every service that listens takes."""
+    """The settings of a service that listens for calls."""
 
     listen: str
     tls_client_ca: Path | None = Field(
@@ -93,6 +95,7 @@ S = TypeVar("S", bound=BaseSettings)
 
 
 def load_settings(kind: type[S], service: str, argv: Sequence[str]) -> S:
+    """Read settings from `argv`, else from the environment. A bad value raises `InvalidArgument`."""
     parser = argparse.ArgumentParser(
         prog=f"taskyard serve {service}",
         description=kind.__doc__,

@@ -39,6 +39,7 @@ async def _explain(request: Request, error: Exception) -> Response:
 
 
 def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.Event) -> Starlette:
+    """The ASGI application: the API, the console and the health route. Streams end with `stopping`."""
     app = Starlette(
         routes=[Route(HEALTH_PATH, _health), *api.ROUTES, *console.ROUTES],
         middleware=[

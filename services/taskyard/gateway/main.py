@@ -23,7 +23,7 @@ IDLE_SECONDS = 75
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # `run_service` has the signals
+        yield  # `run_service` handles the signals, so uvicorn must not.
 
 
 def _bind(address: str) -> socket.socket:
@@ -45,7 +45,7 @@ def _configure(settings: GatewaySettings, scheduler: Scheduler, stopping: asynci
         lifespan="off",
         ws="none",
         log_config=None,
-        access_log=False,  # a webhook's path is its secret
+        access_log=False,  # It would show webhooks' secrets, which are in their paths.
         server_header=False,
         forwarded_allow_ips=settings.trusted_proxy,
         timeout_keep_alive=IDLE_SECONDS,
@@ -65,6 +65,7 @@ def _configure(settings: GatewaySettings, scheduler: Scheduler, stopping: asynci
 
 
 async def serve(settings: GatewaySettings, lifecycle: Lifecycle) -> None:
+    """Serve HTTP until the process is told to stop."""
     async with settings.endpoint(settings.server).aio_channel(relaying=True) as channel:
         server = _Server(_configure(settings, Scheduler(channel, settings.server), lifecycle.stopping))
         listener = _bind(settings.listen)
@@ -79,4 +80,5 @@ async def serve(settings: GatewaySettings, lifecycle: Lifecycle) -> None:
 
 
 def main(argv: Sequence[str]) -> int:
+    """Run the gateway with these arguments, and return its exit code."""
     return run_service("gateway", GatewaySettings, serve, argv)

@@ -25,6 +25,8 @@ _METHODS = {method.request: method for method in public_methods()}
 
 
 class Scheduler:
+    """The gateway's one channel to the scheduler. The type of a request selects its RPC."""
+
     def __init__(self, channel: "grpc.aio.Channel", address: str) -> None:
         self._channel = channel
         self._name = f"the scheduler at {address}"
@@ -38,6 +40,7 @@ class Scheduler:
             return await send(request, metadata=metadata, timeout=timeout)
 
     async def watch(self, request: Message, credentials: Credentials) -> AsyncGenerator[Any]:
+        """Yield the responses of the streaming call that takes this kind of request."""
         method = _METHODS[type(request)]
         send = self._channel.unary_stream(method.path, _serialize, method.response.FromString)
         metadata = call_metadata(credentials.token, credentials.workspace)
@@ -80,9 +83,11 @@ class Api:
             raise Unauthenticated("Send a token, in the header `Authorization: Bearer TOKEN`.", "NO_TOKEN")
 
     async def call(self, request: Message, timeout: float = CALL_SECONDS) -> Any:
+        """Make the unary call that takes this kind of request."""
         return await self._scheduler.call(request, self._credentials, timeout)
 
     def watch(self, request: Message) -> AsyncGenerator[Any]:
+        """Yield the responses of the streaming call that takes this kind of request."""
         return self._scheduler.watch(request, self._credentials)
 
     async def all(self, request: Any) -> list[Any]:

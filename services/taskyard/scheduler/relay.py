@@ -15,6 +15,7 @@ _UNARY_SECONDS = 60  # for callers that set no deadline
 
 
 def relay(method: Method, channel: "grpc.aio.Channel") -> Route:
+    """A route that forwards calls of `method` to the store, and its responses or its error back."""
     invoke = getattr(channel, method.shape)(method.path)
     longest = _UNARY_SECONDS if method.shape == "unary_unary" else None
 

@@ -18,6 +18,7 @@ _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-b
 
 
 def frame(data: str = "", *, event: str = "", cursor: str = "") -> str:
+    """One server-sent event. The cursor becomes its ID, which a browser sends back when it reconnects."""
     fields = (("event", event), ("id", cursor), ("data", data))
     return "".join(f"{name}: {value}\n" for name, value in fields if value) + "\n"
 
