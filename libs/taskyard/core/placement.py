@@ -52,6 +52,11 @@ class Home:
     tie: str  # why they cannot leave it, if so
 
 
+def is_machine(host: str, machine_id: str, its_host: str, its_id: str) -> bool:
+    """Whether a machine is the one that a path is tied to: by its name, or by its ID if the path has one."""
+    return host in ("", its_host) or (bool(machine_id) and machine_id == its_id)
+
+
 def quota_until(runtime: runtime_pb2.Runtime, provider: str) -> int:
     return next(
         (times.micros(hold.until_time) for hold in runtime.quota_holds if hold.provider == provider), 0

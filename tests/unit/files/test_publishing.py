@@ -46,10 +46,9 @@ def test_a_branch_that_the_user_has_checked_out_is_left(a, project):
 
 def test_the_users_commits_on_the_branch_are_never_dropped(a, project):
     a.work("echo 1 > one", project)
-    project.git("switch", "--quiet", BRANCH)
-    theirs = project.commit({"fix": "x"})
-    project.git("switch", "--quiet", "main")
-    attempt, _ = follow_up(a, "echo 2 > two", project)
+    theirs = project.git("commit-tree", "-p", BRANCH, "-m", "Fix", f"{BRANCH}^{{tree}}")
+    commit_meanwhile = f"git -C {project} update-ref refs/heads/{BRANCH} {theirs}"
+    attempt, _ = follow_up(a, f"echo 2 > two; {commit_meanwhile}", project)
     assert tip(project) == theirs
     assert "commits that this work lacks" in attempt.published
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import functools
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,12 +11,12 @@ from typing import Any, TypeVar
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
 from taskyard.runtime_agent import providers
-from taskyard.runtime_agent.attempts import endings
+from taskyard.runtime_agent.attempts import endings, objections
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints, scratch_folder
 from taskyard.runtime_agent.attempts.shell import run_shell
 from taskyard.runtime_agent.attempts.tool_host import ToolHost
-from taskyard.runtime_agent.files import DiskFault, FilesError, Folder
+from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, Setup, Supplies
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.reports.transcript import Transcript
@@ -51,6 +53,7 @@ def _end_of(text: str, size: int) -> str:
 class Run:
     # These exist once the files are ready.
     _folder: Folder
+    _supplies: Supplies
     _job: providers.Job
     _host: ToolHost
 
@@ -64,6 +67,7 @@ class Run:
         self._resources = contextlib.AsyncExitStack()
         self._results = stream.Finished()  # what it has to show, however it ends
         self._tools_complaint = ""  # which its provider has logged
+        self._objection: objections.Objection | None = None  # while the agent has not answered it
 
     async def to_end(self) -> stream.Finished:
         async with self._resources:
@@ -126,6 +130,8 @@ class Run:
         self._resources.callback(folder.close)
         for notice in folder.notices:
             self._transcript.notice(notice)
+        self._supplies = machine.work_folders.supplies(folder)
+        self._masker.add(await self._supplies.provide(machine.data.copy_files))
         env = machine.environment.of(assignment, machine.scheduler, machine.data.programs)
         scratch = await self._resources.enter_async_context(scratch_folder(self._attempt, machine.account))
         self._job = providers.Job(
@@ -146,39 +152,82 @@ class Run:
         if self._folder.needs_tool:
             await self._unless_stopped(checkpoints.import_session())
             await self._set_up()
-            result = await self._run_tool(checkpoints)
-            if isinstance(result, providers.Failure):
-                self._tools_complaint = result.message
-                if result.quota_reset_time:
-                    self._results.quota_reset_time.FromDatetime(result.quota_reset_time)
-                return endings.agent_error(result.cause, result.message)
-            self._results.output = result.text
+            if failed := await self._work_until_accepted(checkpoints):
+                return failed
         else:
             self._host.report_start()
             if self._assignment.check:
                 await self._set_up()
-        commit = await self._folder.commit()
+            await self._folder.commit()
+        await self._supplies.sign()
+        commit = await self._folder.commit_id()
         if self._assignment.check and (failure := await self._check(commit)):
             return endings.failed(task.FAILURE_REASON_CHECK_FAILED, failure)
         await self._publish()
         return stream.Finished(outcome=stream.OUTCOME_COMPLETED)
 
+    async def _work_until_accepted(self, checkpoints: Checkpoints) -> stream.Finished | None:
+        """Run the tool and commit its work until nothing objects to it. Returns the failure, if any."""
+        job = self._job
+        for fixes in itertools.count():
+            result = await self._run_tool(job, checkpoints)
+            if isinstance(result, providers.Failure):
+                self._tools_complaint = result.message
+                if result.quota_reset_time:
+                    self._results.quota_reset_time.FromDatetime(result.quota_reset_time)
+                return endings.agent_error(result.cause, result.message)
+            self._results.output = _framed(self._results.output, result.text)
+            await self._folder.commit()
+            objection = self._objection = await self._find_objection()
+            if not objection:
+                break
+            if fixes == objections.MOST_FIXES:
+                message = f"{objection.summary} {_end_of(objection.output.strip(), limits.KIB)}".strip()
+                return endings.agent_error(task.FAILURE_CAUSE_REPOSITORY, message)
+            self._transcript.notice(f"{objection.summary} It goes back to the agent.")
+            job = objection.sent_back(self._job, self._host.session.session_id if self._host.session else "")
+        return None
+
+    async def _find_objection(self) -> objections.Objection | None:
+        """Why the committed work cannot be accepted yet, if there is a reason."""
+        commits, notices = await self._supplies.hooked_commits()
+        for notice in notices:
+            self._transcript.notice(notice)
+        for commit in commits:
+            self._transcript.notice(f"Running the commit hooks of {commit.repository}.")
+            code, output = await self._shell(commit.command, commit.cwd)
+            if code:
+                return objections.refused_by_hook(
+                    commit.repository, _end_of(output, limits.CHECK_OUTPUT_BYTES)
+                )
+        if commits:
+            await self._folder.revert()
+            await self._folder.commit()  # This adds nothing, but takes out a copied file that a hook staged.
+        return None
+
     async def _set_up(self) -> None:
         for setup in list(self._folder.setups):
-            self._transcript.notice(f"Setting up {setup.repository}: {setup.command}")
-            code, output = await self._shell(setup.command, setup.cwd)
-            if code:
-                ending = _end_of(output.strip(), limits.KIB)
-                raise FilesError(
-                    f"The set-up command of {setup.repository} exited with {code}. {ending}".strip(),
-                    task.FAILURE_CAUSE_SETUP,
-                )
+            if cache := self._supplies.cache_for(setup, self._transcript.notice):
+                await cache.fill(functools.partial(self._run_setup, setup))
+            else:
+                await self._run_setup(setup)
             self._folder.set_up(setup)
 
-    async def _run_tool(self, checkpoints: Checkpoints) -> providers.Result:
+    async def _run_setup(self, setup: Setup) -> None:
+        self._transcript.notice(f"Setting up {setup.repository}: {setup.command}")
+        code, output = await self._shell(setup.command, setup.cwd)
+        if code:
+            ending = _end_of(output.strip(), limits.KIB)
+            raise FilesError(
+                f"The set-up command of {setup.repository} exited with {code}. {ending}".strip(),
+                task.FAILURE_CAUSE_SETUP,
+            )
+
+    async def _run_tool(self, job: providers.Job, checkpoints: Checkpoints) -> providers.Result:
+        self._host.begin_run()
         async with _alongside(checkpoints.take_regularly()):
             try:
-                return await self._unless_stopped(providers.run(self._job, self._host), has_programs=True)
+                return await self._unless_stopped(providers.run(job, self._host), has_programs=True)
             finally:
                 self._results.usage.CopyFrom(self._host.total_usage())
 
@@ -208,10 +257,13 @@ class Run:
 
     async def _keep_unfinished_work(self, finished: stream.Finished) -> None:
         """Put it on the branch for people to see, unless another attempt is to go on from it."""
+        if self._objection:
+            return  # The work stays uncommitted, or a follow-up would carry it past what objected to it.
         lost = finished.outcome == stream.OUTCOME_STOPPED and self._attempt.lease.lapsed
         if finished.outcome in (stream.OUTCOME_FAILED, stream.OUTCOME_STOPPED) and not lost:
             with contextlib.suppress(FilesError, DiskFault, OSError, Interrupted):
                 await self._folder.commit()
+                await self._supplies.sign()
                 for notice in await self._folder.publish(completed=False):
                     self._transcript.notice(notice)
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from taskyard.core.text import headline
 from taskyard.runtime_agent.attempts.attempt import Attempt
-from taskyard.runtime_agent.providers import Job
+from taskyard.runtime_agent.providers import USAGE_COUNTERS, Job
 from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.reports.transcript import Transcript
 from taskyard.runtime_agent.system.process import Process
@@ -32,6 +32,7 @@ class ToolHost:
         self._transcript = transcript
         self._masker = masker
         self._usage = Usage()
+        self._earlier_usage = Usage()
         self._usage_timer: asyncio.TimerHandle | None = None
         self._entries = itertools.count(1)
         self._last_action = ""
@@ -63,6 +64,10 @@ class ToolHost:
             self._started_at = self._attempt.lease.active()
             self._attempt.spool.add(Report(started=Started()))
 
+    def begin_run(self) -> None:
+        """The tool is about to start. What it reports is added to what its earlier runs here have spent."""
+        self._earlier_usage.CopyFrom(self._usage)
+
     async def log(self, entry: log_pb2.LogEntry) -> None:
         if entry.kind == log_pb2.LOG_KIND_TOOL_CALL:
             self.note_action(f"{entry.tool_name} {entry.text}")
@@ -75,6 +80,8 @@ class ToolHost:
         await self._attempt.spool.room()
 
     async def pin_session(self, session_id: str, resumed: bool) -> None:
+        if self.session and self.session.session_id == session_id:
+            return  # The tool runs again in this attempt, which is no news about how the session began.
         self.session = Session(session_id=session_id, resumed=resumed)
         self._attempt.spool.add(Report(session=self.session))
         self._transcript.add(log_pb2.LogEntry(kind=log_pb2.LOG_KIND_SESSION, text=session_id))
@@ -82,6 +89,8 @@ class ToolHost:
 
     async def report_usage(self, usage: Usage) -> None:
         self._usage = usage
+        for name in USAGE_COUNTERS:
+            setattr(usage, name, getattr(usage, name) + getattr(self._earlier_usage, name))
         if not self._usage_timer:
             self._usage_timer = asyncio.get_running_loop().call_later(_USAGE_SECONDS, self._spool_usage)
 

@@ -7,6 +7,16 @@ An attempt goes through `WorkFolders.open`, the set-up commands, the tool, `Fold
 from taskyard.runtime_agent.files.errors import DiskFault, FilesError, NotSaved
 from taskyard.runtime_agent.files.folder import Folder, Setup
 from taskyard.runtime_agent.files.sessions import SessionFiles
+from taskyard.runtime_agent.files.supplies import Supplies
 from taskyard.runtime_agent.files.work_folders import WorkFolders
 
-__all__ = ["DiskFault", "FilesError", "Folder", "NotSaved", "SessionFiles", "Setup", "WorkFolders"]
+__all__ = [
+    "DiskFault",
+    "FilesError",
+    "Folder",
+    "NotSaved",
+    "SessionFiles",
+    "Setup",
+    "Supplies",
+    "WorkFolders",
+]

@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files import disk, private_paths
 from taskyard.runtime_agent.files.clones import ANY_OWNER, Clone
 from taskyard.runtime_agent.files.errors import ProgramFailed
 from taskyard.runtime_agent.files.programs import INIT, Git, Runner, without_password
@@ -39,6 +39,7 @@ class CheckoutState(BaseModel):
     published: str = ""  # the last head that reached the repository
     pushed: str = ""
     pull_request_url: str = ""
+    copied: dict[str, str] = {}  # The digest of each of the `copy_files` that was ever put here, by path.
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,9 @@ class Checkout:
         if self.blank:
             return Snapshot(ROOT, EMPTY_TREE, ROOT)
         await self._ensure()
-        head = await self.head()
+        head = await private_paths.without(
+            self.git, self.git_dir, await self.head(), self.state.base, self.state.copied
+        )
         index = self.git_dir / f"snapshot-index-{secrets.token_hex(4)}"
         try:
             if (self.git_dir / "index").exists():
@@ -155,12 +158,15 @@ class Checkout:
     async def commit(self, message: str) -> None:
         """Commit all the files, if they differ from the head or a merge is under way."""
         await self._ensure()
+        await private_paths.remove_from_branch(self.git, self.git_dir, self.state.base, self.state.copied)
         await self._stage(self.git)
         if self.is_merging or await self.git.run("diff", "--cached", "--raw", "--no-renames"):
             options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
             await self.git.run(
                 "-c", "gc.auto=0", "commit", *options, stdin=message.replace("\0", "").encode()
             )
+            # A merge can have brought in commits that have such a file.
+            await private_paths.remove_from_branch(self.git, self.git_dir, self.state.base, self.state.copied)
 
     async def reset(self, head: str, tip: str = "") -> None:
         """Put the branch at `head` and the files at `tip`. Ignored files stay."""
@@ -203,6 +209,7 @@ class Checkout:
             )
             opened |= nested
         await git.run("add", "--all")
+        await private_paths.unstage(git, self.state.copied)
 
     async def _nested_repositories(self, git: Git) -> set[str]:
         """Those that are untracked, or were added without being declared as submodules."""

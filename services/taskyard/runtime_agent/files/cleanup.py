@@ -22,6 +22,7 @@ from taskyard.runtime_agent.files.programs import Git
 from taskyard.v1.work_pb2 import Checkpoint
 
 _STORE_SECONDS = 10
+_CACHE_GRACE_SECONDS = 60  # A cache that was touched more recently may still be being written.
 
 
 class Cleanup:
@@ -44,6 +45,10 @@ class Cleanup:
         context, report = self._context, []
         for path in list(context.trash.iterdir()):
             await disk.remove(path)
+        for used_at, path in await asyncio.to_thread(_by_age, context.caches):
+            if self._is_due(used_at) and used_at < self._began - _CACHE_GRACE_SECONDS:
+                await self._discard(path)
+                report.append(f"Removed the cache {path}: a set-up command can make it again.")
         for used_at, path in await asyncio.to_thread(_by_age, context.lines):
             if not self._is_due(used_at):
                 break

@@ -1,6 +1,7 @@
 """Where the runtime's files lie, and what all that handles them needs.
 
 clones/HASH/    a repository's clone
+caches/KEY/     what a set-up command made
 lines/ID/       a line of work
 tasks/ID        a link to the task's line, by which its work is found when it is an input
 outbox/ID/      a checkpoint that the store does not have yet
@@ -8,6 +9,7 @@ trash/          what is being removed
 """
 
 import os
+import pwd
 from pathlib import Path
 
 from taskyard.runtime_agent.files import disk
@@ -26,6 +28,7 @@ class FilesContext:
         self.as_runtime = Runner(None, own_environment(run_as))
         self.as_tool = Runner(run_as, plain_environment(run_as))
         self.clones = Clones(self.root / "clones", self.as_runtime)
+        self.caches = self.root / "caches"
         self.lines = self.root / "lines"
         self.tasks = self.root / "tasks"
         self.outbox = self.root / "outbox"
@@ -38,7 +41,7 @@ class FilesContext:
         if user := self.as_tool.user:
             os.chown(self.root, -1, user.pw_gid)
         self.root.chmod(0o750 if user else 0o700)
-        for folder in (self.clones.path, self.lines, self.tasks, self.outbox, self.trash):
+        for folder in (self.clones.path, self.caches, self.lines, self.tasks, self.outbox, self.trash):
             disk.make_folder(folder)
 
     async def identity(self) -> dict[str, str]:
@@ -49,6 +52,17 @@ class FilesContext:
                 key: await git.ask("config", key) or name for key, name in DEFAULT_IDENTITY.items()
             }
         return self._identity
+
+    def as_owner(self, path: Path) -> Runner:
+        """Root enters another user's repository as that user, since git does what its settings say."""
+        status = path.stat()
+        if os.geteuid() or not status.st_uid:
+            return self.as_runtime
+        try:
+            owner = pwd.getpwuid(status.st_uid)
+        except KeyError:  # a volume from outside the container
+            owner = pwd.struct_passwd((str(status.st_uid), "", status.st_uid, status.st_gid, "", "/", ""))
+        return Runner(owner, plain_environment(owner) | {"PATH": self.as_runtime.environment["PATH"]})
 
     def line(self, line_id: str) -> LineFolder:
         return LineFolder(disk.child(self.lines, line_id), self.as_tool)

@@ -41,6 +41,7 @@ class Folder:
         files = assignment.files
         self.assignment = assignment
         self.line = context.line(files.line_id)
+        self.is_new = not self.line.path.exists()  # No attempt has worked here before.
         self.line.state.branch = files.branch
         repositories = list(files.repositories) or [Repository(name=SCRATCH)]
         self.checkouts = [self.line.checkout(repository.name) for repository in repositories]
@@ -124,12 +125,16 @@ class Folder:
                     await merges.abandon_rebase(checkout)
                     await merges.gather(checkout, subject, task_id)
                     unresolved[checkout.name] = await merges.conflicts(checkout)
-            heads = [await checkout.head() for checkout in self.checkouts]
         if paths := self._from_cwd(unresolved):
             raise FilesError(
                 f"Conflict markers are left in {', '.join(paths[:_LISTED])}.", FAILURE_CAUSE_CONFLICT
             )
-        return _covering(heads)
+        return await self.commit_id()
+
+    async def commit_id(self) -> str:
+        """The `Work.commit` of what is committed now."""
+        with trying_to("read the branch"):
+            return _covering([await checkout.head() for checkout in self.checkouts])
 
     async def revert(self) -> None:
         """Drop what the check wrote after the commit."""

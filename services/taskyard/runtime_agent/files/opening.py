@@ -14,7 +14,8 @@ from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.packing import tip_of
-from taskyard.runtime_agent.files.programs import without_password
+from taskyard.runtime_agent.files.programs import Git, without_password
+from taskyard.runtime_agent.files.publishing import TASK_REFS
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
 
@@ -54,6 +55,8 @@ class Opening:
         self._mention_strangers()
 
         for repository, checkout in self._folder.places:
+            if repository.url and not files.review_only:
+                await self._take_users_commits(checkout)
             if state.task_id != self._task_id:
                 checkout.state.start = await checkout.head()
             if (repository.push or repository.pull_request) and not files.review_only:
@@ -202,7 +205,9 @@ class Opening:
                     base = other.base_commit
         elif repository.url:
             clone = self._context.clones.of(repository.url)
-            base = head = await clone.tip(repository.base_branch)
+            chosen = self._files.start_commits.get(repository.name, "")
+            await clone.require(chosen)
+            base = head = chosen or await clone.tip(repository.base_branch)
             has_run = (
                 self._files.continue_local or self._files.checkpoints or self._files.earlier_work.task_id
             )
@@ -225,6 +230,16 @@ class Opening:
         checkout.state.start = checkout.state.setup = ""
         self._line.save()
         await checkout.reset(head, tip)
+
+    async def _take_users_commits(self, checkout: Checkout) -> None:
+        """Merge what the user has committed to the line's branch in their own clone."""
+        clone = self._context.clones.of(checkout.state.url)
+        if not clone.own_clone or not (tip := await clone.git.resolve(checkout.ref)):
+            return
+        # A commit that an earlier task's result holds is not new, even if the agent has since rewritten it.
+        own_clone = Git(self._context.as_owner(clone.own_clone), "-C", clone.own_clone)
+        if not await own_clone.ask("for-each-ref", "--count=1", "--contains", tip, TASK_REFS):
+            await self._merge(checkout, tip, f"Merge {checkout.branch}", "your commits on its branch")
 
     async def _catch_up(self, checkout: Checkout) -> None:
         """Take in what a lost attempt or a person pushed to the branch, or the next push would be refused."""

@@ -41,6 +41,7 @@ _SETTINGS = (
     "core.quotePath=false",
     "core.safecrlf=false",
     "commit.gpgSign=false",
+    "push.gpgSign=false",
     "log.showSignature=false",
     "merge.verifySignatures=false",
     "submodule.recurse=false",

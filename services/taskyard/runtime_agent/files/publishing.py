@@ -1,16 +1,14 @@
 """Showing a branch outside the runtime: in the user's own clone, on a remote, and as a pull request."""
 
-import os
-import pwd
 import re
 from pathlib import Path
 
 from taskyard.core.text import headline, shorten
-from taskyard.runtime_agent.files import bundles
+from taskyard.runtime_agent.files import bundles, forks
 from taskyard.runtime_agent.files.checkout import ROOT, Checkout
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed, trying_to
-from taskyard.runtime_agent.files.programs import Git, Runner, plain_environment, without_password
+from taskyard.runtime_agent.files.programs import Git, without_password
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.runtime_stream_pb2 import Assignment
 
@@ -50,23 +48,10 @@ class Publication:
                 notices.append(await self._request_pull(own_clone, answer))
         return notices
 
-    def _as_owner(self, path: Path) -> Runner:
-        """Root enters another user's repository as that user, since git does what its settings say."""
-        status = path.stat()
-        if os.geteuid() or not status.st_uid:
-            return self._context.as_runtime
-        try:
-            owner = pwd.getpwuid(status.st_uid)
-        except KeyError:  # a volume from outside the container
-            owner = pwd.struct_passwd((str(status.st_uid), "", status.st_uid, status.st_gid, "", "/", ""))
-        return Runner(
-            owner, plain_environment(owner) | {"PATH": self._context.as_runtime.environment["PATH"]}
-        )
-
     async def _deliver(self, path: Path, head: str) -> None:
         """Set the branch in a local repository. Its files, index and HEAD stay as they are."""
         checkout = self._checkout
-        git = Git(self._as_owner(path), "-C", path)
+        git = Git(self._context.as_owner(path), "-C", path)
         task_ref = f"{TASK_REFS}/{self._assignment.attempt.task_id}"
         await bundles.copy(checkout.git, git, checkout.state.base, head, self._context.root)
         found = await git.text("for-each-ref", "--format=%(objectname)%(worktreepath)", checkout.ref)
@@ -90,8 +75,8 @@ class Publication:
     async def _push(self, own_clone: Path | None, head: str) -> None:
         checkout, path = self._checkout, self._clone.local_path
         if own_clone:
-            git, remote = Git(self._as_owner(own_clone), "-C", own_clone), "origin"
-        elif path and self._as_owner(path).user:
+            git, remote = Git(self._context.as_owner(own_clone), "-C", own_clone), "origin"
+        elif path and self._context.as_owner(path).user:
             return await self._deliver(path, head)  # a push would run that user's hooks as root
         else:
             git, remote = self._clone.git, self._clone.url
@@ -107,9 +92,12 @@ class Publication:
         state, base = self._checkout.state, self._repository.base_branch
         if not self._context.as_runtime.finds("gh"):
             return f"No pull request was opened for {self._checkout.name}: this runtime has no `gh`."
-        runner = self._as_owner(own_clone) if own_clone else self._context.as_runtime
+        runner = self._context.as_owner(own_clone) if own_clone else self._context.as_runtime
+        head = self._checkout.branch
+        if own_clone:
+            head = await forks.head_of_pull_request(Git(runner, "-C", own_clone), head)
         options = [
-            f"--head={self._checkout.branch}",
+            f"--head={head}",
             f"--title={headline(self._assignment.title)}",
             "--body-file=-",
         ]

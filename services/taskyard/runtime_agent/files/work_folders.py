@@ -11,7 +11,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from taskyard.core.errors import TaskyardError
-from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files import disk, signing
 from taskyard.runtime_agent.files.cleanup import Cleanup
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFailed, trying_to
@@ -21,6 +21,7 @@ from taskyard.runtime_agent.files.opening import Opening
 from taskyard.runtime_agent.files.packing import DESCRIPTION
 from taskyard.runtime_agent.files.programs import User
 from taskyard.runtime_agent.files.store import Store
+from taskyard.runtime_agent.files.supplies import Supplies
 from taskyard.runtime_agent.system.storage import cannot_write, disk_fault
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.work_pb2 import Checkpoint
@@ -56,6 +57,14 @@ class WorkFolders:
                 )
             raise
         return folder
+
+    def supplies(self, folder: Folder) -> Supplies:
+        """What applies the repositories' settings to an open folder."""
+        return Supplies(self._context, folder)
+
+    async def why_not_sign(self) -> str:
+        """What this runtime's owner must do before it can sign commits; empty if it can."""
+        return "" if await signing.has_key(self._context) else signing.REMEDY
 
     async def upload(self, checkpoint_id: str) -> None:
         """Store a packed checkpoint, also after a restart. Waits out outages; a refusal raises NotSaved."""

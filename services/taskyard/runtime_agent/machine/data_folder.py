@@ -41,6 +41,7 @@ class DataFolder:
         self.path = path
         self.attempts = path / "attempts"
         self.files = path / "files"
+        self.copy_files = path / "copy-files"
         self.programs = path / "bin"
         self.spare_home = path / "home"
         self._identity = path / "runtime.json"

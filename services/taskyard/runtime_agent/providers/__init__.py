@@ -2,8 +2,21 @@
 
 from taskyard.runtime_agent.providers.base import Answer, Failure, Host, Job, Process, Result
 from taskyard.runtime_agent.providers.detection import detect
+from taskyard.runtime_agent.providers.output import USAGE_COUNTERS
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.running import run
 from taskyard.runtime_agent.providers.tools import PROVIDERS
 
-__all__ = ["PROVIDERS", "Answer", "Failure", "Host", "Job", "Process", "Provider", "Result", "detect", "run"]
+__all__ = [
+    "PROVIDERS",
+    "USAGE_COUNTERS",
+    "Answer",
+    "Failure",
+    "Host",
+    "Job",
+    "Process",
+    "Provider",
+    "Result",
+    "detect",
+    "run",
+]

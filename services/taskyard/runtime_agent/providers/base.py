@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.log_pb2 import LogEntry
 from taskyard.v1.task_pb2 import FailureCause
 
-Cause = FailureCause.ValueType
+Cause: TypeAlias = FailureCause.ValueType
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Host(Protocol):
         """Store the session's ID, and log it. It changes when a refused session is replaced."""
 
     async def report_usage(self, usage: Usage) -> None:
-        """Store what this attempt has spent so far, in all. The host fills in `run_time`."""
+        """Store what this run of the tool has spent so far, in all. The host fills in `run_time`."""
 
     def note_activity(self) -> None:
         """The tool shows signs of life, so it has not stalled."""

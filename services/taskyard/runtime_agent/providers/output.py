@@ -16,7 +16,7 @@ from taskyard.v1.common_pb2 import Usage
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ANSWER_BYTES = OUTPUT_BYTES - 64  # with room to say that it was shortened
-_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
+USAGE_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
 
 
 class SessionRefused(Exception):
@@ -31,7 +31,7 @@ class Output:
         self.resuming = resuming
         self.session_id = ""
         self.result: Result | None = None
-        self._counted: dict[str, Any] = dict.fromkeys(_COUNTERS, 0)
+        self._counted: dict[str, Any] = dict.fromkeys(USAGE_COUNTERS, 0)
         self._stated = Usage()
         self._reported = Usage()
         self._requests: dict[Hashable, Usage] = {}
@@ -46,7 +46,9 @@ class Output:
     @property
     def usage(self) -> Usage:
         """What the run has spent: for each counter, the larger of our sum and the tool's own total."""
-        return Usage(**{name: max(self._counted[name], getattr(self._stated, name)) for name in _COUNTERS})
+        return Usage(
+            **{name: max(self._counted[name], getattr(self._stated, name)) for name in USAGE_COUNTERS}
+        )
 
     @property
     def last_message(self) -> str:
@@ -126,7 +128,7 @@ class Output:
     def spend(self, usage: Usage, request: Hashable = None) -> None:
         """Add to the total. A later figure for the same `request` replaces the earlier one."""
         earlier = self._requests.get(request, Usage())
-        for name in _COUNTERS:
+        for name in USAGE_COUNTERS:
             self._counted[name] += getattr(usage, name) - getattr(earlier, name)
         if request is not None:
             self._requests[request] = usage

@@ -18,8 +18,13 @@ def _spellings(secret: str) -> set[str]:
 
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets: list[str] = []
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        """Mask these too, from now on."""
         spellings = {spelling for secret in secrets if secret.strip() for spelling in _spellings(secret)}
-        self._secrets = sorted(spellings, key=len, reverse=True)
+        self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, self._secrets)) or "(?!)")
 
     def mask(self, text: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
@@ -35,6 +36,15 @@ async def _until(condition: Callable[[], object], seconds: float | None = None) 
     return bool(condition())
 
 
+def _offer(hello: Hello, capability: str, remedy: str) -> None:
+    """Name a capability that depends on the machine, unless there is a remedy to give in its place."""
+    others = set(hello.capabilities) - {capability}
+    hello.capabilities[:] = sorted(others if remedy else others | {capability})
+    hello.capability_remedies.pop(capability, None)
+    if remedy:
+        hello.capability_remedies[capability] = remedy
+
+
 class Runtime:
     def __init__(self, settings: Settings, machine: Machine, lifecycle: Lifecycle) -> None:
         self._settings = settings
@@ -51,7 +61,8 @@ class Runtime:
             version=version("taskyard"),
             labels=settings.labels,
             slots=settings.slots,
-            capabilities=["files", "earlier_work"],
+            machine_id=settings.lasting_id,
+            capabilities=["files", "earlier_work", "start_commit", "copy_files", "hooks", "cache"],
         )
         self._connection = Connection(machine, self._held, hello)
 
@@ -94,9 +105,13 @@ class Runtime:
     async def _detect(self) -> None:
         self._path_stamps = self._machine.environment.path_stamps()
         found = await self._machine.environment.detect_tools()
-        if found != list(self._connection.hello.providers):
-            del self._connection.hello.providers[:]
-            self._connection.hello.providers.extend(found)
+        why_not_sign = await self._machine.work_folders.why_not_sign()
+        hello = self._connection.hello
+        before = copy.copy(hello)
+        del hello.providers[:]
+        hello.providers.extend(found)
+        _offer(hello, "sign", why_not_sign)
+        if hello != before:
             self._connection.introduce_again()
 
     async def _watch_tools(self) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 from taskyard.core import limits
 from taskyard.rpc.channels import DEFAULT_GRPC_PORT, Endpoint
 from taskyard.rpc.home import Profile, home
+from taskyard.rpc.machine_id import machine_id
 from taskyard.rpc.settings import Period, ServiceSettings, Several, Size
 
 
@@ -20,6 +21,9 @@ class Settings(ServiceSettings):
     name: str = Field(default_factory=socket.gethostname, description="Its name; else the machine's.")
     host: str = Field(
         default_factory=socket.gethostname, description="The machine whose paths it has; else this one."
+    )
+    machine_id: str = Field(
+        default="", description="That machine's lasting ID; else this one's, unless --host names another."
     )
     data_dir: Path = Field(
         default_factory=lambda: home() / "runtime",
@@ -74,6 +78,11 @@ class Settings(ServiceSettings):
     @property
     def labels(self) -> dict[str, str]:
         return dict(label.split("=", 1) for label in self.label)
+
+    @property
+    def lasting_id(self) -> str:
+        """The lasting ID of the machine whose paths this runtime has; empty if it is not known."""
+        return self.machine_id or (machine_id() if self.host == socket.gethostname() else "")
 
     def scheduler(self, profile: Profile) -> Endpoint:
         """The profile's terms for TLS apply to the profile's server alone."""
