@@ -7,8 +7,8 @@ database, without events, logs or lines of work.
 import asyncio
 import time
 
-from taskyard.task_store.db import kinds
 from taskyard.task_store.db.records import new_id
+from taskyard.task_store.queue.tables import TASKS
 from taskyard.v1 import task_pb2
 from tests.benchmarks.bench import Caller, percentile
 from tests.benchmarks.noop import AGENT, Noop
@@ -64,12 +64,12 @@ async def _milliseconds(noop, caller, count):
 
 def _multiply(cluster, task_id, count):
     with cluster.transaction() as tx:
-        task = tx.tasks[task_id]
+        task = tx[TASKS][task_id]
     for done in range(0, count, ROWS_PER_COMMIT):
         with cluster.transaction() as tx:
             rows = []
             for _ in range(min(ROWS_PER_COMMIT, count - done)):
                 task.id = task.line_id = new_id()
                 task.create_time.FromMicroseconds(tx.stamp())
-                rows.append(kinds.TASKS.row(task))
-            tx.connection.execute(kinds.TASKS.table.insert(), rows)
+                rows.append(TASKS.row(task))
+            tx.connection.execute(TASKS.table.insert(), rows)

@@ -44,9 +44,9 @@ GUARDS = [
     Safeguard(
         checkers.nothing_accepted_is_lost,
         "durable commits",
-        "services/taskyard/task_store/db/database.py",
-        "tx.connection.commit()",
-        "tx.connection.exec_driver_sql('SET LOCAL synchronous_commit = off'); tx.connection.commit()",
+        "services/taskyard/task_store/db/transaction.py",
+        "self.connection.commit()",
+        "self.connection.exec_driver_sql('SET LOCAL synchronous_commit = off'); self.connection.commit()",
         Fault(1, crash, ("database",), 0),
     ),
     Safeguard(
@@ -60,7 +60,7 @@ GUARDS = [
     Safeguard(
         checkers.work_follows_the_task,
         "checkpoints in assignments",
-        "services/taskyard/task_store/runtimes/assignments.py",
+        "services/taskyard/task_store/queue/dispatch/assignments.py",
         "checkpoints.best_of_line(tx, line.id)",
         "[]",
         Fault(0, wipe, RUNTIMES[:1], 0),
@@ -68,15 +68,15 @@ GUARDS = [
     Safeguard(
         checkers.our_restarts_cost_nothing,
         "the wait for a witness",
-        "services/taskyard/task_store/tick.py",
-        "max(due, verdicts.earliest(tx, witness))",
+        "services/taskyard/scheduler/verdicts.py",
+        "max(due, self._witness_since + window)",
         "due",
         Fault(0, kill, SCHEDULERS, OFFLINE_AFTER + 1),
     ),
     Safeguard(
         checkers.every_wait_and_failure_names_its_cause,
         "the sentence on an ended attempt",
-        "services/taskyard/task_store/tasks/lifecycle.py",
+        "services/taskyard/task_store/queue/tasks/lifecycle.py",
         "shorten(why, limits.FAILURE_MESSAGE_BYTES)",
         "''",
         Fault(0, kill, RUNTIMES[:1], 0),

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy
 
 from taskyard.client import paged
-from taskyard.task_store.db.schema import chunks
+from taskyard.task_store.queue.tables import chunks
 from taskyard.v1 import repository_pb2, task_pb2, work_pb2
 from tests.support.waiting import eventually
 

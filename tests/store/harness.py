@@ -1,9 +1,11 @@
 """The store's real handlers on a real database, in this process, with a clock that tests can move.
 
-The test plays the scheduler: it ticks, and it relays what its pretended runtimes say.
+The test plays the scheduler: it ticks, rules with the scheduler's own judge, and relays what its pretended
+runtimes say.
 """
 
 import asyncio
+import copy
 import hashlib
 import itertools
 import uuid
@@ -14,12 +16,14 @@ from taskyard.core import enums, times
 from taskyard.core.errors import error_for
 from taskyard.internal.v1 import store_pb2
 from taskyard.rpc.auth import call_metadata
+from taskyard.scheduler.verdicts import Judge
+from taskyard.task_store.access.first_start import first_start
 from taskyard.task_store.api.internal import internal_routes
 from taskyard.task_store.api.routes import public_routes
+from taskyard.task_store.api.wiring import WIRING
 from taskyard.task_store.db import schema
 from taskyard.task_store.main import open_database
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.setup.first_start import first_start
 from taskyard.v1 import runtime_stream_pb2 as stream_pb2
 
 OPERATOR, MEMBER, RUNTIME, SERVICE = (f"{kind}-token-for-tests" for kind in ("op", "me", "rt", "sv"))
@@ -47,7 +51,7 @@ def work(head, start="0" * 40, checkpoint_id="c" * 32):
 class Store:
     """Each RPC is a method that takes its request's fields: `store.GetTask(task=...)`."""
 
-    def __init__(self, database_url):
+    def __init__(self, database_url, wiring=WIRING):
         self.settings = StoreSettings(
             database_url=database_url,
             service_token=SERVICE,
@@ -56,35 +60,40 @@ class Store:
             runtime_token=RUNTIME,
             max_checkpoint_size="3MiB",
         )
-        self.database = open_database(self.settings)
+        self.database = open_database(self.settings, wiring)
         self.loop = asyncio.new_event_loop()
         routes = public_routes(self.database, self.settings) + internal_routes(self.database, self.settings)
         self.routes = {route.method.name: route for route in routes}
         self.skew, self._exchange = 0, None
         dialect = self.database.dialect
-        begin_read, begin_write = dialect.begin_read, dialect.begin_write
+        # A turn may read the time through `begin_without_turn`, which must not add the skew a second time.
+        unskewed = copy.copy(dialect)
 
-        def begin_write_later(connection):
-            now, undisturbed = begin_write(connection)
-            return now + self.skew, undisturbed
+        def begin_turn_later(connection, workspace_id):
+            now, number = unskewed.begin_turn(connection, workspace_id)
+            return now + self.skew, number
 
-        dialect.begin_read = lambda connection: begin_read(connection) + self.skew
-        dialect.begin_write = begin_write_later
+        dialect.begin_read = lambda connection: unskewed.begin_read(connection) + self.skew
+        dialect.begin_without_turn = lambda connection: unskewed.begin_without_turn(connection) + self.skew
+        dialect.begin_turn = begin_turn_later
 
     def close(self):
         self.hang_up()
+        self.loop.run_until_complete(self.database.idle())
         self.loop.close()
         self.database.close()
 
     def reset(self):
         self.hang_up()
-        with self.database.dialect.engine.begin() as connection:
-            self.database.dialect.begin_write(connection)
+        self.loop.run_until_complete(self.database.idle())
+        with self.database.turn() as tx:
             for table in schema.metadata.tables.values():
-                connection.execute(table.delete())
-        with self.database.transaction() as tx:
+                if table is not schema.workspace_turns:
+                    tx.connection.execute(table.delete())
+        with self.database.turn() as tx:
             first_start(tx, self.settings)
-        self.skew, self.witness = 0, None
+        self.routes |= {route.method.name: route for route in public_routes(self.database, self.settings)}
+        self.skew, self.timings, self.judge = 0, TIMINGS, Judge(TIMINGS)
         self.runtimes, self.stream_numbers = [], itertools.count(1)
         for name in ("coder", "reviewer"):
             self.agent(name)
@@ -136,10 +145,11 @@ class Store:
 
     def sync(self, *uplinks, dispatch=False):
         """Say this, and hand the runtimes all that the store has for them by then."""
+        self.loop.run_until_complete(self.database.idle())
         if not self._exchange:
             self._requests = asyncio.Queue()
             self._exchange = self.watch("Sync", SERVICE, pieces=self._requests)
-        self._requests.put_nowait({"timings": TIMINGS, "uplinks": uplinks, "dispatch": dispatch})
+        self._requests.put_nowait({"timings": self.timings, "uplinks": uplinks, "dispatch": dispatch})
         refusal = None
         for response in self._exchange:
             for downlink in response.downlinks:
@@ -159,25 +169,37 @@ class Store:
 
     def unsaved_changes(self):
         """The records that differ between the writer and the database, because a rule did not save them."""
-        with self.database.transaction() as remembered:
-            pairs = [
-                (table.kind, record)
-                for table in remembered.tables
-                for record in table._known.values()
-                if record
-            ]
-
-        def differing(tx):
-            stored = {table.kind: table for table in tx.tables}
-            return [record for kind, record in pairs if stored[kind].get(record.id) != record]
-
-        return self.database.read_now(differing)
+        self.loop.run_until_complete(self.database.idle())
+        pairs = []
+        for workspace_id in list(self.database._kept):
+            with self.database.turn(workspace_id) as tx:
+                caches = tx._caches.items()
+                pairs += [
+                    (kind, record) for kind, cache in caches for record in cache.records.values() if record
+                ]
+        return self.database.read_now(
+            lambda tx: [record for kind, record in pairs if tx[kind].get(record.id) != record]
+        )
 
     def tick(self, sweep=False):
-        response = self.Tick(SERVICE, timings=TIMINGS, witness=self.witness, sweep=sweep)
-        self.witness = response.witness
+        response = self.Tick(SERVICE, timings=self.timings, sweep=sweep)
+        ruling = self.judge.consider(response)
+        if ruling.request:
+            self.propose(ruling.request)
+        if ruling.next_in is not None and ruling.next_in < times.micros(response.next_in):
+            response.next_in.CopyFrom(times.duration(ruling.next_in))
         self.sync(dispatch=sweep)
         return response
+
+    def propose(self, request):
+        """Take a scheduler's verdicts to the store, and return how many it committed."""
+        return self.Judge(SERVICE, **{field.name: value for field, value in request.ListFields()}).committed
+
+    def sweep(self):
+        """Delete all that is past its retention, and empty the trash."""
+        while self.tick(sweep=True).sweep_unfinished:
+            pass
+        self.tick(sweep=True)
 
     def wait(self, seconds):
         """Let time pass as it would with a healthy scheduler, whose runtimes beat unless they are silent."""

@@ -38,7 +38,8 @@ def test_nobody_is_judged_until_heartbeats_could_be_recorded_for_a_window(store,
     runtime.silent = True
     store.tick()
     store.skew += times.DAY
-    store.witness = None if gap == "restart" else store.witness
+    if gap == "restart":
+        store.judge.interrupt()
     store.wait(30)
     assert word(store.task(task)) == "running"
 

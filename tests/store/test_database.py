@@ -10,9 +10,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import exc, text
 
 from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted
+from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.db import schema
 from taskyard.task_store.db.dialects import connect
 from taskyard.task_store.db.migrate import migrate
+from taskyard.task_store.db.news import EVERY_WORKSPACE
 from taskyard.v1.workspace_pb2 import Workspace
 from tests.store.harness import OPERATOR, Store
 
@@ -43,14 +45,14 @@ def test_a_database_from_a_newer_release_is_refused_untouched(empty_url):
         with pytest.raises(FailedPrecondition, match="newer release"):
             Store(empty_url)
         assert connection.execute(text("SELECT version_num FROM alembic_version")).all() == [("9999",)]
-        assert connection.execute(schema.workspaces.select()).all() == []
+        assert connection.execute(WORKSPACES.table.select()).all() == []
     dialect.engine.dispose()
 
 
 def test_writes_that_share_a_commit_succeed_and_fail_alone(store):
     def adding(name, error=None):
         def change(tx):
-            tx.workspaces.add(Workspace(name=name))
+            tx[WORKSPACES].add(Workspace(name=name))
             if error:
                 raise error
 
@@ -65,7 +67,9 @@ def test_writes_that_share_a_commit_succeed_and_fail_alone(store):
             adding("d", KeyError()),
             adding("e"),
         ]
-        return await asyncio.gather(*map(store.database.write, changes), return_exceptions=True)
+        return await asyncio.gather(
+            *(store.database.write(EVERY_WORKSPACE, c) for c in changes), return_exceptions=True
+        )
 
     outcomes = [type(outcome) for outcome in store.loop.run_until_complete(together())]
     fine = type(None)
@@ -90,7 +94,7 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
     with closing(Store(f"sqlite:///{tmp_path / 'taskyard.db'}")) as store:
         store.reset()
         accepted = store.submit()
-        with store.database.transaction() as tx:
+        with store.database.turn() as tx:
             tx.connection.exec_driver_sql("PRAGMA max_page_count = 1")
         with pytest.raises(ResourceExhausted, match="disk is full"):
             store.submit("x" * 2**20)

@@ -12,7 +12,7 @@ from taskyard.core.errors import (
     ResourceExhausted,
     Unauthenticated,
 )
-from taskyard.task_store.db import schema
+from taskyard.task_store.queue.tables import chunks
 from tests.store.harness import RUNTIME, word, work
 
 
@@ -151,7 +151,8 @@ def test_a_bad_upload_is_refused_and_leaves_nothing(store, runtime, description,
     with pytest.raises(error):
         runtime.run.upload({"a": b"data"}, **description)
     assert not store.ListCheckpoints(task=task.id).checkpoints
-    assert not store.database.read_now(lambda tx: tx.connection.execute(schema.chunks.select()).all())
+    store.sweep()
+    assert not store.database.read_now(lambda tx: tx.connection.execute(chunks.select()).all())
 
 
 def test_a_successor_is_offered_the_last_two_checkpoints_and_a_stale_one_outranks_none(store, runtime):

@@ -106,7 +106,7 @@ class Cluster(Lab):
         from taskyard.task_store.db.database import Database  # slow to import, and seldom needed
         from taskyard.task_store.db.dialects import connect
 
-        with closing(Database(connect(self.database_url))) as database, database.transaction() as tx:
+        with closing(Database(connect(self.database_url))) as database, database.turn() as tx:
             yield tx
 
     def client(self, token, **options):

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from taskyard.client import paged
+from taskyard.task_store.autopilots.tables import AUTOPILOTS
 from taskyard.v1 import autopilot_pb2, inbox_pb2
 from tests.support.waiting import eventually
 
@@ -26,9 +27,9 @@ def test_ticks_never_overlap_or_repeat_and_an_outage_is_caught_up_once(postgres_
 
     def fall_due(days_ago):
         with cluster.transaction() as tx:
-            stored = tx.autopilots[autopilot.id]
+            stored = tx[AUTOPILOTS][autopilot.id]
             stored.next_times[0].FromDatetime(upcoming - timedelta(days=days_ago))
-            tx.autopilots.save(stored)
+            tx[AUTOPILOTS].save(stored)
 
     def firings():
         runs = paged(autopilots.ListAutopilotRuns, autopilot_pb2.ListAutopilotRunsRequest(autopilot="daily"))

@@ -33,6 +33,8 @@ MOVES = Moves(
     },
 )
 
+WAS_ARCHIVED = "The issue was archived."
+
 _SHORTEST_COMMIT = 7
 
 

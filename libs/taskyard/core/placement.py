@@ -1,9 +1,12 @@
 """Which runtimes may take a task and, if none may, why it waits."""
 
+import functools
+import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from taskyard.core import capabilities, times
+from taskyard.core import capabilities, tasks, times
 from taskyard.v1 import runtime_pb2
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
@@ -11,8 +14,42 @@ from taskyard.v1.agent_pb2 import Agent
 FILES = capabilities.FILES
 
 
+class Route(NamedTuple):
+    """What the queued tasks of one group all ask of a runtime. Dispatch skips a blocked route unread."""
+
+    workspace_id: str
+    agent: str
+    hosts: tuple[str, ...]
+    has_repositories: bool
+    is_new: bool  # Caps on the number of tasks hold back only those that have had no attempt.
+
+    @classmethod
+    def of(cls, task: pb.Task) -> "Route":
+        """The route of a task."""
+        hosts = tuple(sorted({repository.host for repository in task.repositories if repository.host}))
+        return cls(task.workspace_id, task.agent, hosts, bool(task.repositories), not task.attempts)
+
+    def encode(self) -> str:
+        """Write the route as a database column holds it."""
+        return json.dumps(self)
+
+    @staticmethod
+    @functools.lru_cache(1024)
+    def decode(text: str) -> "Route | None":
+        """Read what `encode` wrote. Any other text gives None."""
+        try:
+            match json.loads(text):
+                case [str(workspace_id), str(agent), list(hosts), bool(has_repositories), bool(is_new)]:
+                    return Route(workspace_id, agent, tuple(map(str, hosts)), has_repositories, is_new)
+        except ValueError:
+            pass
+        return None
+
+
 @dataclass(frozen=True)
 class Wait:
+    """Why a task waits and, if that is known, until when."""
+
     reason: pb.WaitReason.ValueType
     message: str
     until: int = 0
@@ -146,8 +183,26 @@ def _quota_wait(machines: Sequence[Machine], provider: str) -> Wait:
     )
 
 
-def with_room(machines: Sequence[Machine], home: Home | None = None) -> list[Machine] | Wait:
-    """Of suitable runtimes, those that may take the task now."""
+def choose(task: pb.Task, machines: Sequence[Machine], home: Home | None) -> list[Machine] | Wait:
+    """Of suitable runtimes, those that may take the task now. One that has declined it comes last."""
+    declined = tasks.declined_in_a_row(task)
+    if not declined:
+        return _with_room(machines, home)
+    decliners = {attempt.runtime_id for attempt in declined}
+    others = [machine for machine in machines if machine.runtime.id not in decliners]
+    must_return = home and not home.saved and home.runtime_id in decliners
+    if others and not must_return and not isinstance(free := _with_room(others, home), Wait):
+        return free
+    if until := times.micros(task.retry_time):
+        last = declined[-1]
+        message = (
+            f"Runtime {last.runtime_name} handed it back, and tries again at {times.spoken_moment(until)}."
+        )
+        return Wait(pb.WAIT_REASON_DECLINED, f"{message} {last.failure_message}", until)
+    return _with_room(machines, home)
+
+
+def _with_room(machines: Sequence[Machine], home: Home | None) -> list[Machine] | Wait:
     if home:
         at_home = next((machine for machine in machines if machine.runtime.id == home.runtime_id), None)
         if at_home and at_home.free_slots > 0:

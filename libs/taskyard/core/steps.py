@@ -39,6 +39,7 @@ MOVES = Moves(
 
 DEFAULT_MAX_RETRIES = 3
 DEFAULT_MAX_REVIEWS = 3
+_NEED_A_PERSON = (task_pb2.FAILURE_REASON_BUDGET, task_pb2.FAILURE_REASON_DECLINED)
 _LONGEST_BACKOFF = 10 * times.MINUTE
 
 
@@ -95,7 +96,7 @@ class AfterFailure(Enum):
 
 def after_failure(issue: Issue, step: pb.Step | None, reason: int) -> AfterFailure:
     """What follows when the task of a step fails or, without a step, that of the final merge."""
-    if issue.autopilot_run_id or reason == task_pb2.FAILURE_REASON_BUDGET:
+    if issue.autopilot_run_id or reason in _NEED_A_PERSON:
         return AfterFailure.STOP
     if step and reason not in tasks.LOST and step.retry_count < step.max_retries:
         return AfterFailure.RETRY_STEP

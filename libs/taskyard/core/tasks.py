@@ -1,5 +1,8 @@
 """A task's life: its statuses, its lane, and which failures earn another attempt."""
 
+import itertools
+
+from taskyard.core import times
 from taskyard.core.moves import Moves
 from taskyard.v1 import task_pb2 as pb
 
@@ -28,6 +31,7 @@ MOVES = Moves(
 )
 
 MAX_ATTEMPTS = 2
+MAX_DECLINES = 6
 CHAT_PRIORITY = 5
 MAX_PRIORITY = 100
 MAX_CHAIN = 8
@@ -39,14 +43,39 @@ SPOILS_SESSION = (pb.FAILURE_CAUSE_CONTEXT, pb.FAILURE_CAUSE_INVALID_REQUEST)
 WORKFLOW_SOURCES = (pb.TASK_SOURCE_STEP, pb.TASK_SOURCE_REVIEW, pb.TASK_SOURCE_MERGE)
 
 
-def is_retried(task: pb.Task) -> bool:
-    """Whether a task whose latest attempt has just failed returns to the queue."""
-    if task.autopilot_run_id:  # the next firing would overlap it
+def retry_facts(task: pb.Task) -> pb.Task:
+    """A copy of a task with only what `is_retried` reads, small enough to send to a scheduler."""
+    return pb.Task(
+        id=task.id,
+        workspace_id=task.workspace_id,
+        source=task.source,
+        autopilot_run_id=task.autopilot_run_id,
+        attempts=[pb.Attempt(status=attempt.status) for attempt in task.attempts],
+    )
+
+
+def is_retried(task: pb.Task, reason: pb.FailureReason.ValueType) -> bool:
+    """Whether a task returns to the queue when its latest attempt fails for this reason."""
+    if task.autopilot_run_id:  # A retry would overlap the autopilot's next firing.
         return False
-    if task.source in (pb.TASK_SOURCE_STEP, pb.TASK_SOURCE_MERGE):  # the workflow has counters of its own
+    if task.source in (pb.TASK_SOURCE_STEP, pb.TASK_SOURCE_MERGE):  # A workflow counts its own retries.
         return False
     counted = sum(attempt.status != pb.ATTEMPT_STATUS_RELEASED for attempt in task.attempts)
-    return task.attempts[-1].failure_reason in RETRYABLE and counted < MAX_ATTEMPTS
+    return reason in RETRYABLE and counted < MAX_ATTEMPTS
+
+
+def declined_in_a_row(task: pb.Task) -> list[pb.Attempt]:
+    """The attempts that runtimes have declined since the last one that was not released, oldest first."""
+    handed_back = itertools.takewhile(
+        lambda attempt: attempt.declined or attempt.status == pb.ATTEMPT_STATUS_RELEASED, task.attempts[::-1]
+    )
+    return [attempt for attempt in handed_back if attempt.declined][::-1]
+
+
+def decline_pause(task: pb.Task, first: int) -> int:
+    """How long the runtimes that have declined a task wait before they try it again. Once may be chance."""
+    repeats = len(declined_in_a_row(task)) - 1
+    return times.backoff(first, repeats, 10 * times.MINUTE) if repeats else 0
 
 
 def lane(task: pb.Task) -> str:

@@ -40,6 +40,8 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """An autopilot was skipped three times in a row."""
     INBOX_KIND_QUOTA: _InboxKind.ValueType  # 6
     """A provider's quota is used up on a runtime."""
+    INBOX_KIND_SET_ASIDE: _InboxKind.ValueType  # 7
+    """A stored record is damaged, or the work on it failed, so the store passes over it."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -58,6 +60,8 @@ INBOX_KIND_SCHEDULE_SKIPPED: InboxKind.ValueType  # 5
 """An autopilot was skipped three times in a row."""
 INBOX_KIND_QUOTA: InboxKind.ValueType  # 6
 """A provider's quota is used up on a runtime."""
+INBOX_KIND_SET_ASIDE: InboxKind.ValueType  # 7
+"""A stored record is damaged, or the work on it failed, so the store passes over it."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final

@@ -180,6 +180,8 @@ class _FailureReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Failure
     """It reached a cap. Never retried."""
     FAILURE_REASON_CHECK_FAILED: _FailureReason.ValueType  # 6
     """The step's check did not exit with 0."""
+    FAILURE_REASON_DECLINED: _FailureReason.ValueType  # 7
+    """Runtimes handed it back six times in a row because they could not do it, as when it fits no disk."""
 
 class FailureReason(_FailureReason, metaclass=_FailureReasonEnumTypeWrapper):
     """Why an attempt failed."""
@@ -198,6 +200,8 @@ FAILURE_REASON_BUDGET: FailureReason.ValueType  # 5
 """It reached a cap. Never retried."""
 FAILURE_REASON_CHECK_FAILED: FailureReason.ValueType  # 6
 """The step's check did not exit with 0."""
+FAILURE_REASON_DECLINED: FailureReason.ValueType  # 7
+"""Runtimes handed it back six times in a row because they could not do it, as when it fits no disk."""
 Global___FailureReason: _TypeAlias = FailureReason  # noqa: Y015
 
 class _FailureCause:
@@ -298,6 +302,10 @@ class _WaitReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitReason
     """A cap has been reached."""
     WAIT_REASON_FILES_ELSEWHERE: _WaitReason.ValueType  # 9
     """Its files are on a runtime that cannot take it now."""
+    WAIT_REASON_DECLINED: _WaitReason.ValueType  # 10
+    """Every suitable runtime with room has declined it, and pauses before it tries again."""
+    WAIT_REASON_SET_ASIDE: _WaitReason.ValueType  # 11
+    """It, or a record that it needs, is damaged, so dispatch passes over it."""
 
 class WaitReason(_WaitReason, metaclass=_WaitReasonEnumTypeWrapper):
     """Why a queued task waits."""
@@ -322,6 +330,10 @@ WAIT_REASON_BUDGET: WaitReason.ValueType  # 8
 """A cap has been reached."""
 WAIT_REASON_FILES_ELSEWHERE: WaitReason.ValueType  # 9
 """Its files are on a runtime that cannot take it now."""
+WAIT_REASON_DECLINED: WaitReason.ValueType  # 10
+"""Every suitable runtime with room has declined it, and pauses before it tries again."""
+WAIT_REASON_SET_ASIDE: WaitReason.ValueType  # 11
+"""It, or a record that it needs, is damaged, so dispatch passes over it."""
 Global___WaitReason: _TypeAlias = WaitReason  # noqa: Y015
 
 @_typing.final
@@ -364,6 +376,7 @@ class Task(_message.Message):
     UNSAVED_MESSAGE_FIELD_NUMBER: _builtins.int
     QUEUE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    RETRY_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -454,6 +467,10 @@ class Task(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it completed, failed for good or was cancelled."""
 
+    @_builtins.property
+    def retry_time(self) -> _timestamp_pb2.Timestamp:
+        """While it is queued, when the runtimes that declined it may try it again."""
+
     def __init__(
         self,
         *,
@@ -491,10 +508,11 @@ class Task(_message.Message):
         unsaved_message: _builtins.str = ...,
         queue_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        retry_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "session_id", b"session_id", "source", b"source", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -521,6 +539,7 @@ class Attempt(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     EXIT_TIME_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
     status: Global___AttemptStatus.ValueType
@@ -541,6 +560,8 @@ class Attempt(_message.Message):
     """More exactly why, for an agent's error."""
     failure_message: _builtins.str
     """Why it failed, was released or was cancelled, as a sentence."""
+    declined: _builtins.bool
+    """Its runtime handed it back because it could not do it, and not for a shutdown or a quota."""
     @_builtins.property
     def usage(self) -> _common_pb2.Usage:
         """What this attempt alone spent."""
@@ -579,10 +600,11 @@ class Attempt(_message.Message):
         start_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         exit_time: _timestamp_pb2.Timestamp | None = ...,
+        declined: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "number", b"number", "provider", b"provider", "resumed", b"resumed", "runtime_id", b"runtime_id", "runtime_name", b"runtime_name", "session_id", b"session_id", "start_time", b"start_time", "status", b"status", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "number", b"number", "provider", b"provider", "resumed", b"resumed", "runtime_id", b"runtime_id", "runtime_name", b"runtime_name", "session_id", b"session_id", "start_time", b"start_time", "status", b"status", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

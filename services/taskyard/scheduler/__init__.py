@@ -1,1 +1,1 @@
-"""The scheduler: the public gRPC address, the runtimes' streams and every clock."""
+"""The scheduler: the public gRPC address, the runtimes' streams, every clock, and the verdicts."""

@@ -1,58 +1,75 @@
-"""Decides when the store looks at what is due, and bears witness that heartbeats could be recorded."""
+"""Decides when to tick, and takes the verdicts that follow from each tick to the store."""
 
 import asyncio
 import contextlib
-import time
 
 from taskyard.core import times
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.scheduler.exchange import Exchange
 from taskyard.scheduler.store import Store
+from taskyard.scheduler.verdicts import Judge
 
-_LONGEST_SLEEP_SECONDS = 60  # the store signals only what falls due sooner
+_LONGEST_SLEEP_SECONDS = 60  # The store signals only what falls due sooner than this.
 _SWEEP_PAUSE_SECONDS = 0.2
+_AFTER_REFUSAL_SECONDS = 0.1  # A verdict that the store keeps passing over must not make the clock spin.
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 class Clock:
+    """Ticks when something falls due, and often enough in between to notice a stall."""
+
     def __init__(self, store: Store, exchange: Exchange, timings: pb.Timings, sweep_seconds: float) -> None:
         self._store = store
         self._exchange = exchange
         self._timings = timings
         self._sweep_seconds = sweep_seconds
-        self._witness: pb.Witness | None = None
+        self._judge = Judge(timings)
         self._outages = 0
         self._tick_at = self._sweep_at = 0.0
         self._sooner = asyncio.Event()
 
     def due_in(self, seconds: float) -> None:
-        if (moment := time.monotonic() + seconds) < self._tick_at:
+        """Tick after this long, at the latest."""
+        if (moment := _now() + seconds) < self._tick_at:
             self._tick_at = moment
             self._sooner.set()
 
-    def witness_outage(self) -> None:
-        """Heartbeats may have been lost through our fault, so verdicts wait for another whole window."""
-        self._witness = None
+    def note_outage(self) -> None:
+        """Note that the store could not be used, so verdicts wait for another whole window."""
+        self._judge.interrupt()
         self._outages += 1
         self.due_in(0)
 
-    async def turn(self) -> None:
-        """Sleep until something is due, and tick."""
-        while (wait := min(self._tick_at, self._sweep_at) - time.monotonic()) > 0:
+    async def tick_when_due(self) -> None:
+        """Sleep until something is due, tick, and have the verdicts committed."""
+        while (wait := min(self._tick_at, self._sweep_at) - _now()) > 0:
             self._sooner.clear()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._sooner.wait(), wait)
-        if self._exchange.is_stalled():  # a tick may reach another replica than the heartbeats do
-            self.witness_outage()
-        sweep, outages = time.monotonic() >= self._sweep_at, self._outages
-        self._tick_at = time.monotonic() + _LONGEST_SLEEP_SECONDS
-        response = await self._store.tick(
-            pb.TickRequest(timings=self._timings, witness=self._witness, sweep=sweep)
-        )
-        if outages == self._outages:
-            self._witness = response.witness
+                async with asyncio.timeout(wait):
+                    await self._sooner.wait()
+        # A tick may reach another replica than the heartbeats do, so its success says nothing about them.
+        if self._exchange.is_stalled():
+            self.note_outage()
+        sweep, outages = _now() >= self._sweep_at, self._outages
+        self._tick_at = _now() + _LONGEST_SLEEP_SECONDS
+        response = await self._store.tick(pb.TickRequest(timings=self._timings, sweep=sweep))
         self.due_in(times.micros(response.next_in) / times.SECOND)
         if sweep:
-            self._sweep_at = time.monotonic() + (
+            self._sweep_at = _now() + (
                 _SWEEP_PAUSE_SECONDS if response.sweep_unfinished else self._sweep_seconds
             )
             self._exchange.dispatch()
+        if outages == self._outages:
+            await self._rule(response)
+
+    async def _rule(self, response: pb.TickResponse) -> None:
+        ruling = self._judge.consider(response)
+        if ruling.next_in is not None:
+            self.due_in(ruling.next_in / times.SECOND)
+        if ruling.request:
+            # One tick tells of a limited number of runtimes and attempts, so more may be due.
+            committed = (await self._store.judge(ruling.request)).committed
+            self.due_in(0 if committed else _AFTER_REFUSAL_SECONDS)

@@ -6,7 +6,6 @@ One request is under way at a time. Whatever arrives meanwhile joins the next, s
 import asyncio
 import contextlib
 import itertools
-import time
 from collections.abc import AsyncIterator, Callable
 
 import grpc
@@ -15,8 +14,10 @@ from prometheus_client import Gauge
 
 from taskyard.core import limits, times
 from taskyard.core.errors import Aborted, InvalidArgument, TaskyardError, Unavailable, error_for
+from taskyard.core.leases import Window
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.rpc.auth import read_metadata
+from taskyard.rpc.concurrency import background, first_to_end
 from taskyard.rpc.serving import Context
 from taskyard.scheduler.store import Store, store_error
 from taskyard.scheduler.streams import RuntimeStream, parse
@@ -28,7 +29,7 @@ SyncCall = grpc.aio.StreamStreamCall[pb.SyncRequest, pb.SyncResponse]
 _STREAMS = Gauge("taskyard_runtime_streams", "Runtimes' streams that this scheduler holds.")
 
 _BYTES_PER_REQUEST = 2 * limits.MIB
-_OVERDRAFT_BYTES = 6 * limits.MIB  # for hellos and heartbeats, which never wait behind reports
+_OVERDRAFT_BYTES = 6 * limits.MIB  # Hellos and heartbeats may use this much more, so they never wait.
 _STREAMS_PER_REQUEST = 200
 _HELLO_SECONDS = 10
 _GATHER_SECONDS = 0.05
@@ -39,6 +40,8 @@ def _cannot_commit(why: str) -> Unavailable:
 
 
 class Exchange:
+    """The scheduler's end of the Sync call, and the runtimes' streams that it carries."""
+
     def __init__(self, store: Store, timings: pb.Timings, on_due: Callable[[float], None]) -> None:
         self._on_due = on_due
         self._store = store
@@ -46,17 +49,19 @@ class Exchange:
         self._numbers = itertools.count(1)
         self._streams: dict[int, RuntimeStream] = {}
         self._welcomed: dict[str, RuntimeStream] = {}
-        self._pending: dict[RuntimeStream, None] = {}  # in the order of their turns
+        self._pending: dict[RuntimeStream, None] = {}  # The streams with news, in the order of service.
         self._dispatch = False
         self._wake = asyncio.Event()
         self._gathering: asyncio.TimerHandle | None = None
-        self._unanswered_since: float | None = None  # it outlasts a failed call
+        self._unanswered_since: float | None = None  # A failed call does not reset this.
         _STREAMS.set_function(lambda: len(self._welcomed))
 
     def is_stalled(self) -> bool:
-        """Whether the store has left us unanswered for a quarter of the offline window."""
-        allowed = times.micros(self._timings.offline_after) / times.SECOND / 4
-        return self._unanswered_since is not None and time.monotonic() - self._unanswered_since > allowed
+        """Whether the store has left a request unanswered for longer than a margin."""
+        if self._unanswered_since is None:
+            return False
+        waited = asyncio.get_running_loop().time() - self._unanswered_since
+        return waited > Window.of(self._timings).margin / times.SECOND
 
     async def attach(self, messages: AsyncIterator[bytes], context: Context) -> None:
         """Serve one runtime's stream."""
@@ -65,19 +70,18 @@ class Exchange:
             first = await asyncio.wait_for(anext(messages, b""), _HELLO_SECONDS)
         if not (request := parse(first)).HasField("hello"):
             raise InvalidArgument("A runtime's stream begins with a hello.")
-        if self.is_stalled():  # at once, so that the runtime has time left to find another scheduler
+        if self.is_stalled():  # Refusing at once leaves the runtime time to find another scheduler.
             raise _cannot_commit("The task-store has yet to answer an earlier request.")
         stream = RuntimeStream(
             next(self._numbers), request.hello, read_metadata(context.invocation_metadata())[0]
         )
         self._streams[stream.number] = stream
         self._heard(stream)
-        reading = asyncio.create_task(stream.read(messages, self._heard))
         try:
-            async for answer in stream.answers():
-                await context.write(answer)
+            async with background(stream.read(messages, self._heard)):
+                async for answer in stream.answers():
+                    await context.write(answer)
         finally:
-            reading.cancel()
             stream.closed = True
             self._heard(stream)
 
@@ -89,16 +93,12 @@ class Exchange:
     async def run(self) -> None:
         """Keep one Sync call going. When it fails, send the runtimes to find another scheduler."""
         call, answered = self._store.sync(), asyncio.Event()
-        halves = [asyncio.create_task(half(call, answered)) for half in (self._listen, self._speak)]
         error: TaskyardError = Unavailable("No answer came from the task-store in time.")
         try:
-            done, _ = await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.gather(*done)
+            await first_to_end(self._listen(call, answered), self._speak(call, answered))
         except grpc.RpcError as failure:
             error = store_error(failure)
         finally:
-            for half in halves:
-                half.cancel()
             call.cancel()
         for stream in self._streams.values():
             stream.end(_cannot_commit(error.message))
@@ -115,19 +115,21 @@ class Exchange:
                 answered.set()
 
     async def _speak(self, call: SyncCall, answered: asyncio.Event) -> None:
-        """Returns when the store is too slow to answer."""
-        self._wake.set()  # after a stall, even an empty request shows whether it is over
+        """Send one request after another. Returns when the store is too slow to answer."""
+        self._wake.set()  # After a stall, even an empty request shows whether it is over.
         with contextlib.suppress(TimeoutError):
             while True:
                 await self._wake.wait()
                 self._wake.clear()
                 request = self._next_request()
-                if not (request.uplinks or request.dispatch or self._unanswered_since):
+                if not (request.uplinks or request.dispatch) and self._unanswered_since is None:
                     continue
-                self._unanswered_since = self._unanswered_since or time.monotonic()
+                if self._unanswered_since is None:
+                    self._unanswered_since = asyncio.get_running_loop().time()
                 answered.clear()
                 async with asyncio.timeout(self._store.patience):
-                    with contextlib.suppress(asyncio.InvalidStateError):  # the listener learns why it ended
+                    # If the call has ended, `_listen` learns why.
+                    with contextlib.suppress(asyncio.InvalidStateError):
                         await call.write(request)
                     await answered.wait()
                 self._unanswered_since = None
@@ -141,7 +143,7 @@ class Exchange:
         self._pending[stream] = None
         if not can_wait:
             self._wake.set()
-        elif not self._gathering:  # logs and heartbeats come all the time, and cost less together
+        elif not self._gathering:  # Logs and heartbeats come all the time, and cost less together.
             self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._wake.set)
 
     def _next_request(self) -> pb.SyncRequest:
@@ -186,7 +188,7 @@ class Exchange:
             self._forget(older.number)
         self._welcomed[stream.runtime_id] = stream
         log.info("runtime connected", runtime_id=stream.runtime_id, epoch=stream.epoch)
-        self._heard(stream)  # it may have spoken, or left, before its welcome
+        self._heard(stream)  # The runtime may have spoken, or left, before its welcome.
 
     def _forget(self, number: int) -> None:
         if stream := self._streams.pop(number, None):

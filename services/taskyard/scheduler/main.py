@@ -34,7 +34,7 @@ class Scheduler:
 
     async def run(self, address: str) -> None:
         async def tick() -> None:
-            await self._clock.turn()
+            await self._clock.tick_when_due()
             if self._trouble != "":
                 await self._recovered(address)
 
@@ -52,7 +52,7 @@ class Scheduler:
     async def _cannot_commit(self, error: TaskyardError) -> None:
         if isinstance(error, Unauthenticated) and not self._reached:
             raise error
-        self._clock.witness_outage()
+        self._clock.note_outage()
         await self._lifecycle.set_ready(False)
         if not self._trouble:
             self._trouble = error.reason

@@ -56,4 +56,5 @@ class SchedulerSettings(ServerSettings):
         return self
 
     def timings(self) -> Timings:
+        """The settings that the store's rules depend on."""
         return Timings(**{field.name: getattr(self, field.name) for field in Timings.DESCRIPTOR.fields})

@@ -14,10 +14,11 @@ from taskyard.v1.runtime_stream_pb2 import AttachRequest, AttachResponse, Heartb
 _REPORTS_BYTES = 4 * limits.MIB
 # Twice what a runtime may have unacknowledged, so only one that breaks that rule is ever made to wait.
 _BACKLOG_BYTES = 8 * limits.MIB
-_UNSENT_MESSAGES = 10_000  # for a runtime that never reads; reconciling repeats what matters
+_UNSENT_MESSAGES = 10_000  # More are dropped if a runtime never reads. Its heartbeats make up for it.
 
 
 def parse(data: bytes) -> AttachRequest:
+    """Read one message of a runtime."""
     if len(data) > _REPORTS_BYTES:
         raise InvalidArgument("A message on the runtime stream can have up to 4 MiB.", "TOO_LARGE")
     try:
@@ -27,21 +28,25 @@ def parse(data: bytes) -> AttachRequest:
 
 
 class RuntimeStream:
+    """The two queues of one runtime's stream."""
+
     def __init__(self, number: int, hello: Hello, token: str) -> None:
         self.number = number
         self.runtime_id = hello.runtime_id
-        self.epoch = 0  # until it is welcomed
+        self.epoch = 0  # The welcome brings the real one.
         self.closed = False
         self._greeting: Uplink | None = Uplink(stream=number, hello=hello, token=token)
         self._heartbeat: Heartbeat | None = None
         self._reports: deque[tuple[Reports, int]] = deque()
         self._backlog = 0
         self._has_room = asyncio.Event()
-        self._unsent_assignments: AttachResponse | None = None  # if they are the last in the queue
+        # The last message in the queue, if it holds assignments, so that more can join it.
+        self._unsent_assignments: AttachResponse | None = None
         self._down: asyncio.Queue[AttachResponse | TaskyardError | None] = asyncio.Queue()
 
     @property
     def has_backlog(self) -> bool:
+        """Whether reports are waiting for the store."""
         return bool(self._reports)
 
     async def read(
@@ -87,19 +92,22 @@ class RuntimeStream:
         return uplink if uplink.HasField("heartbeat") or uplink.reports or uplink.closed else None
 
     def send(self, message: AttachResponse) -> None:
+        """Queue a message for the runtime."""
         if message.HasField("welcome"):
             self.epoch = message.welcome.epoch
         last = self._unsent_assignments
         if message.HasField("assignments") and last and last.ByteSize() + message.ByteSize() < limits.MIB:
-            last.MergeFrom(message)  # a message costs more than an assignment in it
+            last.MergeFrom(message)  # A message costs more than an assignment in it.
         elif self._down.qsize() < _UNSENT_MESSAGES:
             self._down.put_nowait(message)
             self._unsent_assignments = message if message.HasField("assignments") else None
 
     def end(self, error: TaskyardError | None) -> None:
+        """End the stream, once what is queued has been sent."""
         self._down.put_nowait(error)
 
     async def answers(self) -> AsyncIterator[bytes]:
+        """Yield the queued messages until the stream ends."""
         while (item := await self._down.get()) is not None:
             if isinstance(item, TaskyardError):
                 raise item

@@ -9,22 +9,27 @@ from sqlalchemy import exc
 from taskyard.core.errors import Unavailable
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.rpc.serving import serving
+from taskyard.task_store.access.first_start import first_start
 from taskyard.task_store.api.internal import internal_routes
 from taskyard.task_store.api.routes import public_routes
+from taskyard.task_store.api.wiring import WIRING
 from taskyard.task_store.db.database import Database
 from taskyard.task_store.db.dialects import connect
+from taskyard.task_store.db.duties import take_back
 from taskyard.task_store.db.migrate import migrate
-from taskyard.task_store.metrics import Gauges
+from taskyard.task_store.db.wiring import Wiring
+from taskyard.task_store.queue.metrics import Gauges
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.setup.first_start import first_start
 
 
-def open_database(settings: StoreSettings) -> Database:
-    database = Database(connect(settings.database_url))
+def open_database(settings: StoreSettings, wiring: Wiring = WIRING) -> Database:
+    """Connect to the database, and make it ready for this release."""
+    database = Database(connect(settings.database_url), wiring)
     try:
         migrate(database.dialect)
-        with database.transaction() as tx:
+        with database.turn() as tx:
             first_start(tx, settings)
+            take_back(tx)
     except exc.DBAPIError as error:
         cause = str(error.orig).partition("\n")[0]
         raise Unavailable(f"Cannot open the database ({cause}); check TASKYARD_DATABASE_URL.") from error
@@ -32,6 +37,7 @@ def open_database(settings: StoreSettings) -> Database:
 
 
 async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
+    """Serve until told to stop."""
     database = await asyncio.to_thread(open_database, settings)
     REGISTRY.register(Gauges(database))
     routes = [*public_routes(database, settings), *internal_routes(database, settings)]
@@ -42,4 +48,5 @@ async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
 
 
 def main(argv: Sequence[str]) -> int:
+    """Run the task-store with these arguments, and return its exit code."""
     return run_service("task-store", StoreSettings, serve, argv)

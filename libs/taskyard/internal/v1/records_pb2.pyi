@@ -9,6 +9,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from taskyard.internal.v1 import store_pb2 as _store_pb2
 from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import token_pb2 as _token_pb2
 from taskyard.v1 import work_pb2 as _work_pb2
@@ -24,7 +25,7 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Line(_message.Message):
+class WorkLine(_message.Message):
     """Records that the store keeps and no call returns. Stored bytes depend on these field numbers.
 
     A line of work: one agent's session and files on one step, issue, chat or lone task.
@@ -116,7 +117,7 @@ class Line(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Line: _TypeAlias = Line  # noqa: Y015
+Global___WorkLine: _TypeAlias = WorkLine  # noqa: Y015
 
 @_typing.final
 class Claim(_message.Message):
@@ -217,8 +218,10 @@ class Claim(_message.Message):
 Global___Claim: _TypeAlias = Claim  # noqa: Y015
 
 @_typing.final
-class Link(_message.Message):
-    """A runtime's present stream."""
+class Presence(_message.Message):
+    """A runtime's present stream. When it was last heard, and when its lease ends, are columns of their own,
+    which heartbeats write without a turn.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -233,6 +236,7 @@ class Link(_message.Message):
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     HEARTBEAT_TIME_FIELD_NUMBER: _builtins.int
     ONLINE_FIELD_NUMBER: _builtins.int
+    TIMINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The runtime's ID."""
     workspace_id: _builtins.str
@@ -259,7 +263,11 @@ class Link(_message.Message):
 
     @_builtins.property
     def heartbeat_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was last heard from."""
+        """While it is offline, when it was last heard from."""
+
+    @_builtins.property
+    def timings(self) -> _store_pb2.Timings:
+        """The settings of the scheduler that welcomed it, which hold for its lease and its attempts."""
 
     def __init__(
         self,
@@ -275,14 +283,15 @@ class Link(_message.Message):
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         heartbeat_time: _timestamp_pb2.Timestamp | None = ...,
         online: _builtins.bool = ...,
+        timings: _store_pb2.Timings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time", "timings", b"timings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "create_time", b"create_time", "credential_id", b"credential_id", "epoch", b"epoch", "exchange_id", b"exchange_id", "heartbeat_time", b"heartbeat_time", "id", b"id", "online", b"online", "reconciled", b"reconciled", "stream", b"stream", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "create_time", b"create_time", "credential_id", b"credential_id", "epoch", b"epoch", "exchange_id", b"exchange_id", "heartbeat_time", b"heartbeat_time", "id", b"id", "online", b"online", "reconciled", b"reconciled", "stream", b"stream", "timings", b"timings", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Link: _TypeAlias = Link  # noqa: Y015
+Global___Presence: _TypeAlias = Presence  # noqa: Y015
 
 @_typing.final
 class Credential(_message.Message):
@@ -404,7 +413,7 @@ Global___Receipt: _TypeAlias = Receipt  # noqa: Y015
 
 @_typing.final
 class Spending(_message.Message):
-    """What one agent spent on one issue, or on none, in one UTC day."""
+    """What one agent spent on one issue, or on none, in one UTC day. Daily totals have the same shape."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -497,3 +506,43 @@ class Upload(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Upload: _TypeAlias = Upload  # noqa: Y015
+
+@_typing.final
+class SetAside(_message.Message):
+    """A record that background loops pass over, because it cannot be read or the work on it failed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The record's table and ID, as `table/ID`."""
+    workspace_id: _builtins.str
+    """Its workspace."""
+    cause: _builtins.str
+    """Why."""
+    body: _builtins.bytes
+    """Its stored bytes at that time."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was set aside."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        cause: _builtins.str = ...,
+        body: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "cause", b"cause", "create_time", b"create_time", "id", b"id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetAside: _TypeAlias = SetAside  # noqa: Y015

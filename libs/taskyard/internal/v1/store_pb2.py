@@ -24,34 +24,54 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 from taskyard.v1 import runtime_stream_pb2 as taskyard_dot_v1_dot_runtime__stream__pb2
+from taskyard.v1 import task_pb2 as taskyard_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/internal/v1/store.proto\x12\x14taskyard.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a taskyard/v1/runtime_stream.proto\"\xa5\x03\n\x07Timings\x12\x35\n\x12heartbeat_interval\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x33\n\x10\x64ispatch_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x0brun_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rstall_timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rretry_backoff\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xce\x01\n\x06Uplink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x03\x12!\n\x05hello\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.Hello\x12\r\n\x05token\x18\x05 \x01(\t\x12)\n\theartbeat\x18\x06 \x01(\x0b\x32\x16.taskyard.v1.Heartbeat\x12$\n\x07reports\x18\x07 \x03(\x0b\x32\x13.taskyard.v1.Report\x12\x0e\n\x06\x63losed\x18\x08 \x01(\x08\"\x86\x01\n\x08\x44ownlink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12.\n\x07message\x18\x02 \x01(\x0b\x32\x1b.taskyard.v1.AttachResponseH\x00\x12\x30\n\x07refusal\x18\x03 \x01(\x0b\x32\x1d.taskyard.internal.v1.RefusalH\x00\x42\x08\n\x06\x61\x63tion\"8\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"~\n\x0bSyncRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12-\n\x07uplinks\x18\x02 \x03(\x0b\x32\x1c.taskyard.internal.v1.Uplink\x12\x10\n\x08\x64ispatch\x18\x03 \x01(\x08\"~\n\x0cSyncResponse\x12\x31\n\tdownlinks\x18\x01 \x03(\x0b\x32\x1e.taskyard.internal.v1.Downlink\x12\x10\n\x08\x61nswered\x18\x02 \x01(\x08\x12)\n\x06\x64ue_in\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"h\n\x07Witness\x12.\n\nsince_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tlast_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"|\n\x0bTickRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12.\n\x07witness\x18\x02 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12\r\n\x05sweep\x18\x03 \x01(\x08\"\x84\x01\n\x0cTickResponse\x12.\n\x07witness\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12*\n\x07next_in\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10sweep_unfinished\x18\x03 \x01(\x08\x32\xb0\x01\n\x0cStoreService\x12Q\n\x04Sync\x12!.taskyard.internal.v1.SyncRequest\x1a\".taskyard.internal.v1.SyncResponse(\x01\x30\x01\x12M\n\x04Tick\x12!.taskyard.internal.v1.TickRequest\x1a\".taskyard.internal.v1.TickResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/internal/v1/store.proto\x12\x14taskyard.internal.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\x1a taskyard/v1/runtime_stream.proto\x1a\x16taskyard/v1/task.proto\"\xa5\x03\n\x07Timings\x12\x35\n\x12heartbeat_interval\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x33\n\x10\x64ispatch_timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x0brun_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rstall_timeout\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rretry_backoff\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xce\x01\n\x06Uplink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x03\x12!\n\x05hello\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.Hello\x12\r\n\x05token\x18\x05 \x01(\t\x12)\n\theartbeat\x18\x06 \x01(\x0b\x32\x16.taskyard.v1.Heartbeat\x12$\n\x07reports\x18\x07 \x03(\x0b\x32\x13.taskyard.v1.Report\x12\x0e\n\x06\x63losed\x18\x08 \x01(\x08\"\x86\x01\n\x08\x44ownlink\x12\x0e\n\x06stream\x18\x01 \x01(\x03\x12.\n\x07message\x18\x02 \x01(\x0b\x32\x1b.taskyard.v1.AttachResponseH\x00\x12\x30\n\x07refusal\x18\x03 \x01(\x0b\x32\x1d.taskyard.internal.v1.RefusalH\x00\x42\x08\n\x06\x61\x63tion\"8\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"~\n\x0bSyncRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12-\n\x07uplinks\x18\x02 \x03(\x0b\x32\x1c.taskyard.internal.v1.Uplink\x12\x10\n\x08\x64ispatch\x18\x03 \x01(\x08\"~\n\x0cSyncResponse\x12\x31\n\tdownlinks\x18\x01 \x03(\x0b\x32\x1e.taskyard.internal.v1.Downlink\x12\x10\n\x08\x61nswered\x18\x02 \x01(\x08\x12)\n\x06\x64ue_in\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"h\n\x07Witness\x12.\n\nsince_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tlast_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x80\x01\n\x0bTickRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12\x32\n\x07witness\x18\x02 \x01(\x0b\x32\x1d.taskyard.internal.v1.WitnessB\x02\x18\x01\x12\r\n\x05sweep\x18\x03 \x01(\x08\"\xa9\x02\n\x0cTickResponse\x12\x32\n\x07witness\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.WitnessB\x02\x18\x01\x12*\n\x07next_in\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x18\n\x10sweep_unfinished\x18\x03 \x01(\x08\x12,\n\x08now_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x38\n\rlate_runtimes\x18\x05 \x03(\x0b\x32!.taskyard.internal.v1.LateRuntime\x12\x37\n\x0c\x64ue_attempts\x18\x06 \x03(\x0b\x32!.taskyard.internal.v1.LiveAttempt\"\x82\x02\n\x0bLateRuntime\x12\x14\n\x0cworkspace_id\x18\x01 \x01(\t\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12.\n\nheard_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x32\n\x0elease_end_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\roffline_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x33\n\x08\x61ttempts\x18\x06 \x03(\x0b\x32!.taskyard.internal.v1.LiveAttempt\"\xa2\x01\n\x0bLiveAttempt\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x1f\n\x04task\x18\x02 \x01(\x0b\x32\x11.taskyard.v1.Task\x12\x31\n\rdeadline_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rwaits_offline\x18\x04 \x01(\x08\"o\n\x0e\x41ttemptVerdict\x12/\n\x04seen\x18\x01 \x01(\x0b\x32!.taskyard.internal.v1.LiveAttempt\x12,\n\x06sequel\x18\x02 \x01(\x0e\x32\x1c.taskyard.internal.v1.Sequel\"\xa2\x01\n\x0eOfflineVerdict\x12\x14\n\x0cworkspace_id\x18\x01 \x01(\t\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12.\n\nheard_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x36\n\x08\x61ttempts\x18\x04 \x03(\x0b\x32$.taskyard.internal.v1.AttemptVerdict\"\xdc\x01\n\x0cJudgeRequest\x12.\n\x07timings\x18\x01 \x01(\x0b\x32\x1d.taskyard.internal.v1.Timings\x12.\n\x07witness\x18\x02 \x01(\x0b\x32\x1d.taskyard.internal.v1.Witness\x12\x35\n\x07offline\x18\x03 \x03(\x0b\x32$.taskyard.internal.v1.OfflineVerdict\x12\x35\n\x07overdue\x18\x04 \x03(\x0b\x32$.taskyard.internal.v1.AttemptVerdict\"\"\n\rJudgeResponse\x12\x11\n\tcommitted\x18\x01 \x01(\x05*V\n\x06Sequel\x12\x16\n\x12SEQUEL_UNSPECIFIED\x10\x00\x12\x12\n\x0eSEQUEL_REQUEUE\x10\x01\x12\x0f\n\x0bSEQUEL_FAIL\x10\x02\x12\x0f\n\x0bSEQUEL_WAIT\x10\x03\x32\x82\x02\n\x0cStoreService\x12Q\n\x04Sync\x12!.taskyard.internal.v1.SyncRequest\x1a\".taskyard.internal.v1.SyncResponse(\x01\x30\x01\x12M\n\x04Tick\x12!.taskyard.internal.v1.TickRequest\x1a\".taskyard.internal.v1.TickResponse\x12P\n\x05Judge\x12\".taskyard.internal.v1.JudgeRequest\x1a#.taskyard.internal.v1.JudgeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'taskyard.internal.v1.store_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TIMINGS']._serialized_start=158
-  _globals['_TIMINGS']._serialized_end=579
-  _globals['_UPLINK']._serialized_start=582
-  _globals['_UPLINK']._serialized_end=788
-  _globals['_DOWNLINK']._serialized_start=791
-  _globals['_DOWNLINK']._serialized_end=925
-  _globals['_REFUSAL']._serialized_start=927
-  _globals['_REFUSAL']._serialized_end=983
-  _globals['_SYNCREQUEST']._serialized_start=985
-  _globals['_SYNCREQUEST']._serialized_end=1111
-  _globals['_SYNCRESPONSE']._serialized_start=1113
-  _globals['_SYNCRESPONSE']._serialized_end=1239
-  _globals['_WITNESS']._serialized_start=1241
-  _globals['_WITNESS']._serialized_end=1345
-  _globals['_TICKREQUEST']._serialized_start=1347
-  _globals['_TICKREQUEST']._serialized_end=1471
-  _globals['_TICKRESPONSE']._serialized_start=1474
-  _globals['_TICKRESPONSE']._serialized_end=1606
-  _globals['_STORESERVICE']._serialized_start=1609
-  _globals['_STORESERVICE']._serialized_end=1785
+  _globals['_TICKREQUEST'].fields_by_name['witness']._loaded_options = None
+  _globals['_TICKREQUEST'].fields_by_name['witness']._serialized_options = b'\030\001'
+  _globals['_TICKRESPONSE'].fields_by_name['witness']._loaded_options = None
+  _globals['_TICKRESPONSE'].fields_by_name['witness']._serialized_options = b'\030\001'
+  _globals['_SEQUEL']._serialized_start=2791
+  _globals['_SEQUEL']._serialized_end=2877
+  _globals['_TIMINGS']._serialized_start=208
+  _globals['_TIMINGS']._serialized_end=629
+  _globals['_UPLINK']._serialized_start=632
+  _globals['_UPLINK']._serialized_end=838
+  _globals['_DOWNLINK']._serialized_start=841
+  _globals['_DOWNLINK']._serialized_end=975
+  _globals['_REFUSAL']._serialized_start=977
+  _globals['_REFUSAL']._serialized_end=1033
+  _globals['_SYNCREQUEST']._serialized_start=1035
+  _globals['_SYNCREQUEST']._serialized_end=1161
+  _globals['_SYNCRESPONSE']._serialized_start=1163
+  _globals['_SYNCRESPONSE']._serialized_end=1289
+  _globals['_WITNESS']._serialized_start=1291
+  _globals['_WITNESS']._serialized_end=1395
+  _globals['_TICKREQUEST']._serialized_start=1398
+  _globals['_TICKREQUEST']._serialized_end=1526
+  _globals['_TICKRESPONSE']._serialized_start=1529
+  _globals['_TICKRESPONSE']._serialized_end=1826
+  _globals['_LATERUNTIME']._serialized_start=1829
+  _globals['_LATERUNTIME']._serialized_end=2087
+  _globals['_LIVEATTEMPT']._serialized_start=2090
+  _globals['_LIVEATTEMPT']._serialized_end=2252
+  _globals['_ATTEMPTVERDICT']._serialized_start=2254
+  _globals['_ATTEMPTVERDICT']._serialized_end=2365
+  _globals['_OFFLINEVERDICT']._serialized_start=2368
+  _globals['_OFFLINEVERDICT']._serialized_end=2530
+  _globals['_JUDGEREQUEST']._serialized_start=2533
+  _globals['_JUDGEREQUEST']._serialized_end=2753
+  _globals['_JUDGERESPONSE']._serialized_start=2755
+  _globals['_JUDGERESPONSE']._serialized_end=2789
+  _globals['_STORESERVICE']._serialized_start=2880
+  _globals['_STORESERVICE']._serialized_end=3138
 # @@protoc_insertion_point(module_scope)

@@ -9,7 +9,10 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import runtime_stream_pb2 as _runtime_stream_pb2
+from taskyard.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,7 +22,40 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
+
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Sequel:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SequelEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Sequel.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SEQUEL_UNSPECIFIED: _Sequel.ValueType  # 0
+    """Not set."""
+    SEQUEL_REQUEUE: _Sequel.ValueType  # 1
+    """The attempt fails, and the task returns to the queue."""
+    SEQUEL_FAIL: _Sequel.ValueType  # 2
+    """The attempt fails, and so does the task."""
+    SEQUEL_WAIT: _Sequel.ValueType  # 3
+    """The attempt waits for its runtime to return."""
+
+class Sequel(_Sequel, metaclass=_SequelEnumTypeWrapper):
+    """What becomes of the task of an attempt that is judged."""
+
+SEQUEL_UNSPECIFIED: Sequel.ValueType  # 0
+"""Not set."""
+SEQUEL_REQUEUE: Sequel.ValueType  # 1
+"""The attempt fails, and the task returns to the queue."""
+SEQUEL_FAIL: Sequel.ValueType  # 2
+"""The attempt fails, and so does the task."""
+SEQUEL_WAIT: Sequel.ValueType  # 3
+"""The attempt waits for its runtime to return."""
+Global___Sequel: _TypeAlias = Sequel  # noqa: Y015
 
 @_typing.final
 class Timings(_message.Message):
@@ -323,8 +359,9 @@ class TickRequest(_message.Message):
         """The scheduler's settings."""
 
     @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
     def witness(self) -> Global___Witness:
-        """From the last answer; unset after a start or any failure to commit."""
+        """Not read. Schedulers of release 0.1.0 send it."""
 
     def __init__(
         self,
@@ -350,15 +387,31 @@ class TickResponse(_message.Message):
     WITNESS_FIELD_NUMBER: _builtins.int
     NEXT_IN_FIELD_NUMBER: _builtins.int
     SWEEP_UNFINISHED_FIELD_NUMBER: _builtins.int
+    NOW_TIME_FIELD_NUMBER: _builtins.int
+    LATE_RUNTIMES_FIELD_NUMBER: _builtins.int
+    DUE_ATTEMPTS_FIELD_NUMBER: _builtins.int
     sweep_unfinished: _builtins.bool
     """More is past its retention: sweep again."""
     @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
     def witness(self) -> Global___Witness:
-        """For the next call."""
+        """Never set. Schedulers of release 0.1.0 read it."""
 
     @_builtins.property
     def next_in(self) -> _duration_pb2.Duration:
         """When to call again, at the latest."""
+
+    @_builtins.property
+    def now_time(self) -> _timestamp_pb2.Timestamp:
+        """The database's time."""
+
+    @_builtins.property
+    def late_runtimes(self) -> _containers.RepeatedCompositeFieldContainer[Global___LateRuntime]:
+        """The online runtimes that have missed a heartbeat, longest silence first."""
+
+    @_builtins.property
+    def due_attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveAttempt]:
+        """The live attempts whose deadline is near or past, earliest first."""
 
     def __init__(
         self,
@@ -366,11 +419,234 @@ class TickResponse(_message.Message):
         witness: Global___Witness | None = ...,
         next_in: _duration_pb2.Duration | None = ...,
         sweep_unfinished: _builtins.bool = ...,
+        now_time: _timestamp_pb2.Timestamp | None = ...,
+        late_runtimes: _abc.Iterable[Global___LateRuntime] | None = ...,
+        due_attempts: _abc.Iterable[Global___LiveAttempt] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["next_in", b"next_in", "witness", b"witness"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["next_in", b"next_in", "now_time", b"now_time", "witness", b"witness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_in", b"next_in", "sweep_unfinished", b"sweep_unfinished", "witness", b"witness"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_attempts", b"due_attempts", "late_runtimes", b"late_runtimes", "next_in", b"next_in", "now_time", b"now_time", "sweep_unfinished", b"sweep_unfinished", "witness", b"witness"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TickResponse: _TypeAlias = TickResponse  # noqa: Y015
+
+@_typing.final
+class LateRuntime(_message.Message):
+    """An online runtime that has missed a heartbeat."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    RUNTIME_ID_FIELD_NUMBER: _builtins.int
+    HEARD_TIME_FIELD_NUMBER: _builtins.int
+    LEASE_END_TIME_FIELD_NUMBER: _builtins.int
+    OFFLINE_AFTER_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
+    workspace_id: _builtins.str
+    """Its workspace."""
+    runtime_id: _builtins.str
+    """Its ID."""
+    @_builtins.property
+    def heard_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was last heard from."""
+
+    @_builtins.property
+    def lease_end_time(self) -> _timestamp_pb2.Timestamp:
+        """The latest end of a lease that any scheduler has promised it."""
+
+    @_builtins.property
+    def offline_after(self) -> _duration_pb2.Duration:
+        """The offline window that it was last told."""
+
+    @_builtins.property
+    def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveAttempt]:
+        """Its live attempts, once its lease has ended."""
+
+    def __init__(
+        self,
+        *,
+        workspace_id: _builtins.str = ...,
+        runtime_id: _builtins.str = ...,
+        heard_time: _timestamp_pb2.Timestamp | None = ...,
+        lease_end_time: _timestamp_pb2.Timestamp | None = ...,
+        offline_after: _duration_pb2.Duration | None = ...,
+        attempts: _abc.Iterable[Global___LiveAttempt] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["heard_time", b"heard_time", "lease_end_time", b"lease_end_time", "offline_after", b"offline_after"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "heard_time", b"heard_time", "lease_end_time", b"lease_end_time", "offline_after", b"offline_after", "runtime_id", b"runtime_id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LateRuntime: _TypeAlias = LateRuntime  # noqa: Y015
+
+@_typing.final
+class LiveAttempt(_message.Message):
+    """What a verdict on an attempt depends on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    DEADLINE_TIME_FIELD_NUMBER: _builtins.int
+    WAITS_OFFLINE_FIELD_NUMBER: _builtins.int
+    waits_offline: _builtins.bool
+    """Whether its agent waits for an offline runtime."""
+    @_builtins.property
+    def attempt(self) -> _common_pb2.AttemptRef:
+        """The attempt."""
+
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """Its task, with only the fields that decide on a retry."""
+
+    @_builtins.property
+    def deadline_time(self) -> _timestamp_pb2.Timestamp:
+        """When it times out."""
+
+    def __init__(
+        self,
+        *,
+        attempt: _common_pb2.AttemptRef | None = ...,
+        task: _task_pb2.Task | None = ...,
+        deadline_time: _timestamp_pb2.Timestamp | None = ...,
+        waits_offline: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "deadline_time", b"deadline_time", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "deadline_time", b"deadline_time", "task", b"task", "waits_offline", b"waits_offline"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LiveAttempt: _TypeAlias = LiveAttempt  # noqa: Y015
+
+@_typing.final
+class AttemptVerdict(_message.Message):
+    """A scheduler's decision on one attempt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEEN_FIELD_NUMBER: _builtins.int
+    SEQUEL_FIELD_NUMBER: _builtins.int
+    sequel: Global___Sequel.ValueType
+    """What follows."""
+    @_builtins.property
+    def seen(self) -> Global___LiveAttempt:
+        """The attempt, as the tick described it."""
+
+    def __init__(
+        self,
+        *,
+        seen: Global___LiveAttempt | None = ...,
+        sequel: Global___Sequel.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["seen", b"seen"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seen", b"seen", "sequel", b"sequel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AttemptVerdict: _TypeAlias = AttemptVerdict  # noqa: Y015
+
+@_typing.final
+class OfflineVerdict(_message.Message):
+    """A scheduler's decision that a runtime is offline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    RUNTIME_ID_FIELD_NUMBER: _builtins.int
+    HEARD_TIME_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
+    workspace_id: _builtins.str
+    """Its workspace."""
+    runtime_id: _builtins.str
+    """Its ID."""
+    @_builtins.property
+    def heard_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was last heard from, as the tick said."""
+
+    @_builtins.property
+    def attempts(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttemptVerdict]:
+        """One for each of its live attempts."""
+
+    def __init__(
+        self,
+        *,
+        workspace_id: _builtins.str = ...,
+        runtime_id: _builtins.str = ...,
+        heard_time: _timestamp_pb2.Timestamp | None = ...,
+        attempts: _abc.Iterable[Global___AttemptVerdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["heard_time", b"heard_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "heard_time", b"heard_time", "runtime_id", b"runtime_id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OfflineVerdict: _TypeAlias = OfflineVerdict  # noqa: Y015
+
+@_typing.final
+class JudgeRequest(_message.Message):
+    """The request of Judge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIMINGS_FIELD_NUMBER: _builtins.int
+    WITNESS_FIELD_NUMBER: _builtins.int
+    OFFLINE_FIELD_NUMBER: _builtins.int
+    OVERDUE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def timings(self) -> Global___Timings:
+        """The scheduler's settings."""
+
+    @_builtins.property
+    def witness(self) -> Global___Witness:
+        """The time in which the scheduler saw no stall. A verdict that reaches its turn long after is passed over."""
+
+    @_builtins.property
+    def offline(self) -> _containers.RepeatedCompositeFieldContainer[Global___OfflineVerdict]:
+        """The runtimes that are offline."""
+
+    @_builtins.property
+    def overdue(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttemptVerdict]:
+        """The attempts that are overdue."""
+
+    def __init__(
+        self,
+        *,
+        timings: Global___Timings | None = ...,
+        witness: Global___Witness | None = ...,
+        offline: _abc.Iterable[Global___OfflineVerdict] | None = ...,
+        overdue: _abc.Iterable[Global___AttemptVerdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["timings", b"timings", "witness", b"witness"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["offline", b"offline", "overdue", b"overdue", "timings", b"timings", "witness", b"witness"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgeRequest: _TypeAlias = JudgeRequest  # noqa: Y015
+
+@_typing.final
+class JudgeResponse(_message.Message):
+    """The answer of Judge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMITTED_FIELD_NUMBER: _builtins.int
+    committed: _builtins.int
+    """How many verdicts were committed."""
+    def __init__(
+        self,
+        *,
+        committed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["committed", b"committed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgeResponse: _TypeAlias = JudgeResponse  # noqa: Y015

@@ -45,6 +45,11 @@ class StoreServiceStub:
                 request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.SerializeToString,
                 response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickResponse.FromString,
                 _registered_method=True)
+        self.Judge = channel.unary_unary(
+                '/taskyard.internal.v1.StoreService/Judge',
+                request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.JudgeRequest.SerializeToString,
+                response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.JudgeResponse.FromString,
+                _registered_method=True)
 
 
 class StoreServiceServicer:
@@ -61,7 +66,14 @@ class StoreServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Tick(self, request, context):
-        """Does what has fallen due, and says when to call again.
+        """Does what has fallen due, tells of late runtimes and near deadlines, and says when to call again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Judge(self, request, context):
+        """Commits a scheduler's verdicts. One whose facts have changed since the tick is passed over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -79,6 +91,11 @@ def add_StoreServiceServicer_to_server(servicer, server):
                     servicer.Tick,
                     request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.FromString,
                     response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickResponse.SerializeToString,
+            ),
+            'Judge': grpc.unary_unary_rpc_method_handler(
+                    servicer.Judge,
+                    request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.JudgeRequest.FromString,
+                    response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.JudgeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -136,6 +153,33 @@ class StoreService:
             '/taskyard.internal.v1.StoreService/Tick',
             taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.SerializeToString,
             taskyard_dot_internal_dot_v1_dot_store__pb2.TickResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Judge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.internal.v1.StoreService/Judge',
+            taskyard_dot_internal_dot_v1_dot_store__pb2.JudgeRequest.SerializeToString,
+            taskyard_dot_internal_dot_v1_dot_store__pb2.JudgeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,7 +39,9 @@ class StoreServiceStub:
     ends, so must those streams.
     """
     Tick: _grpc.UnaryUnaryMultiCallable[_store_pb2.TickRequest, _store_pb2.TickResponse]
-    """Does what has fallen due, and says when to call again."""
+    """Does what has fallen due, tells of late runtimes and near deadlines, and says when to call again."""
+    Judge: _grpc.UnaryUnaryMultiCallable[_store_pb2.JudgeRequest, _store_pb2.JudgeResponse]
+    """Commits a scheduler's verdicts. One whose facts have changed since the tick is passed over."""
 
 @_typing.type_check_only
 class StoreServiceAsyncStub(StoreServiceStub):
@@ -52,7 +54,9 @@ class StoreServiceAsyncStub(StoreServiceStub):
     ends, so must those streams.
     """
     Tick: _aio.UnaryUnaryMultiCallable[_store_pb2.TickRequest, _store_pb2.TickResponse]  # type: ignore[assignment]
-    """Does what has fallen due, and says when to call again."""
+    """Does what has fallen due, tells of late runtimes and near deadlines, and says when to call again."""
+    Judge: _aio.UnaryUnaryMultiCallable[_store_pb2.JudgeRequest, _store_pb2.JudgeResponse]  # type: ignore[assignment]
+    """Commits a scheduler's verdicts. One whose facts have changed since the tick is passed over."""
 
 class StoreServiceServicer(metaclass=_abc_1.ABCMeta):
     """What only the scheduler may ask of the store. Needs the services' own token."""
@@ -74,6 +78,14 @@ class StoreServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _store_pb2.TickRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_store_pb2.TickResponse, _abc.Awaitable[_store_pb2.TickResponse]]:
-        """Does what has fallen due, and says when to call again."""
+        """Does what has fallen due, tells of late runtimes and near deadlines, and says when to call again."""
+
+    @_abc_1.abstractmethod
+    def Judge(
+        self,
+        request: _store_pb2.JudgeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_store_pb2.JudgeResponse, _abc.Awaitable[_store_pb2.JudgeResponse]]:
+        """Commits a scheduler's verdicts. One whose facts have changed since the tick is passed over."""
 
 def add_StoreServiceServicer_to_server(servicer: StoreServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,1 +1,1 @@
-"""How calls reach the rules: callers, handlers, receipts and the checks on input that all share."""
+"""The wiring: how calls reach their handlers, who listens to which facts, and what a tick does."""

@@ -8,13 +8,15 @@ from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.methods import methods_of
 from taskyard.rpc.serving import Context, Handler, Route
+from taskyard.task_store.api import tick
 from taskyard.task_store.db.database import Database
-from taskyard.task_store.runtimes.sync import Exchanges
+from taskyard.task_store.queue.runtimes.sync import Exchanges
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.tick import tick
 
 
 def internal_routes(database: Database, settings: StoreSettings) -> list[Route]:
+    """A route for each method that only a scheduler may call."""
+
     def check_token(context: Context) -> None:
         secret = read_metadata(context.invocation_metadata())[0].encode()
         if not any(hmac.compare_digest(secret, known.encode()) for known in settings.service_token):
@@ -33,7 +35,11 @@ def internal_routes(database: Database, settings: StoreSettings) -> list[Route]:
 
     async def handle_tick(data: bytes, context: Context) -> bytes:
         check_token(context)
-        return (await tick(database, settings, pb.TickRequest.FromString(data))).SerializeToString()
+        return (await tick.tick(database, settings, pb.TickRequest.FromString(data))).SerializeToString()
 
-    handlers: dict[str, Handler] = {"Sync": handle_sync, "Tick": handle_tick}
+    async def handle_judge(data: bytes, context: Context) -> bytes:
+        check_token(context)
+        return (await tick.judge(database, pb.JudgeRequest.FromString(data))).SerializeToString()
+
+    handlers: dict[str, Handler] = {"Sync": handle_sync, "Tick": handle_tick, "Judge": handle_judge}
     return [Route(m, handlers[m.name]) for m in methods_of(pb.DESCRIPTOR.services_by_name["StoreService"])]

@@ -1,7 +1,6 @@
-"""Serves the public RPCs: parsing, authorising, and answering a repeated request from its receipt."""
+"""Serves the public RPCs: parsing each request, and passing it to its handler."""
 
 import asyncio
-import importlib
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -12,28 +11,20 @@ from taskyard.core.errors import InvalidArgument, TaskyardError
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.methods import Method, public_methods
 from taskyard.rpc.serving import Context, Route
-from taskyard.task_store.api import checks
-from taskyard.task_store.api.callers import authorise
-from taskyard.task_store.api.handlers import STREAMING, UNARY, Stream
-from taskyard.task_store.api.receipts import Ticket
+from taskyard.task_store.access.callers import authorise
+from taskyard.task_store.api import wiring
+from taskyard.task_store.api.unary import Credentials, UnaryCalls
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.handlers import STREAMING, UNARY, Stream
 from taskyard.task_store.db.database import Database
-from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.settings import StoreSettings
 
-_CHECKED_AT_ONCE = 64 * limits.KIB
-
-# Importing these fills the table of handlers.
-_FEATURES = """
-    setup.workspaces setup.tokens setup.agents setup.repositories setup.apply
-    tasks.api tasks.logs tasks.checkpoints tasks.diffs tasks.usage runtimes.api
-    issues.api issues.actions threads.comments threads.chats autopilots.api autopilots.webhooks
-    workflows.templates workflows.api inbox events
-"""
+_PARSED_AT_ONCE = 64 * limits.KIB
 
 
 def public_routes(database: Database, settings: StoreSettings) -> list[Route]:
-    for feature in _FEATURES.split():
-        importlib.import_module(f"taskyard.task_store.{feature}")
+    """A route for each public method that has a handler."""
+    wiring.load_handlers()
     return [
         _unary(method, database) if method.name in UNARY else _streaming(method, database, settings)
         for method in public_methods()
@@ -41,46 +32,26 @@ def public_routes(database: Database, settings: StoreSettings) -> list[Route]:
     ]
 
 
-def parse(method: Method, data: bytes) -> Any:
+def _parse(method: Method, data: bytes) -> Any:
     try:
-        return method.request.FromString(data)
+        request = method.request.FromString(data)
     except DecodeError as error:
         raise InvalidArgument(f"The request is not a valid {method.request.__name__}.") from error
-
-
-def _checked(method: Method, data: bytes) -> Any:
-    request = parse(method, data)
     if b"\0" in data:
         checks.no_nul(request)
     return request
 
 
 def _unary(method: Method, database: Database) -> Route:
-    handler = UNARY[method.name]
+    calls = UnaryCalls(method, database)
 
     async def handle(data: bytes, context: Context) -> bytes:
-        secret, workspace = read_metadata(context.invocation_metadata())
-        # Checking takes a while, so not for a stranger, nor on the event loop.
-        if len(data) > _CHECKED_AT_ONCE:
-            await database.read(lambda tx: authorise(tx, method.name, secret, workspace))
-            request = await asyncio.to_thread(_checked, method, data)
-        else:
-            request = _checked(method, data)
-        request_id = getattr(request, "request_id", "")
-        ticket = Ticket(secret, workspace, method.name, request_id, request) if request_id else None
-
-        def run(tx: Tx) -> bytes:
-            caller = authorise(tx, method.name, secret, workspace)
-            if ticket and (earlier := ticket.earlier_answer(tx)) is not None:
-                return earlier
-            answer = handler(tx, caller, request).SerializeToString()
-            if ticket:
-                ticket.keep(tx, caller.workspace_id, answer)
-            return answer
-
-        return await (
-            database.read(run) if method.read_only else database.write(run, ticket.id if ticket else "")
-        )
+        given = Credentials(*read_metadata(context.invocation_metadata()))
+        if len(data) <= _PARSED_AT_ONCE:
+            return await calls.answer(given, _parse(method, data))
+        # A large request takes a while to check, so that is not done for a stranger, or on the event loop.
+        await calls.admit(given)
+        return await calls.answer(given, await asyncio.to_thread(_parse, method, data))
 
     return Route(method, handle)
 
@@ -90,18 +61,20 @@ def _streaming(method: Method, database: Database, settings: StoreSettings) -> R
 
     async def parse_each(pieces: AsyncIterator[bytes]) -> AsyncIterator[Any]:
         async for data in pieces:
-            yield _checked(method, data)
+            yield _parse(method, data)
 
     async def handle(data: Any, context: Context) -> bytes | None:
         async def send(message: Message) -> None:
             await context.write(message.SerializeToString())
 
-        stream = Stream(database, settings, method.name, *read_metadata(context.invocation_metadata()), send)
-        request = parse_each(data) if method.client_streaming else _checked(method, data)
+        secret, workspace = read_metadata(context.invocation_metadata())
+        stream = Stream(database, settings, lambda tx: authorise(tx, method.name, secret, workspace), send)
+        request = parse_each(data) if method.client_streaming else _parse(method, data)
         try:
             response = await handler(stream, request)
         except TaskyardError:
-            if method.client_streaming:  # a caller that is cut off in mid-write never learns the status
+            # A caller that is cut off while it writes never learns the status, so let it finish first.
+            if method.client_streaming:
                 async for _ in request:
                     pass
             raise

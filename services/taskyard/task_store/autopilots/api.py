@@ -2,16 +2,16 @@
 
 from taskyard.core import limits, schedules, times
 from taskyard.core.errors import InvalidArgument
-from taskyard.task_store.api import checks
-from taskyard.task_store.api.callers import Caller
-from taskyard.task_store.api.catalog import Catalog
-from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.autopilots import firing
+from taskyard.task_store.autopilots.tables import AUTOPILOTS, RUNS, WEBHOOKS
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.catalog import Catalog
+from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.setup import repositories
-from taskyard.task_store.setup.agents import AGENTS
-from taskyard.task_store.workflows.templates import WORKFLOWS
+from taskyard.task_store.workflows import templates
 from taskyard.v1 import autopilot_pb2 as pb
 
 _PROMPT_BYTES = limits.PROMPT_BYTES // 4  # leaves room for a webhook's payload
@@ -37,14 +37,13 @@ def _prepare(tx: Tx, autopilot: pb.Autopilot) -> None:
         return
     repositories.resolve(tx, autopilot.workspace_id, autopilot.repositories)
     if autopilot.agent:
-        autopilot.agent = AGENTS.find(tx, autopilot.workspace_id, autopilot.agent).name
+        autopilot.agent = agents.CATALOG.find(tx, autopilot.workspace_id, autopilot.agent).name
     else:
-        autopilot.workflow = WORKFLOWS.find(tx, autopilot.workspace_id, autopilot.workflow).name
+        autopilot.workflow = templates.CATALOG.find(tx, autopilot.workspace_id, autopilot.workflow).name
 
 
-AUTOPILOTS = Catalog(
-    "autopilot",
-    lambda tx: tx.autopilots,
+CATALOG = Catalog(
+    AUTOPILOTS,
     (
         "agent",
         "workflow",
@@ -65,17 +64,17 @@ AUTOPILOTS = Catalog(
 def create_autopilot(
     tx: Tx, caller: Caller, request: pb.CreateAutopilotRequest
 ) -> pb.CreateAutopilotResponse:
-    return pb.CreateAutopilotResponse(autopilot=AUTOPILOTS.create(tx, caller.workspace_id, request.autopilot))
+    return pb.CreateAutopilotResponse(autopilot=CATALOG.create(tx, caller.workspace_id, request.autopilot))
 
 
 @rpc
 def get_autopilot(tx: Tx, caller: Caller, request: pb.GetAutopilotRequest) -> pb.GetAutopilotResponse:
-    return pb.GetAutopilotResponse(autopilot=AUTOPILOTS.find(tx, caller.workspace_id, request.autopilot))
+    return pb.GetAutopilotResponse(autopilot=CATALOG.find(tx, caller.workspace_id, request.autopilot))
 
 
 @rpc
 def list_autopilots(tx: Tx, caller: Caller, request: pb.ListAutopilotsRequest) -> pb.ListAutopilotsResponse:
-    found, token = AUTOPILOTS.page(tx, caller.workspace_id, request)
+    found, token = CATALOG.page(tx, caller.workspace_id, request)
     return pb.ListAutopilotsResponse(autopilots=found, next_page_token=token)
 
 
@@ -83,7 +82,7 @@ def list_autopilots(tx: Tx, caller: Caller, request: pb.ListAutopilotsRequest) -
 def update_autopilot(
     tx: Tx, caller: Caller, request: pb.UpdateAutopilotRequest
 ) -> pb.UpdateAutopilotResponse:
-    autopilot = AUTOPILOTS.update(tx, caller.workspace_id, request.autopilot, request.update_mask)
+    autopilot = CATALOG.update(tx, caller.workspace_id, request.autopilot, request.update_mask)
     return pb.UpdateAutopilotResponse(autopilot=autopilot)
 
 
@@ -91,10 +90,10 @@ def update_autopilot(
 def delete_autopilot(
     tx: Tx, caller: Caller, request: pb.DeleteAutopilotRequest
 ) -> pb.DeleteAutopilotResponse:
-    autopilot = AUTOPILOTS.find(tx, caller.workspace_id, request.autopilot)
-    tx.runs.purge(tx.runs.c.autopilot_id == autopilot.id)
-    tx.webhooks.purge(tx.webhooks.c.autopilot_id == autopilot.id)
-    tx.autopilots.delete(autopilot)
+    autopilot = CATALOG.find(tx, caller.workspace_id, request.autopilot)
+    tx[RUNS].purge(RUNS.c.autopilot_id == autopilot.id)
+    tx[WEBHOOKS].purge(WEBHOOKS.c.autopilot_id == autopilot.id)
+    tx[AUTOPILOTS].delete(autopilot)
     return pb.DeleteAutopilotResponse()
 
 
@@ -102,7 +101,7 @@ def delete_autopilot(
 def trigger_autopilot(
     tx: Tx, caller: Caller, request: pb.TriggerAutopilotRequest
 ) -> pb.TriggerAutopilotResponse:
-    autopilot = AUTOPILOTS.find(tx, caller.workspace_id, request.autopilot)
+    autopilot = CATALOG.find(tx, caller.workspace_id, request.autopilot)
     run = firing.fire(tx, autopilot, pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_MANUAL), autopilot.prompt)
     return pb.TriggerAutopilotResponse(run=run)
 
@@ -111,8 +110,8 @@ def trigger_autopilot(
 def list_autopilot_runs(
     tx: Tx, caller: Caller, request: pb.ListAutopilotRunsRequest
 ) -> pb.ListAutopilotRunsResponse:
-    autopilot = AUTOPILOTS.find(tx, caller.workspace_id, request.autopilot)
-    found, token = page(tx.runs, request, [tx.runs.c.autopilot_id == autopilot.id], newest_first=True)
+    autopilot = CATALOG.find(tx, caller.workspace_id, request.autopilot)
+    found, token = page(tx[RUNS], request, [RUNS.c.autopilot_id == autopilot.id], newest_first=True)
     return pb.ListAutopilotRunsResponse(runs=found, next_page_token=token)
 
 

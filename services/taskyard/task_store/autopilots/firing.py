@@ -3,13 +3,14 @@
 from taskyard.core import schedules, times
 from taskyard.core.errors import TaskyardError
 from taskyard.core.text import headline
-from taskyard.task_store import inbox
-from taskyard.task_store.api import lookup
+from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.autopilots import runs
+from taskyard.task_store.autopilots.tables import AUTOPILOTS, RUNS
+from taskyard.task_store.calls import lookup
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import assignee, status
-from taskyard.task_store.setup import repositories
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.threads import inbox
 from taskyard.task_store.workflows import flow
 from taskyard.v1 import autopilot_pb2 as pb
 from taskyard.v1 import common_pb2, task_pb2
@@ -17,7 +18,6 @@ from taskyard.v1.issue_pb2 import Issue
 
 TIMES_SHOWN = 3
 _SKIPS_TO_TELL = 3
-_FIRINGS_PER_TICK = 50
 
 
 def plan_firings(tx: Tx, autopilot: pb.Autopilot, after: int) -> None:
@@ -32,33 +32,32 @@ def plan_firings(tx: Tx, autopilot: pb.Autopilot, after: int) -> None:
         tx.wake_clock(firings[0])
 
 
-def fire_due(tx: Tx) -> None:
-    due = tx.autopilots.c.due
-    for autopilot in tx.autopilots.where(due <= tx.now, order=[due], limit=_FIRINGS_PER_TICK):
-        run = pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_SCHEDULE, scheduled_time=autopilot.next_times[0])
-        plan_firings(tx, autopilot, tx.now)  # so all the times that were missed collapse into this firing
-        fire(tx, autopilot, run, autopilot.prompt)
+def fire_on_schedule(tx: Tx, autopilot: pb.Autopilot) -> None:
+    """Fire an autopilot whose time has come. All the times that were missed collapse into this firing."""
+    run = pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_SCHEDULE, scheduled_time=autopilot.next_times[0])
+    plan_firings(tx, autopilot, tx.now)
+    fire(tx, autopilot, run, autopilot.prompt)
 
 
 def fire(tx: Tx, autopilot: pb.Autopilot, run: pb.AutopilotRun, prompt: str) -> pb.AutopilotRun:
     run.workspace_id, run.autopilot_id = autopilot.workspace_id, autopilot.id
-    if not autopilot.allow_overlap and tx.runs.first(active_for=autopilot.id):
+    if not autopilot.allow_overlap and tx[RUNS].first(active_for=autopilot.id):
         _skip(tx, autopilot, run)
     else:
         run.status = runs.ACTIVE
-        tx.runs.add(run)
+        tx[RUNS].add(run)
         _launch(tx, autopilot, run, prompt)
-        tx.runs.save(run)
+        tx[RUNS].save(run)
         autopilot.latest_run.CopyFrom(run)
         autopilot.skips_in_a_row = 0
-    tx.autopilots.updated(autopilot)
+    tx[AUTOPILOTS].updated(autopilot)
     return run
 
 
 def _skip(tx: Tx, autopilot: pb.Autopilot, run: pb.AutopilotRun) -> None:
     run.status, run.message = runs.SKIPPED, "The firing before it was still active."
     run.end_time.CopyFrom(times.timestamp(tx.now))
-    tx.runs.add(run, run.message)
+    tx[RUNS].add(run, run.message)
     autopilot.skips_in_a_row += 1
     if autopilot.skips_in_a_row == _SKIPS_TO_TELL:
         title = f"The autopilot {autopilot.name} was skipped {_SKIPS_TO_TELL} times in a row"
@@ -68,7 +67,7 @@ def _skip(tx: Tx, autopilot: pb.Autopilot, run: pb.AutopilotRun) -> None:
 
 def _launch(tx: Tx, autopilot: pb.Autopilot, run: pb.AutopilotRun, prompt: str) -> None:
     workspace_id = autopilot.workspace_id
-    agent = lookup.by_name(tx.agents, workspace_id, autopilot.agent)
+    agent = agents.CATALOG.named(tx, workspace_id, autopilot.agent)
     try:
         if autopilot.agent and not agent:
             raise lookup.not_found("agent", autopilot.agent)
@@ -104,7 +103,7 @@ def _launch(tx: Tx, autopilot: pb.Autopilot, run: pb.AutopilotRun, prompt: str) 
     )
     status.file(tx, issue)
     run.issue_id, run.issue_number = issue.id, issue.number
-    tx.runs.save(run)
+    tx[RUNS].save(run)
     if agent:
         run.task_id = assignee.assign(tx, issue, agent.name).id
     else:

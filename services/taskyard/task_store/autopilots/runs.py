@@ -2,10 +2,11 @@
 
 from taskyard.core import issues, limits, tasks, times
 from taskyard.core.text import shorten
+from taskyard.task_store.autopilots.tables import AUTOPILOTS, RUNS
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues.facts import IssueMoved
+from taskyard.task_store.queue.facts import TaskEnded, TaskWithdrawn
 from taskyard.v1 import autopilot_pb2 as pb
-from taskyard.v1.issue_pb2 import Issue
-from taskyard.v1.task_pb2 import Task
 
 ACTIVE = pb.AUTOPILOT_RUN_STATUS_ACTIVE
 COMPLETED = pb.AUTOPILOT_RUN_STATUS_COMPLETED
@@ -22,15 +23,17 @@ _AFTER_WORKFLOW = {
 }
 
 
-def task_ended(tx: Tx, task: Task) -> None:
-    run = tx.runs.get(task.autopilot_run_id)
+def task_ended(tx: Tx, fact: TaskEnded | TaskWithdrawn) -> None:
+    task = fact.task
+    run = tx[RUNS].get(task.autopilot_run_id)
     if run and run.task_id == task.id:
         end(tx, run, _AFTER_TASK[task.status], task.failure_message or task.output)
 
 
-def issue_moved(tx: Tx, issue: Issue) -> None:
+def issue_moved(tx: Tx, fact: IssueMoved) -> None:
+    issue = fact.issue
     if issue.workflow and issue.status in _AFTER_WORKFLOW:
-        for run in tx.runs.by(issue_id=issue.id):
+        for run in tx[RUNS].by(issue_id=issue.id):
             if run.status == ACTIVE or (run.id == issue.autopilot_run_id and issue.status != issues.ARCHIVED):
                 end(tx, run, _AFTER_WORKFLOW[issue.status], issue.error_message)
 
@@ -38,8 +41,8 @@ def issue_moved(tx: Tx, issue: Issue) -> None:
 def end(tx: Tx, run: pb.AutopilotRun, status: pb.AutopilotRunStatus.ValueType, message: str) -> None:
     run.status, run.message = status, shorten(message, limits.FAILURE_MESSAGE_BYTES)
     run.end_time.CopyFrom(times.timestamp(tx.now))
-    tx.runs.moved(run, "" if status == COMPLETED else run.message)
-    autopilot = tx.autopilots[run.autopilot_id]
+    tx[RUNS].moved(run, "" if status == COMPLETED else run.message)
+    autopilot = tx[AUTOPILOTS][run.autopilot_id]
     if autopilot.latest_run.id == run.id:
         autopilot.latest_run.CopyFrom(run)
-        tx.autopilots.updated(autopilot)
+        tx[AUTOPILOTS].updated(autopilot)

@@ -5,11 +5,14 @@ import hmac
 from taskyard.core import limits, prompts, times
 from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted, Unauthenticated
 from taskyard.internal.v1.records_pb2 import Webhook
-from taskyard.task_store.api import checks
-from taskyard.task_store.api.callers import Caller, digest, new_secret
-from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.access.callers import digest, new_secret
+from taskyard.task_store.access.facts import WorkspaceDeleted
+from taskyard.task_store.autopilots import api as autopilots
 from taskyard.task_store.autopilots import firing
-from taskyard.task_store.autopilots.api import AUTOPILOTS
+from taskyard.task_store.autopilots.tables import AUTOPILOTS, RUNS, WEBHOOKS
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc, rpc_without_token
 from taskyard.task_store.db.transaction import Tx
 from taskyard.v1 import autopilot_pb2 as pb
 
@@ -19,16 +22,16 @@ DELIVERIES_PER_MINUTE = 120
 @rpc
 def set_webhook(tx: Tx, caller: Caller, request: pb.SetWebhookRequest) -> pb.SetWebhookResponse:
     checks.text("signing_key", request.signing_key, limits.KIB)
-    autopilot = AUTOPILOTS.find(tx, caller.workspace_id, request.autopilot)
-    tx.webhooks.purge(tx.webhooks.c.autopilot_id == autopilot.id)
+    autopilot = autopilots.CATALOG.find(tx, caller.workspace_id, request.autopilot)
+    tx[WEBHOOKS].purge(WEBHOOKS.c.autopilot_id == autopilot.id)
     autopilot.has_webhook = not request.remove
-    tx.autopilots.updated(autopilot)
+    tx[AUTOPILOTS].updated(autopilot)
     if request.remove:
         return pb.SetWebhookResponse()
     secret = new_secret("hook")
     webhook = Webhook(id=digest(secret), workspace_id=caller.workspace_id, autopilot_id=autopilot.id)
     webhook.signing_key = request.signing_key
-    tx.webhooks.add(webhook)
+    tx[WEBHOOKS].add(webhook)
     return pb.SetWebhookResponse(secret=secret)
 
 
@@ -38,17 +41,27 @@ def _check_signature(webhook: Webhook, request: pb.FireWebhookRequest) -> None:
         raise Unauthenticated("The signature is missing, or does not match the payload.", "BAD_SIGNATURE")
 
 
-@rpc
-def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.FireWebhookResponse:
-    if not (webhook := tx.webhooks.get(digest(request.secret))):
+def _admit(tx: Tx, request: pb.FireWebhookRequest) -> Webhook:
+    if not (webhook := tx[WEBHOOKS].get(digest(request.secret))):
         raise NotFound("No autopilot has that webhook.", "WEBHOOK_NOT_FOUND")
     checks.size("payload", len(request.payload), limits.WEBHOOK_PAYLOAD_BYTES)
     checks.text("delivery_id", request.delivery_id, 256)
     if webhook.signing_key:
         _check_signature(webhook, request)
-    autopilot, c = tx.autopilots[webhook.autopilot_id], tx.runs.c
+    return webhook
+
+
+def workspace_deleted(tx: Tx, fact: WorkspaceDeleted) -> None:
+    """Close the webhooks of a deleted workspace at once."""
+    tx[WEBHOOKS].purge(WEBHOOKS.c.workspace_id == fact.workspace.id)
+
+
+@rpc_without_token(lambda tx, request: _admit(tx, request).workspace_id)
+def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.FireWebhookResponse:
+    webhook = _admit(tx, request)
+    autopilot, c = tx[AUTOPILOTS][webhook.autopilot_id], RUNS.c
     run = (
-        tx.runs.first(delivery_id=request.delivery_id, autopilot_id=autopilot.id)
+        tx[RUNS].first(delivery_id=request.delivery_id, autopilot_id=autopilot.id)
         if request.delivery_id
         else None
     )
@@ -56,7 +69,7 @@ def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.
         if autopilot.paused:
             raise FailedPrecondition("The autopilot is paused.", "PAUSED")
         if (
-            tx.runs.count(c.autopilot_id == autopilot.id, c.created > tx.now - times.MINUTE)
+            tx[RUNS].count(c.autopilot_id == autopilot.id, c.created > tx.now - times.MINUTE)
             >= DELIVERIES_PER_MINUTE
         ):
             raise ResourceExhausted(

@@ -1,1 +1,1 @@
-"""The database: its schema, its transactions, and what differs between SQLite and PostgreSQL."""
+"""Transactions, turns and stored records, on SQLite and on PostgreSQL. It knows no feature's tables."""

@@ -1,29 +1,36 @@
-"""Runs reads side by side, and writes in turn, with those that arrive together sharing a commit."""
+"""Runs reads side by side, and each workspace's writes in turn. Writes that come together share a commit."""
 
 import asyncio
 import contextlib
+import functools
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 import structlog
 import tenacity
+from prometheus_client import Histogram
 from sqlalchemy import Connection
 
-from taskyard.core import times
-from taskyard.core.errors import TaskyardError
-from taskyard.task_store.db.dialects import READERS, Dialect, outage
-from taskyard.task_store.db.news import Hub, News
-from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.db.commits import RecordKey, Write, commit
+from taskyard.task_store.db.dialects import READERS, Dialect, TurnNumber, outage
+from taskyard.task_store.db.news import EVERY_WORKSPACE, Hub, News
+from taskyard.task_store.db.transaction import Caches, Tx
+from taskyard.task_store.db.wiring import Wiring
 
 log = structlog.get_logger()
 
 T = TypeVar("T")
 
 _WRITES_PER_COMMIT = 500
-_REMEMBERED_FOR = 3 * times.SECOND  # bounds the writer's memory, and how long an edit by hand goes unseen
+_CACHED_SECONDS = 3  # This bounds the writers' memory, and how long an edit by hand goes unseen.
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15)
+_WAITED = Histogram("taskyard_turn_wait_seconds", "Time spent waiting for a turn.", buckets=_BUCKETS)
+_HELD = Histogram("taskyard_turn_hold_seconds", "Time spent holding a turn.", buckets=_BUCKETS)
 
 # After the database restarts, the first use of each pooled connection fails. Nothing was committed by then.
 _on_stale_connection = tenacity.Retrying(
@@ -33,62 +40,47 @@ _on_stale_connection = tenacity.Retrying(
 )
 
 
-@contextlib.contextmanager
-def _closing_on_error(connection: Connection) -> Iterator[Connection]:
-    try:
-        yield connection
-    except BaseException:
-        connection.close()
-        raise
+class _Group(NamedTuple):
+    """Which writes may share a commit: those of one workspace's turn, or those of one purpose."""
 
-
-class Undo(Exception):
-    """Raised by a write that wants its changes undone, and its caller to get this result all the same."""
-
-    def __init__(self, result: object) -> None:
-        super().__init__("The change was only a trial.")
-        self.result = result
+    workspace_id: str = ""
+    purpose: str = ""
 
 
 @dataclass
-class _Write:
-    run: Callable[[Tx], Any]
-    future: asyncio.Future[Any] | None = None
-    receipt_id: str = ""
-    result: Any = None
-    error: Exception | None = None
+class _Kept:
+    """What one turn has read, which the next may use if nobody else has written in between."""
 
-    def is_wanted(self) -> bool:
-        """Not once its caller has left."""
-        return not (self.future and self.future.done())
+    number: TurnNumber
+    caches: Caches = field(default_factory=dict)
+    since: float = field(default_factory=time.monotonic)
 
-    def settle(self) -> None:
-        if not self.future:
-            if self.error and not isinstance(self.error, TaskyardError):
-                log.error("a write failed", exc_info=self.error)
-        elif not self.is_wanted():
-            return
-        elif isinstance(self.error, Undo):
-            self.future.set_result(self.error.result)
-        elif self.error:
-            self.future.set_exception(self.error)
-        else:
-            self.future.set_result(self.result)
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self.since < _CACHED_SECONDS
 
 
 class Database:
-    def __init__(self, dialect: Dialect) -> None:
+    """The one way in to the database. Its methods are for the event loop, unless they say otherwise."""
+
+    def __init__(self, dialect: Dialect, wiring: Wiring | None = None) -> None:
         self.dialect = dialect
         self.hub = Hub()
+        self.closing_write: Callable[[Tx], None] = lambda _: None  # This ends each batch of a turn's writes.
+        self._wiring = wiring or Wiring()
         self._readers = ThreadPoolExecutor(READERS, "reader")
-        self._writer = ThreadPoolExecutor(1, "writer")
-        self.closing_write: Callable[[Tx], None] = lambda _: None  # ends every shared commit
-        self._kept: Tx | None = None
-        self._waiting: list[_Write] = []
-        self._writing: asyncio.Task[None] | None = None
+        self._writers = ThreadPoolExecutor(dialect.turn_writers + dialect.other_writers, "writer")
+        self._turn_places = asyncio.Semaphore(dialect.turn_writers)
+        self._other_places = (
+            asyncio.Semaphore(dialect.other_writers) if dialect.other_writers else self._turn_places
+        )
+        self._waiting: dict[_Group, list[Write]] = {}
+        self._writing: dict[_Group, asyncio.Task[None]] = {}
+        self._kept: dict[str, _Kept] = {}
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Listen to the other replicas during the block. At its end, finish the waiting writes and close."""
         loop, stop = asyncio.get_running_loop(), threading.Event()
 
         def publish(news: News) -> None:
@@ -100,108 +92,122 @@ class Database:
             yield
         finally:
             stop.set()
-            if self._writing:
-                await self._writing
-            self._readers.shutdown(cancel_futures=True)
-            self._writer.shutdown()
+            await self.idle()
             self.close()
 
+    async def idle(self) -> None:
+        """Wait until no write is left."""
+        while self._writing:
+            await asyncio.wait(self._writing.values())
+
+    def close(self) -> None:
+        """End the threads, and close the connections."""
+        self._readers.shutdown(cancel_futures=True)
+        self._writers.shutdown()
+        self.dialect.engine.dispose()
+
     async def read(self, query: Callable[[Tx], T]) -> T:
+        """Run a query on a snapshot."""
         return await asyncio.get_running_loop().run_in_executor(self._readers, self.read_now, query)
 
     def read_now(self, query: Callable[[Tx], T]) -> T:
+        """Run a query on a snapshot, on the calling thread."""
         try:
-            tx = _on_stale_connection(self._begin_read)
-            with tx.connection:
-                return query(tx)
+            connection, now = _on_stale_connection(self._begin, self.dialect.begin_read)
+            with connection:
+                return query(Tx(self.dialect, self._wiring, connection, now))
         except Exception as error:
             raise outage(error) or error from None
 
-    def write(self, change: Callable[[Tx], T], receipt_id: str = "") -> asyncio.Future[T]:
-        """Resolves after the commit. `change` may be run again if it shared a transaction that was undone."""
+    def write(
+        self, workspace_id: str, change: Callable[[Tx], T], reads: RecordKey | None = None
+    ) -> asyncio.Future[T]:
+        """Make a change in a workspace's turn, or in that of `EVERY_WORKSPACE`, and resolve after the commit.
+
+        `change` runs again if it shared a transaction that was undone.
+        """
         future = asyncio.get_running_loop().create_future()
-        self._enqueue(_Write(change, future, receipt_id))
+        self._enqueue(_Group(workspace_id), Write(change, future, reads))
         return future
 
-    def write_unawaited(self, change: Callable[[Tx], None]) -> None:
-        """Have this change made soon, unless it is already waiting. A failure is only logged."""
-        if all(write.run != change for write in self._waiting):
-            self._enqueue(_Write(change))
+    def write_unawaited(self, workspace_id: str, change: Callable[[Tx], None]) -> None:
+        """Have a change made in a workspace's turn, unless it already waits. A failure is only logged."""
+        if all(write.run != change for write in self._waiting.get(_Group(workspace_id), ())):
+            self._enqueue(_Group(workspace_id), Write(change))
 
-    def _enqueue(self, write: _Write) -> None:
-        self._waiting.append(write)
-        if not self._writing:
-            self._writing = asyncio.create_task(self._write_waiting())
+    def write_without_turn(self, purpose: str, change: Callable[[Tx], T]) -> asyncio.Future[T]:
+        """Make a change that touches no record's body, so that no turn need wait for it.
+
+        Only changes with the same purpose share a commit, so a transaction takes one kind of lock.
+        """
+        future = asyncio.get_running_loop().create_future()
+        self._enqueue(_Group(purpose=purpose), Write(change, future))
+        return future
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[Tx]:
-        """One writer's turn, on the calling thread."""
-        tx = _on_stale_connection(self._begin_write)
-        try:
+    def turn(self, workspace_id: str = EVERY_WORKSPACE, waiting_since: float = 0) -> Iterator[Tx]:
+        """Take one turn on the calling thread, and commit at the end of the block."""
+        asked, kept = waiting_since or time.monotonic(), self._kept.pop(workspace_id, None)
+        begin = functools.partial(self.dialect.begin_turn, workspace_id=workspace_id)
+        connection, (now, number) = _on_stale_connection(self._begin, begin)
+        if not (kept and kept.is_fresh and number.follows(kept.number)):
+            kept = _Kept(number)
+        kept.number = number
+        _WAITED.observe(time.monotonic() - asked)
+        with connection, _HELD.time():
+            tx = Tx(self.dialect, self._wiring, connection, now, workspace_id, kept.caches)
             yield tx
-            tx.flush(tx.news)
-            tx.connection.commit()
+            tx.commit()
+        self._kept[workspace_id] = kept
+
+    @contextlib.contextmanager
+    def _without_turn(self) -> Iterator[Tx]:
+        connection, now = _on_stale_connection(self._begin, self.dialect.begin_without_turn)
+        with connection:
+            tx = Tx(self.dialect, self._wiring, connection, now)
+            yield tx
+            tx.commit()
+
+    def _begin(self, begin: Callable[[Connection], T]) -> tuple[Connection, T]:
+        connection = self.dialect.engine.connect()
+        try:
+            return connection, begin(connection)
         except BaseException:
-            tx.connection.close()  # what it remembers went with the rollback
+            connection.close()
             raise
-        self._kept = tx
 
-    def close(self) -> None:
-        if self._kept:
-            self._kept.connection.close()
-        self.dialect.engine.dispose()
+    def _enqueue(self, group: _Group, write: Write) -> None:
+        self._waiting.setdefault(group, []).append(write)
+        if group not in self._writing:
+            # `idle` awaits this task, which ends by itself when its group has no more writes.
+            self._writing[group] = asyncio.create_task(self._write_waiting(group))
 
-    def _begin_write(self) -> Tx:
-        kept, self._kept = self._kept, None
-        connection = kept.connection if kept else self.dialect.engine.connect()
-        with _closing_on_error(connection):
-            now, undisturbed = self.dialect.begin_write(connection)
-        if kept and undisturbed and 0 <= now - kept.opened < _REMEMBERED_FOR:
-            kept.begin(now)
-            return kept
-        return Tx(self.dialect, connection, now)
+    async def _write_waiting(self, group: _Group) -> None:
+        waiting = self._waiting[group]
+        try:
+            while waiting:
+                # A semaphore serves in order, so a busy group lets the others in between its commits.
+                async with self._turn_places if group.workspace_id else self._other_places:
+                    batch = [write for write in waiting[:_WRITES_PER_COMMIT] if write.is_wanted()]
+                    del waiting[:_WRITES_PER_COMMIT]
+                    if batch:
+                        await self._commit(group, batch)
+        finally:
+            del self._waiting[group], self._writing[group]
+            for workspace_id, kept in list(self._kept.items()):
+                if not kept.is_fresh:
+                    self._kept.pop(workspace_id, None)
 
-    def _begin_read(self) -> Tx:
-        with _closing_on_error(self.dialect.engine.connect()) as connection:
-            return Tx(self.dialect, connection, self.dialect.begin_read(connection))
-
-    async def _write_waiting(self) -> None:
-        while self._waiting:
-            batch = [write for write in self._waiting[:_WRITES_PER_COMMIT] if write.is_wanted()]
-            del self._waiting[:_WRITES_PER_COMMIT]
-            batch.append(_Write(self.closing_write))
-            for news in await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, batch):
-                for effect in news.effects:
-                    effect()
-                self.hub.publish(news)
-            for write in batch:
-                write.settle()
-        self._writing = None
-
-    def _commit(self, batch: Sequence[_Write]) -> list[News]:
-        """Commit the writes that succeed, in order, and leave no trace of those that fail."""
-        commits, groups = [], [batch]
-        while groups:
-            if not (group := groups.pop()):
-                continue
-            done = 0
-            try:
-                with self.transaction() as tx:
-                    tx.receipts.load(write.receipt_id for write in group)
-                    for write in group:
-                        write.result = write.run(tx)
-                        done += 1
-                commits.append(tx.news)
-            except Exception as error:
-                if down := outage(error):
-                    for write in (write for rest in (group, *groups) for write in rest):
-                        write.error = down
-                    break
-                if len(group) == 1:
-                    group[0].error = error
-                elif isinstance(error, TaskyardError | Undo):
-                    group[done].error = error
-                    groups += [group[done + 1 :], group[:done]]
-                else:  # a flush can fail for an earlier write's rows, so the culprit is unknown
-                    groups += [[write] for write in reversed(group)]
-        return commits
+    async def _commit(self, group: _Group, batch: list[Write]) -> None:
+        transaction: Callable[[], contextlib.AbstractContextManager[Tx]] = self._without_turn
+        if group.workspace_id:
+            transaction = functools.partial(self.turn, group.workspace_id, batch[0].since)
+            batch.append(Write(self.closing_write))
+        for news in await asyncio.get_running_loop().run_in_executor(
+            self._writers, commit, batch, transaction
+        ):
+            for effect in news.effects:
+                effect()
+            self.hub.publish(news)
+        for write in batch:
+            write.settle()

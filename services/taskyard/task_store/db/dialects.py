@@ -1,16 +1,17 @@
-"""All that differs between SQLite and PostgreSQL: the writers' lock, the clock, bulk writes and wake-ups.
+"""All that differs between SQLite and PostgreSQL: locks, the clock, bulk writes and wake-ups.
 
-On both, writers take turns. That makes every rule serialisable with no thought of row locks, and
-puts events in the order of their commits. Writes that arrive together share a turn and a commit.
+On both, the writers of one workspace take turns. That makes every rule serialisable with no thought of row
+locks, and puts a workspace's events in the order of their commits. PostgreSQL runs the turns of different
+workspaces side by side. SQLite has one lock for all writes, so there they alternate.
 """
 
-import functools
 import json
 import threading
 import time
 import uuid
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,43 +21,64 @@ import tenacity
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 
 from taskyard.core.errors import InvalidArgument, ResourceExhausted, TaskyardError, Unavailable
-from taskyard.task_store.db.news import EVERYTHING, News
+from taskyard.task_store.db.news import EVERY_WORKSPACE, EVERYTHING, News
 
 log = structlog.get_logger()
 
 READERS = 4
 
+_NEXT_TURN = "ON CONFLICT (workspace_id) DO UPDATE SET number = workspace_turns.number + 1"
+_DISTURB_ALL = "UPDATE workspace_turns SET number = number + 1"
+
 
 class Changes(NamedTuple):
+    """The rows to write to one table, and the IDs of those to delete."""
+
     table: Table
     rows: Sequence[dict[str, Any]]
     deleted: Sequence[str] = ()
 
 
-@functools.cache
-def _written_columns(table: Table) -> list[str]:
-    return [column.name for column in table.c if column is not table.autoincrement_column]
+class TurnNumber(NamedTuple):
+    """Counts a workspace's turns and, on PostgreSQL, those taken by stores of release 0.1.0."""
+
+    own: int = 0
+    older_release: int = 0
+
+    def follows(self, earlier: "TurnNumber") -> bool:
+        """Whether nobody has written in the workspace between that turn and this one."""
+        return self == (earlier.own + 1, earlier.older_release)
 
 
-@functools.cache
-def _upsert(table: Table, source: str) -> str:
+def _upsert(table: Table, columns: Iterable[str], source: str) -> str:
     """A record replaces the one with its ID. A journal's row that is already there is passed over."""
-    columns = _written_columns(table)
     replacing = ", ".join(f"{column} = excluded.{column}" for column in columns if column != "id")
-    conflict = f"(id) DO UPDATE SET {replacing}" if "id" in columns else "DO NOTHING"
+    conflict = f"(id) DO UPDATE SET {replacing}" if "id" in table.c else "DO NOTHING"
     return f"INSERT INTO {table.name} ({', '.join(columns)}) {source} ON CONFLICT {conflict}"
 
 
 class Dialect(ABC):
+    """One kind of database."""
+
     engine: Engine
+    turn_writers: int  # How many turns one store holds at once.
+    other_writers: int  # How many writes without a turn run beside them; with none, they alternate.
 
     @abstractmethod
     def lock(self, connection: Connection) -> None:
-        """Wait for the writers' turn. This works before there is a schema."""
+        """Wait until no turn is held, and exclude them all. This works before there is a schema."""
 
     @abstractmethod
-    def begin_write(self, connection: Connection) -> tuple[int, bool]:
-        """Wait for it too. Returns the time, and whether this connection also had the turn before."""
+    def lock_names(self, connection: Connection, names: Iterable[str]) -> None:
+        """Wait for the locks with these names, and hold them until the transaction ends."""
+
+    @abstractmethod
+    def begin_turn(self, connection: Connection, workspace_id: str) -> tuple[int, TurnNumber]:
+        """Wait for a workspace's turn, and return the database's time and the turn's number."""
+
+    @abstractmethod
+    def begin_without_turn(self, connection: Connection) -> int:
+        """Open a transaction that may write, and return the database's time."""
 
     @abstractmethod
     def begin_read(self, connection: Connection) -> int:
@@ -68,10 +90,14 @@ class Dialect(ABC):
 
     @abstractmethod
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
-        """Pass on their news until told to stop."""
+        """Pass on the other replicas' news until told to stop."""
 
 
 class Sqlite(Dialect):
+    """A file, for one task-store."""
+
+    turn_writers, other_writers = 1, 0
+
     def __init__(self, url: URL) -> None:
         if not url.database or url.database == ":memory:":
             raise InvalidArgument("TASKYARD_DATABASE_URL: name a file, as in sqlite:////var/lib/taskyard.db.")
@@ -83,24 +109,33 @@ class Sqlite(Dialect):
         except OSError as error:
             raise InvalidArgument(f"TASKYARD_DATABASE_URL: cannot make {path}: {error.strerror}.") from error
         self.engine = create_engine(
-            url, pool_size=READERS + 2, connect_args={"timeout": 10}, hide_parameters=True
+            url, pool_size=READERS + 2, pool_use_lifo=True, connect_args={"timeout": 10}, hide_parameters=True
         )
         event.listen(self.engine, "connect", self._set_up)
 
     @staticmethod
     def _set_up(connection: Any, _record: object) -> None:
-        connection.isolation_level = None  # we say BEGIN ourselves
+        connection.isolation_level = None  # This keeps the driver from opening transactions itself.
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "journal_size_limit=67108864"):
             connection.execute(f"PRAGMA {pragma}")
 
     def lock(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def begin_write(self, connection: Connection) -> tuple[int, bool]:
+    def lock_names(self, connection: Connection, names: Iterable[str]) -> None:
+        """A writer already excludes all others."""
+
+    def begin_turn(self, connection: Connection, workspace_id: str) -> tuple[int, TurnNumber]:
+        now = self.begin_without_turn(connection)
+        if workspace_id == EVERY_WORKSPACE:
+            connection.exec_driver_sql(_DISTURB_ALL)
+            return now, TurnNumber()
+        counting = f"INSERT INTO workspace_turns VALUES (?, 1) {_NEXT_TURN} RETURNING number"
+        return now, TurnNumber(connection.exec_driver_sql(counting, (workspace_id,)).scalar_one())
+
+    def begin_without_turn(self, connection: Connection) -> int:
         self.lock(connection)
-        before = connection.info.get("version")
-        connection.info["version"] = connection.exec_driver_sql("PRAGMA data_version").scalar_one()
-        return time.time_ns() // 1000, connection.info["version"] == before
+        return time.time_ns() // 1000
 
     def begin_read(self, connection: Connection) -> int:
         connection.exec_driver_sql("BEGIN")
@@ -113,18 +148,25 @@ class Sqlite(Dialect):
                     f"DELETE FROM {table.name} WHERE id = ?", [(key,) for key in deleted]
                 )
             if rows:
-                values = ", ".join(f":{column}" for column in _written_columns(table))
-                connection.exec_driver_sql(_upsert(table, f"VALUES ({values})"), list(rows))
+                values = ", ".join(f":{column}" for column in rows[0])
+                connection.exec_driver_sql(_upsert(table, rows[0], f"VALUES ({values})"), list(rows))
 
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
         """There are none."""
 
 
 class Postgres(Dialect):
+    """A server, for any number of task-stores."""
+
+    turn_writers, other_writers = 4, 2
+
     _CLOCK = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
-    _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'taskyard')})"
-    # The subquery makes sure that the clock and the counter are read after the wait.
-    _TURN = f"SELECT {_CLOCK}, nextval('turns') FROM ({_LOCK} OFFSET 0) AS waited"
+    _ALL_TURNS = int.from_bytes(b"taskyard")
+    # The lock on the workspace's row is its turn. What the statement returns is read after the wait.
+    _TURN = (
+        f"INSERT INTO workspace_turns SELECT %s, 1 FROM pg_advisory_xact_lock_shared({_ALL_TURNS}) "
+        f"{_NEXT_TURN} RETURNING {_CLOCK}, number, (SELECT last_value + is_called::int FROM turns)"
+    )
     _CHANNEL = "taskyard"
 
     def __init__(self, url: URL) -> None:
@@ -132,7 +174,8 @@ class Postgres(Dialect):
         # A database that vanishes without a word must not hang us.
         patience = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
         url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
-        self.engine = create_engine(url, pool_size=READERS + 2, hide_parameters=True)
+        pool_size = READERS + self.turn_writers + self.other_writers + 1
+        self.engine = create_engine(url, pool_size=pool_size, pool_use_lifo=True, hide_parameters=True)
         event.listen(self.engine, "connect", self._set_up)
 
     @staticmethod
@@ -142,12 +185,23 @@ class Postgres(Dialect):
         connection.commit()
 
     def lock(self, connection: Connection) -> None:
-        connection.exec_driver_sql(self._LOCK)
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._ALL_TURNS})")
 
-    def begin_write(self, connection: Connection) -> tuple[int, bool]:
-        now, turn = connection.exec_driver_sql(self._TURN).one()
-        before, connection.info["turn"] = connection.info.get("turn"), turn
-        return now, before == turn - 1
+    def lock_names(self, connection: Connection, names: Iterable[str]) -> None:
+        # Everyone locks in the same order, so no two wait for each other.
+        keys = sorted({zlib.crc32(name.encode()) for name in names})
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(key) FROM unnest(%s::bigint[]) key", (keys,))
+
+    def begin_turn(self, connection: Connection, workspace_id: str) -> tuple[int, TurnNumber]:
+        if workspace_id == EVERY_WORKSPACE:
+            self.lock(connection)
+            connection.exec_driver_sql(_DISTURB_ALL)
+            return self.begin_without_turn(connection), TurnNumber()
+        now, *counts = connection.exec_driver_sql(self._TURN, (workspace_id,)).one()
+        return now, TurnNumber(*counts)
+
+    def begin_without_turn(self, connection: Connection) -> int:
+        return int(connection.exec_driver_sql(f"SELECT {self._CLOCK}").scalar_one())
 
     def begin_read(self, connection: Connection) -> int:
         connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
@@ -161,9 +215,11 @@ class Postgres(Dialect):
             if deleted:
                 steps.append(f"DELETE FROM {table.name} WHERE id = ANY(%s)")
                 values.append(list(deleted))
+            if ordered_by := table.info.get("ordered_by"):
+                self.lock_names(connection, {row[ordered_by] for row in rows})
             if rows:
                 source = f"json_populate_recordset(NULL::{table.name}, %s)"
-                steps.append(_upsert(table, f"SELECT {', '.join(_written_columns(table))} FROM {source}"))
+                steps.append(_upsert(table, rows[0], f"SELECT {', '.join(rows[0])} FROM {source}"))
                 values.append(json.dumps(rows, ensure_ascii=False, default=lambda data: f"\\x{data.hex()}"))
         statement = ", ".join(f"step{number} AS ({step})" for number, step in enumerate(steps))
         statement = f"WITH {statement} SELECT" if steps else "SELECT"
@@ -184,7 +240,8 @@ class Postgres(Dialect):
         def listen() -> None:
             with psycopg.connect(address, autocommit=True) as connection:
                 connection.execute(f"LISTEN {self._CHANNEL}")
-                publish(News({EVERYTHING}, work=True, due_in=0))  # for all that was missed
+                # Anything may have happened while nobody listened.
+                publish(News({EVERYTHING}, work_in=EVERY_WORKSPACE, due_in=0))
                 while not stop.is_set():
                     for notice in connection.notifies(timeout=0.5):
                         if not notice.payload.startswith(self._replica):
@@ -194,6 +251,7 @@ class Postgres(Dialect):
 
 
 def connect(address: str) -> Dialect:
+    """The dialect for a database's URL. No connection is made until one is needed."""
     try:
         url = make_url(address)
     except (exc.ArgumentError, ValueError):

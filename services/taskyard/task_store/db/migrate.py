@@ -12,13 +12,14 @@ from taskyard.task_store.db.dialects import Dialect
 
 
 def alembic_config() -> Config:
+    """Alembic's settings, which say where the migrations are."""
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     return config
 
 
 def migrate(dialect: Dialect) -> None:
-    """One writer's turn: replicas that start together migrate once, and a failure changes nothing."""
+    """Migrate in one transaction, so replicas that start together do it once, and all or nothing."""
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with dialect.engine.connect() as connection:

@@ -7,39 +7,40 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-EVERYTHING = "*"
-_PAYLOAD_BYTES = 7000  # PostgreSQL's notifications stop at 8,000
+EVERYTHING = "*"  # The topic that wakes every watcher.
+EVERY_WORKSPACE = "*"  # Its turn excludes all others, for the rare change that is not one workspace's alone.
+
+_PAYLOAD_BYTES = 7000  # PostgreSQL's notifications stop at 8,000 bytes.
 
 
 def events_topic(workspace_id: str) -> str:
+    """The topic of a workspace's events. The topic of a single record is its ID."""
     return f"events:{workspace_id}"
-
-
-def task_topic(task_id: str) -> str:
-    return f"task:{task_id}"
 
 
 @dataclass
 class News:
-    """What one commit may be of interest for."""
+    """Whom one commit should wake."""
 
     topics: set[str] = field(default_factory=set)
-    work: bool = False
-    offered: bool = False  # whether this replica's own runtimes have been offered that work
+    work_in: str = ""  # The workspace in which tasks may be ready to start.
+    offered: bool = False  # Whether this replica's own runtimes have been offered those tasks.
     due_in: int | None = None
-    effects: list[Callable[[], object]] = field(default_factory=list)  # run here, after the commit
+    effects: list[Callable[[], object]] = field(default_factory=list)  # These run on this replica alone.
 
     def __bool__(self) -> bool:
-        return bool(self.topics or self.work or self.due_in is not None)
+        return bool(self.topics or self.work_in or self.due_in is not None)
 
     def encode(self) -> str:
+        """Write the news for other replicas."""
         topics = list(self.topics) if sum(len(t) + 4 for t in self.topics) < _PAYLOAD_BYTES else [EVERYTHING]
-        return json.dumps([topics, self.work, self.due_in])
+        return json.dumps([topics, self.work_in, self.due_in])
 
     @classmethod
     def decode(cls, payload: str) -> "News":
-        topics, work, due_in = json.loads(payload)
-        return cls(set(topics), work, due_in=due_in)
+        """Read another replica's news. One of release 0.1.0 says only whether there is work, not where."""
+        topics, work_in, due_in = json.loads(payload)
+        return cls(set(topics), EVERY_WORKSPACE if work_in is True else work_in or "", due_in=due_in)
 
 
 class Hub:
@@ -50,6 +51,7 @@ class Hub:
         self.on_news: Callable[[News], None] = lambda _: None
 
     def publish(self, news: News) -> None:
+        """Wake those who watch the news's topics."""
         self.on_news(news)
         for topic in self._watchers if EVERYTHING in news.topics else news.topics & self._watchers.keys():
             for woken in self._watchers[topic]:
@@ -57,6 +59,7 @@ class Hub:
 
     @contextlib.contextmanager
     def watching(self, topic: str) -> Iterator[asyncio.Event]:
+        """Give an event that is set whenever there is news on the topic during the block."""
         woken = asyncio.Event()
         self._watchers[topic].add(woken)
         try:

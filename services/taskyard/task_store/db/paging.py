@@ -15,17 +15,21 @@ _PATTERNS = {int: "([0-9a-f]{1,15})", str: "([0-9A-Za-z_-]{1,200})"}
 
 
 class PageRequest(Protocol):
+    """The request of any call that lists."""
+
     page_size: int
     page_token: str
 
 
 def page_size(request: PageRequest, default: int = 50, most: int = 1000) -> int:
+    """How many results a request gets."""
     if request.page_size < 0:
         raise InvalidArgument("page_size cannot be negative.")
     return min(request.page_size or default, most)
 
 
 def encode(*position: int | str) -> str:
+    """Write a page token or a cursor."""
     return "_".join(f"{value:x}" if isinstance(value, int) else value for value in position)
 
 

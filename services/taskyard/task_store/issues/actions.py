@@ -2,70 +2,50 @@
 
 from taskyard.core import issues as rules
 from taskyard.core import limits, tasks
-from taskyard.core.errors import FailedPrecondition, InvalidArgument
-from taskyard.task_store import inbox
-from taskyard.task_store.api import checks, lookup
-from taskyard.task_store.api.callers import Caller
-from taskyard.task_store.api.handlers import rpc
+from taskyard.core.errors import InvalidArgument
+from taskyard.task_store.access import agents
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import assignee, status
-from taskyard.task_store.setup.agents import AGENTS
-from taskyard.task_store.tasks import lifecycle
-from taskyard.task_store.threads import waking
-from taskyard.task_store.workflows import flow, recovery, rework
+from taskyard.task_store.issues.driver import driver
+from taskyard.task_store.issues.queries import find_issue
+from taskyard.task_store.issues.work import IssueThread, person_stepped_in
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.queue.tasks.queries import find_task, open_tasks
+from taskyard.task_store.threads import inbox, waking
 from taskyard.v1 import comment_pb2, task_pb2
 from taskyard.v1 import issue_pb2 as pb
 
 
 def take_over(tx: Tx, caller: Caller, typed: str) -> pb.Issue:
     """Find an issue that a person is about to act on."""
-    issue = lookup.issue(tx, caller.workspace_id, typed)
+    issue = find_issue(tx, caller.workspace_id, typed)
     if issue.status == rules.ARCHIVED:
         raise rules.MOVES.refusal(issue.status, "be worked on")
-    lifecycle.person_stepped_in(tx, issue)
+    person_stepped_in(tx, issue)
     return issue
 
 
 @rpc
 def assign_issue(tx: Tx, caller: Caller, request: pb.AssignIssueRequest) -> pb.AssignIssueResponse:
     issue = take_over(tx, caller, request.issue)
-    task = assignee.assign(tx, issue, AGENTS.find(tx, caller.workspace_id, request.agent).name)
+    task = assignee.assign(tx, issue, agents.CATALOG.find(tx, caller.workspace_id, request.agent).name)
     return pb.AssignIssueResponse(issue=issue, task=task)
 
 
 @rpc
 def rerun_issue(tx: Tx, caller: Caller, request: pb.RerunIssueRequest) -> pb.RerunIssueResponse:
     issue = take_over(tx, caller, request.issue)
-    replaced = lookup.task(tx, caller.workspace_id, request.task_id) if request.task_id else None
+    replaced = find_task(tx, caller.workspace_id, request.task_id) if request.task_id else None
     if replaced and replaced.issue_id != issue.id:
         raise InvalidArgument(f"task_id: the task {replaced.id[:8]} is not one of issue {issue.number}'s.")
     if replaced and replaced.source in tasks.WORKFLOW_SOURCES:
-        return pb.RerunIssueResponse(task=recovery.rerun(tx, issue, replaced))
+        return pb.RerunIssueResponse(task=driver(tx).rerun(tx, issue, replaced))
     replaced = replaced or assignee.task_to_rerun(tx, issue)
-    agent = AGENTS.find(tx, caller.workspace_id, replaced.agent if replaced else issue.assignee)
+    agent = agents.CATALOG.find(tx, caller.workspace_id, replaced.agent if replaced else issue.assignee)
     return pb.RerunIssueResponse(task=assignee.rerun(tx, issue, agent.name, replaced))
-
-
-@rpc
-def start_issue(tx: Tx, caller: Caller, request: pb.StartIssueRequest) -> pb.StartIssueResponse:
-    issue = take_over(tx, caller, request.issue)
-    if issue.assignee:
-        raise FailedPrecondition(
-            f"Issue {issue.number} has an assignee and no workflow; rerun it to start again."
-        )
-    if issue.HasField("plan"):
-        raise rules.MOVES.refusal(
-            issue.status, "be started again" + ("; resume it" * (issue.status == rules.ERROR))
-        )
-    flow.start(tx, issue)
-    return pb.StartIssueResponse(issue=issue)
-
-
-@rpc
-def resume_issue(tx: Tx, caller: Caller, request: pb.ResumeIssueRequest) -> pb.ResumeIssueResponse:
-    issue = take_over(tx, caller, request.issue)
-    recovery.resume(tx, issue)
-    return pb.ResumeIssueResponse(issue=issue)
 
 
 @rpc
@@ -88,24 +68,24 @@ def request_issue_changes(
         raise InvalidArgument(f"nodes: issue {issue.number} has no workflow.")
     status.move(tx, issue, rules.CHANGES_REQUESTED)
     kind = comment_pb2.COMMENT_KIND_MESSAGE
-    comment = waking.store(tx, issue, caller.author, f"Changes requested:\n\n{request.feedback}", kind)
+    comment = waking.store(
+        tx, IssueThread(issue), caller.author, f"Changes requested:\n\n{request.feedback}", kind
+    )
     if issue.workflow:
-        rework.request_changes(tx, issue, request.nodes, request.feedback)
+        driver(tx).request_changes(tx, issue, request.nodes, request.feedback)
         return pb.RequestIssueChangesResponse(issue=issue)
-    agent = AGENTS.find(tx, caller.workspace_id, issue.assignee)
-    task = waking.wake(tx, issue, comment, agent.name, task_pb2.TASK_SOURCE_FOLLOW_UP)
+    agent = agents.CATALOG.find(tx, caller.workspace_id, issue.assignee)
+    task = waking.wake(tx, IssueThread(issue), comment, agent.name, task_pb2.TASK_SOURCE_FOLLOW_UP)
     return pb.RequestIssueChangesResponse(issue=issue, task=task)
 
 
 @rpc
 def archive_issue(tx: Tx, caller: Caller, request: pb.ArchiveIssueRequest) -> pb.ArchiveIssueResponse:
-    issue = lookup.issue(tx, caller.workspace_id, request.issue)
+    issue = find_issue(tx, caller.workspace_id, request.issue)
     if issue.status != rules.ARCHIVED:
-        why = "The issue was archived."
-        rework.cancel_all(tx, issue, why)
-        for task in lifecycle.open_tasks(tx, issue_id=issue.id):
-            lifecycle.stop(tx, task, why)
+        for task in open_tasks(tx, issue_id=issue.id):
+            lifecycle.withdraw(tx, task, rules.WAS_ARCHIVED)
         status.move(tx, issue, rules.ARCHIVED)
-        lifecycle.person_stepped_in(tx, issue)
+        person_stepped_in(tx, issue)
         inbox.dealt_with(tx, issue_id=issue.id)
     return pb.ArchiveIssueResponse(issue=issue)

@@ -5,18 +5,22 @@ from sqlalchemy import ColumnElement, func, select
 from taskyard.core import issues as rules
 from taskyard.core import limits, names, tasks, times, workflows
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
-from taskyard.task_store.api import checks, lookup
-from taskyard.task_store.api.callers import Caller
-from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.access import agents, repositories
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import assignee, status
-from taskyard.task_store.setup import repositories
-from taskyard.task_store.setup.agents import AGENTS
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.issues.driver import driver
+from taskyard.task_store.issues.queries import find_issue
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.issues.work import IssueThread, person_stepped_in
+from taskyard.task_store.queue.dispatch import parking
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import chains, waking
-from taskyard.task_store.workflows import flow
 from taskyard.v1 import issue_pb2 as pb
 
 _TITLE_CHARACTERS = 500
@@ -38,8 +42,8 @@ def _prepare(tx: Tx, issue: pb.Issue) -> None:
     refs = repositories.resolve(tx, issue.workspace_id, issue.repositories)
     checks.copy_fields(pb.Issue(repositories=refs), issue, ["repositories"])
     # A missing workflow is no error yet: it may be applied before the issue starts.
-    if known := lookup.by_name(tx.workflows, issue.workspace_id, issue.workflow):
-        issue.workflow = known.name
+    if known := driver(tx).stored_name(tx, issue):
+        issue.workflow = known
     elif issue.workflow and not names.is_name(issue.workflow):
         raise InvalidArgument(f"workflow: that is no workflow's name; {names.RULE}.")
 
@@ -58,19 +62,19 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
     if caller.task_id:
         _hold_to_own_task(tx, caller, issue, request.start)
     _prepare(tx, issue)
-    agent = AGENTS.find(tx, caller.workspace_id, given.assignee).name if given.assignee else ""
+    agent = agents.CATALOG.find(tx, caller.workspace_id, given.assignee).name if given.assignee else ""
     status.file(tx, issue)
     task = None
     if request.start:
-        flow.start(tx, issue)
-    elif agent and (chain_id := chains.extend(tx, issue.author, agent, issue)) is not None:
+        driver(tx).start(tx, issue)
+    elif agent and (chain_id := chains.extend(tx, issue.author, agent, IssueThread(issue))) is not None:
         task = assignee.assign(tx, issue, agent, chain_id)
     return pb.CreateIssueResponse(issue=issue, task=task)
 
 
 def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> None:
     """An agent's issue is about the repositories that the agent works on, or about registered ones."""
-    own = tx.tasks[caller.task_id].repositories
+    own = tx[TASKS][caller.task_id].repositories
     if start or any(ref.url and all(ref.url != mine.url for mine in own) for ref in issue.repositories):
         raise PermissionDenied(
             "An agent can neither start a workflow nor name a new repository.", "NOT_ALLOWED"
@@ -81,21 +85,18 @@ def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> N
 
 @rpc
 def get_issue(tx: Tx, caller: Caller, request: pb.GetIssueRequest) -> pb.GetIssueResponse:
-    response = pb.GetIssueResponse(issue=lookup.issue(tx, caller.workspace_id, request.issue))
-    issue, task, step = response.issue, tx.tasks.c, tx.steps.c
+    response = pb.GetIssueResponse(issue=find_issue(tx, caller.workspace_id, request.issue))
+    issue, task = response.issue, TASKS.c
     issue.settled = not (
         issue.HasField("retry_time")
-        or tx.tasks.exists(task.issue_id == issue.id, task.status.in_(tasks.OPEN))
-        or (
-            issue.status == rules.IN_PROGRESS
-            and tx.steps.exists(step.due.is_not(None), step.issue_id == issue.id)
-        )
+        or tx[TASKS].exists(task.issue_id == issue.id, task.status.in_(tasks.OPEN))
+        or (issue.status == rules.IN_PROGRESS and driver(tx).waits_for_retry(tx, issue))
     )
     return response
 
 
 def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnElement[bool]]:
-    c = tx.issues.c
+    c = ISSUES.c
     conditions = [
         c.workspace_id == caller.workspace_id,
         c.status.in_(set(wanted.statuses)) if wanted.statuses else c.status != rules.ARCHIVED,
@@ -113,27 +114,27 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnEl
 
 @rpc
 def list_issues(tx: Tx, caller: Caller, request: pb.ListIssuesRequest) -> pb.ListIssuesResponse:
-    found, token = page(tx.issues, request, _conditions(tx, caller, request.filter), newest_first=True)
+    found, token = page(tx[ISSUES], request, _conditions(tx, caller, request.filter), newest_first=True)
     return pb.ListIssuesResponse(issues=found, next_page_token=token)
 
 
 @rpc
 def count_issues(tx: Tx, caller: Caller, request: pb.CountIssuesRequest) -> pb.CountIssuesResponse:
-    column = tx.issues.c.status
+    column = ISSUES.c.status
     query = select(column, func.count()).where(*_conditions(tx, caller, request.filter)).group_by(column)
-    rows = tx.issues.rows(query.order_by(column))
+    rows = tx[ISSUES].rows(query.order_by(column))
     return pb.CountIssuesResponse(counts=[pb.IssueCount(status=value, count=count) for value, count in rows])
 
 
 @rpc
 def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.UpdateIssueResponse:
-    issue = lookup.issue(tx, caller.workspace_id, request.issue.id or str(request.issue.number or ""))
+    issue = find_issue(tx, caller.workspace_id, request.issue.id or str(request.issue.number or ""))
     before = pb.Issue.FromString(issue.SerializeToString())
     checks.copy_fields(
         request.issue, issue, checks.masked_paths(request.issue, request.update_mask, _CHANGEABLE)
     )
     _prepare(tx, issue)
-    unfinished = lifecycle.open_tasks(tx, issue_id=issue.id)
+    unfinished = open_tasks(tx, issue_id=issue.id)
     if issue.repositories != before.repositories and (unfinished or before.HasField("work")):
         raise FailedPrecondition(
             f"Work on issue {issue.number} has begun, so its repositories stay; file a new issue."
@@ -144,17 +145,21 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
                 f"Work on issue {issue.number} has begun, so its workflow stays; file a new issue."
             )
         issue.ClearField("assignee")
-        lifecycle.person_stepped_in(tx, issue)
+        person_stepped_in(tx, issue)
         status.move(tx, issue, rules.DRAFT)
     for task in unfinished if issue.priority != before.priority else ():
         task.priority = issue.priority
-        tx.tasks.updated(task)
+        tx[TASKS].updated(task)
     # Resumed sessions hear only of the thread.
     if issue.description != before.description and issue.started_tasks:
         waking.post_notice(
-            tx, issue, f"{caller.name} changed the description; `taskyard issue get {issue.number}` has it."
+            tx,
+            IssueThread(issue),
+            f"{caller.name} changed the description; `taskyard issue get {issue.number}` has it.",
         )
     issue.update_time.CopyFrom(times.timestamp(tx.now))
-    tx.issues.updated(issue)
-    tx.wake_dispatch()  # its budget may have grown
+    tx[ISSUES].updated(issue)
+    if issue.budget != before.budget:
+        parking.unpark(tx, issue.workspace_id, TASKS.c.issue_id == issue.id)
+    tx.wake_dispatch()
     return pb.UpdateIssueResponse(issue=issue)

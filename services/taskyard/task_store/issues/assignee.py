@@ -3,14 +3,19 @@
 from taskyard.core import issues as rules
 from taskyard.core import tasks, times
 from taskyard.core.errors import FailedPrecondition
-from taskyard.task_store import inbox
+from taskyard.task_store.access.facts import AgentDeleted
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import status
-from taskyard.task_store.runtimes import inputs
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.issues import status, work
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.dispatch import inputs
+from taskyard.task_store.queue.facts import TaskEnded, TaskStarted
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.queue.tasks.queries import open_tasks
+from taskyard.task_store.threads import inbox
+from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.v1 import task_pb2
-from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2 import Task
 
@@ -18,7 +23,7 @@ _UNDER_WAY = (rules.IN_PROGRESS, rules.CHANGES_REQUESTED)
 
 
 def _open_tasks_of(tx: Tx, issue: Issue, agent: str) -> list[Task]:
-    found = lifecycle.open_tasks(tx, issue_id=issue.id, agent=folded(agent))
+    found = open_tasks(tx, issue_id=issue.id, agent=folded(agent))
     return [task for task in found if task.source not in tasks.WORKFLOW_SOURCES]
 
 
@@ -30,15 +35,15 @@ def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
         return at_work[0]
     if agent != issue.assignee:
         for task in _open_tasks_of(tx, issue, issue.assignee):
-            lifecycle.stop(tx, task, f"The issue was reassigned to {agent}.")
-        for question in tx.comments.by(open_in=issue.id, agent=issue.assignee):
+            lifecycle.withdraw(tx, task, f"The issue was reassigned to {agent}.")
+        for question in tx[COMMENTS].by(open_in=issue.id, agent=issue.assignee):
             question.awaits_answer = False
-            tx.comments.updated(question)
+            tx[COMMENTS].updated(question)
             inbox.dealt_with(tx, subject_id=question.id)
     issue.assignee = agent
     status.move(tx, issue, rules.TODO)
     source = task_pb2.TASK_SOURCE_AUTOPILOT if issue.autopilot_run_id else task_pb2.TASK_SOURCE_ASSIGNMENT
-    task = lifecycle.for_issue(issue, agent, source)
+    task = work.task_for(issue, agent, source)
     task.autopilot_run_id, task.chain_id = issue.autopilot_run_id, chain_id
     return lifecycle.queue(tx, task)
 
@@ -52,47 +57,56 @@ def task_to_rerun(tx: Tx, issue: Issue) -> Task | None:
     return (
         unfinished[0]
         if unfinished
-        else tx.tasks.first("-created", issue_id=issue.id, agent=folded(issue.assignee))
+        else tx[TASKS].first("-created", issue_id=issue.id, agent=folded(issue.assignee))
     )
 
 
 def rerun(tx: Tx, issue: Issue, agent: str, replaced: Task | None) -> Task:
     """A new line of work, from the files as they were before the replaced task. Its line and branch stay."""
-    task = lifecycle.for_issue(issue, agent, task_pb2.TASK_SOURCE_RERUN)
+    task = work.task_for(issue, agent, task_pb2.TASK_SOURCE_RERUN)
     if replaced:
         task.prompt, task.comment_ids[:] = replaced.prompt, replaced.comment_ids
         task.input_task_ids[:] = inputs.starting_point(tx, replaced)
-        _withdraw_work(tx, issue, replaced, tx.tasks.load(task.input_task_ids))
+        _withdraw_work(tx, issue, replaced, tx[TASKS].load(task.input_task_ids))
         inbox.dealt_with(tx, subject_id=replaced.id, kind=inbox.FAILURE)
     for other in _open_tasks_of(tx, issue, agent):
         task.comment_ids.extend(comment for comment in other.comment_ids if comment not in task.comment_ids)
-        lifecycle.stop(tx, other, "It was replaced by a rerun.")
+        lifecycle.withdraw(tx, other, "It was replaced by a rerun.")
     if rules.drives(issue, task):
         status.move(tx, issue, rules.TODO)
     return lifecycle.queue(tx, task, new_line=True)
 
 
 def _withdraw_work(tx: Tx, issue: Issue, replaced: Task, before: list[Task]) -> None:
-    maker = tx.tasks.get(issue.work.task_id)
+    maker = tx[TASKS].get(issue.work.task_id)
     same_line = maker and maker.line_id == replaced.line_id
     if maker and same_line and times.micros(maker.create_time) >= times.micros(replaced.create_time):
         issue.ClearField("work")
         if before:
             issue.work.CopyFrom(before[-1].work)
-        tx.issues.save(issue)
+        tx[ISSUES].save(issue)
 
 
-def task_started(tx: Tx, task: Task) -> None:
-    issue = tx.issues[task.issue_id]
+def _issue_of(tx: Tx, task: Task) -> Issue | None:
+    return None if task.source in tasks.WORKFLOW_SOURCES else tx[ISSUES].get(task.issue_id)
+
+
+def task_started(tx: Tx, fact: TaskStarted) -> None:
+    if issue := _issue_of(tx, fact.task):
+        _begin(tx, issue, fact.task)
+
+
+def _begin(tx: Tx, issue: Issue, task: Task) -> None:
     if rules.drives(issue, task) and issue.status != rules.IN_PROGRESS:
         status.move(tx, issue, rules.IN_PROGRESS)
 
 
-def task_ended(tx: Tx, task: Task) -> None:
-    issue = tx.issues[task.issue_id]
+def task_ended(tx: Tx, fact: TaskEnded) -> None:
+    if not (issue := _issue_of(tx, task := fact.task)):
+        return
     if task.status != tasks.CANCELLED and rules.takes_work(issue, task):
         issue.work.CopyFrom(task.work)
-        tx.issues.updated(issue)
+        tx[ISSUES].updated(issue)
     if not rules.is_assignees(issue, task):
         return
     others = _open_tasks_of(tx, issue, task.agent)
@@ -101,7 +115,7 @@ def task_ended(tx: Tx, task: Task) -> None:
     if not follows:
         return
     if task.status == tasks.COMPLETED:
-        task_started(tx, task)  # a late success, or a tool so quick that its start was never reported
+        _begin(tx, issue, task)  # a late success, or a tool so quick that its start was never reported
         if not any(rules.drives(issue, other) for other in others):
             if issue.status == rules.CHANGES_REQUESTED:
                 status.move(tx, issue, rules.IN_PROGRESS)
@@ -110,10 +124,10 @@ def task_ended(tx: Tx, task: Task) -> None:
         status.move(tx, issue, rules.TODO, task.failure_message)
 
 
-def agent_deleted(tx: Tx, agent: Agent) -> None:
+def agent_deleted(tx: Tx, fact: AgentDeleted) -> None:
     """Its unfinished issues become drafts. Finished ones keep its name."""
-    c = tx.issues.c
-    for issue in tx.issues.where(
+    agent, c = fact.agent, ISSUES.c
+    for issue in tx[ISSUES].where(
         c.workspace_id == agent.workspace_id, c.status == rules.TODO, c.assignee == folded(agent.name)
     ):
         issue.ClearField("assignee")

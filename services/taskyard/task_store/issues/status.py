@@ -4,18 +4,20 @@ from sqlalchemy import func, select
 
 from taskyard.core import issues as rules
 from taskyard.core import times
-from taskyard.task_store import inbox
-from taskyard.task_store.autopilots import runs
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues.facts import IssueMoved
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.threads import inbox
+from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.v1 import issue_pb2 as pb
 
 
 def file(tx: Tx, issue: pb.Issue) -> pb.Issue:
-    c = tx.issues.c
-    highest = tx.issues.rows(select(func.max(c.number)).where(c.workspace_id == issue.workspace_id))[0][0]
+    c = ISSUES.c
+    highest = tx[ISSUES].rows(select(func.max(c.number)).where(c.workspace_id == issue.workspace_id))[0][0]
     issue.number, issue.status = (highest or 0) + 1, rules.DRAFT
     issue.update_time.CopyFrom(times.timestamp(tx.now))
-    return tx.issues.add(issue)
+    return tx[ISSUES].add(issue)
 
 
 def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "") -> None:
@@ -29,13 +31,13 @@ def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "
     if status != rules.ERROR:
         issue.retry_paused = False
         issue.ClearField("retry_time")
-    (tx.issues.updated if was == status else tx.issues.moved)(issue, why)
-    runs.issue_moved(tx, issue)
+    (tx[ISSUES].updated if was == status else tx[ISSUES].moved)(issue, why)
+    tx.announce(IssueMoved(issue))
 
 
 def await_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
     move(tx, issue, rules.REVIEW_PENDING)
-    if not tx.comments.first(open_in=issue.id):  # or the inbox already has its question
+    if not tx[COMMENTS].first(open_in=issue.id):  # or the inbox already has its question
         title = f"Issue {issue.number} is ready for review: {issue.title}"
         inbox.tell(
             tx, inbox.REVIEW, issue, title=title, message=summary, command=f"issue approve {issue.number}"

@@ -1,1 +1,1 @@
-"""Comments and chats, and the agents that they wake."""
+"""Comments, chats and the inbox, and the agents that comments wake."""

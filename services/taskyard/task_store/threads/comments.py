@@ -3,21 +3,22 @@
 from taskyard.core import limits
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from taskyard.core.text import headline
-from taskyard.task_store import inbox
-from taskyard.task_store.api import checks, lookup
-from taskyard.task_store.api.callers import Caller
-from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.calls import checks, lookup
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.tasks import lifecycle
-from taskyard.task_store.threads import waking
-from taskyard.task_store.threads.chats import CHATS
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks.queries import open_tasks
+from taskyard.task_store.threads import inbox, waking
+from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads.thread import Thread, ThreadKind, thread_of
 from taskyard.v1 import comment_pb2 as pb
 from taskyard.v1 import common_pb2
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Comment:
-    if found := lookup.by_prefix(tx.comments, caller.workspace_id, typed):
+    if found := lookup.by_prefix(tx[COMMENTS], caller.workspace_id, typed):
         return found
     raise NotFound(f"There is no comment {headline(typed)!r}.", "COMMENT_NOT_FOUND")
 
@@ -26,12 +27,11 @@ def _thread(
     tx: Tx,
     caller: Caller,
     request: pb.CreateCommentRequest | pb.ListCommentsRequest,
-    default: waking.Thread | None,
-) -> waking.Thread:
-    if request.issue:
-        return lookup.issue(tx, caller.workspace_id, request.issue)
-    if request.chat:
-        return CHATS.find(tx, caller.workspace_id, request.chat)
+    default: Thread | None,
+) -> Thread:
+    for kind in tx.extensions(ThreadKind):
+        if typed := getattr(request, kind.noun):
+            return kind.find(tx, caller.workspace_id, typed)
     if not default:
         own = "This task belongs to no issue or chat, so it has no thread; name one."
         raise InvalidArgument(own if caller.task_id else "Name an issue or a chat.")
@@ -42,17 +42,18 @@ def _thread(
 def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> pb.CreateCommentResponse:
     checks.text("body", request.body, limits.COMMENT_BYTES, required=True)
     question = _find(tx, caller, request.question_id) if request.question_id else None
-    origin = question or tx.tasks.get(caller.task_id)
-    home = waking.thread_of(tx, origin) if origin else None
+    origin = question or tx[TASKS].get(caller.task_id)
+    home = thread_of(tx, origin) if origin else None
     thread = _thread(tx, caller, request, home)
+    is_home = home is not None and home.id == thread.id
     kind = request.kind or pb.COMMENT_KIND_MESSAGE
-    if kind == pb.COMMENT_KIND_QUESTION and not (caller.task_id and thread is home):
+    if kind == pb.COMMENT_KIND_QUESTION and not (caller.task_id and is_home):
         raise InvalidArgument("kind: only a running agent asks questions, in its own task's thread.")
     if kind not in (pb.COMMENT_KIND_MESSAGE, pb.COMMENT_KIND_NOTE, pb.COMMENT_KIND_QUESTION):
         raise InvalidArgument("kind: choose message, note or question.")
     if question and caller.task_id:
         raise PermissionDenied("Only a person answers an agent's question.", "NOT_ALLOWED")
-    if question and not (question.awaits_answer and thread is home):
+    if question and not (question.awaits_answer and is_home):
         raise FailedPrecondition(
             "That is no open question in this thread; write a comment.", "NOT_AN_OPEN_QUESTION"
         )
@@ -67,8 +68,8 @@ def get_comment(tx: Tx, caller: Caller, request: pb.GetCommentRequest) -> pb.Get
 
 @rpc
 def list_comments(tx: Tx, caller: Caller, request: pb.ListCommentsRequest) -> pb.ListCommentsResponse:
-    in_thread = tx.comments.c.thread_id == _thread(tx, caller, request, None).id
-    found, token = page(tx.comments, request, [in_thread], newest_first=request.newest_first)
+    in_thread = COMMENTS.c.thread_id == _thread(tx, caller, request, None).id
+    found, token = page(tx[COMMENTS], request, [in_thread], newest_first=request.newest_first)
     return pb.ListCommentsResponse(comments=found, next_page_token=token)
 
 
@@ -81,7 +82,7 @@ def update_comment(tx: Tx, caller: Caller, request: pb.UpdateCommentRequest) -> 
         request.comment, comment, checks.masked_paths(request.comment, request.update_mask, ["body"])
     )
     checks.text("body", comment.body, limits.COMMENT_BYTES, required=True)
-    tx.comments.updated(comment)
+    tx[COMMENTS].updated(comment)
     return pb.UpdateCommentResponse(comment=comment)
 
 
@@ -89,9 +90,9 @@ def update_comment(tx: Tx, caller: Caller, request: pb.UpdateCommentRequest) -> 
 def delete_comment(tx: Tx, caller: Caller, request: pb.DeleteCommentRequest) -> pb.DeleteCommentResponse:
     comment = _find(tx, caller, request.comment_id)
     scope = {"issue_id": comment.issue_id} if comment.issue_id else {"chat_id": comment.chat_id}
-    for task in lifecycle.open_tasks(tx, **scope):
+    for task in open_tasks(tx, **scope):
         if comment.id in task.comment_ids:
             raise FailedPrecondition(f"The task {task.id[:8]} has yet to answer it; cancel that first.")
     inbox.dealt_with(tx, subject_id=comment.id)
-    tx.comments.delete(comment)
+    tx[COMMENTS].delete(comment)
     return pb.DeleteCommentResponse()

@@ -2,23 +2,21 @@
 
 from dataclasses import dataclass, field
 
-from taskyard.core import issues, tasks
+from taskyard.core import tasks
 from taskyard.core.mentions import TooIntricate, mentions
 from taskyard.core.text import headline
-from taskyard.task_store import inbox
-from taskyard.task_store.api import lookup
-from taskyard.task_store.api.callers import SYSTEM
+from taskyard.task_store.access import agents
+from taskyard.task_store.calls.caller import SYSTEM
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.tasks import lifecycle
-from taskyard.task_store.threads import chains
-from taskyard.task_store.workflows import reviews
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.threads import chains, inbox
+from taskyard.task_store.threads.facts import QuestionAnswered
+from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads.thread import Thread
 from taskyard.v1 import comment_pb2 as pb
 from taskyard.v1 import common_pb2, task_pb2
-from taskyard.v1.chat_pb2 import Chat
-from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2 import Task
-
-Thread = Issue | Chat
 
 _MOST_MENTIONS = 50
 
@@ -30,32 +28,17 @@ class Posted:
     warnings: list[str] = field(default_factory=list)
 
 
-def thread_of(tx: Tx, record: Task | pb.Comment) -> Thread | None:
-    return tx.issues.get(record.issue_id) or tx.chats.get(record.chat_id)
-
-
 def store(
     tx: Tx, thread: Thread, author: common_pb2.Author, body: str, kind: pb.CommentKind.ValueType
 ) -> pb.Comment:
     comment = pb.Comment(workspace_id=thread.workspace_id, author=author, kind=kind, body=body)
-    setattr(comment, "issue_id" if isinstance(thread, Issue) else "chat_id", thread.id)
+    setattr(comment, thread.field, thread.id)
     comment.awaits_answer = kind == pb.COMMENT_KIND_QUESTION
-    return tx.comments.add(comment)
+    return tx[COMMENTS].add(comment)
 
 
 def post_notice(tx: Tx, thread: Thread, body: str) -> None:
     store(tx, thread, SYSTEM, body, pb.COMMENT_KIND_NOTE)
-
-
-def post_outcome(tx: Tx, task: Task) -> None:
-    """Write a task's answer into its thread. A chat, having no list of tasks, is told of a failure too."""
-    if not (thread := thread_of(tx, task)):
-        return
-    if task.status == tasks.COMPLETED and task.output.strip():
-        author = common_pb2.Author(kind=common_pb2.AUTHOR_KIND_AGENT, name=task.agent, task_id=task.id)
-        post(tx, thread, author, task.output, pb.COMMENT_KIND_RESULT)
-    elif task.status == tasks.FAILED and task.chat_id:
-        post_notice(tx, thread, f"{task.agent} could not answer: {task.failure_message}")
 
 
 def post(
@@ -82,20 +65,20 @@ def post(
             wanted[name.lower()] = task_pb2.TASK_SOURCE_FOLLOW_UP
     if kind == pb.COMMENT_KIND_QUESTION:
         title, command = f"{author.name} asks: {headline(body)}", 'inbox answer {item} "ANSWER"'
-        asker = tx.tasks[author.task_id]
+        asker = tx[TASKS][author.task_id]
         inbox.tell(
             tx, inbox.QUESTION, asker, subject_id=comment.id, title=title, message=body, command=command
         )
 
     for name, source in wanted.items():
-        if not (agent := lookup.by_name(tx.agents, thread.workspace_id, name)):
+        if not (agent := agents.CATALOG.named(tx, thread.workspace_id, name)):
             posted.warnings.append(f"Nobody ran for @{name}: there is no such agent.")
             continue
         if name in named:
             comment.mentions.append(agent.name)
-            tx.comments.save(comment)
-        if isinstance(thread, Issue) and thread.status == issues.ARCHIVED:
-            posted.warnings.append(f"Nobody ran for @{agent.name}: the issue is archived.")
+            tx[COMMENTS].save(comment)
+        if thread.closed_because:
+            posted.warnings.append(f"Nobody ran for @{agent.name}: {thread.closed_because}.")
         elif task := wake(tx, thread, comment, agent.name, source):
             posted.tasks.append(task)
         else:
@@ -107,50 +90,37 @@ def _addressees(
     tx: Tx, thread: Thread, comment: pb.Comment, question: pb.Comment | None, named: list[str]
 ) -> list[str]:
     """Whom a person's message is for, beside those that it mentions."""
-    always = [thread.agent] if isinstance(thread, Chat) and thread.agent else []
     if not question:
-        unanswered = tx.comments.by("-created", open_in=thread.id)
+        unanswered = tx[COMMENTS].by("-created", open_in=thread.id)
         question = next((q for q in unanswered if not named or q.author.name.lower() in named), None)
-    if question:
-        return always + _answer(tx, comment, question)
-    return [thread.assignee] if isinstance(thread, Issue) and thread.assignee and not named else always
+    hearers = thread.hearers(is_for_others=bool(named or question))
+    return hearers + _answer(tx, comment, question) if question else hearers
 
 
 def _answer(tx: Tx, comment: pb.Comment, question: pb.Comment) -> list[str]:
     comment.question_id, question.awaits_answer = question.id, False
-    tx.comments.save(comment)
-    tx.comments.updated(question)
+    tx[COMMENTS].save(comment)
+    tx[COMMENTS].updated(question)
     inbox.dealt_with(tx, subject_id=question.id)
-    asker = tx.tasks[question.author.task_id]
-    if asker.source in tasks.WORKFLOW_SOURCES:  # its step goes on, not a task beside the workflow
-        reviews.question_answered(tx, asker)
-        return []
-    return [asker.agent]
+    asker = tx[TASKS][question.author.task_id]
+    tx.announce(QuestionAnswered(asker))
+    # A workflow goes on with the asker's step, so no task is started beside it.
+    return [] if asker.source in tasks.WORKFLOW_SOURCES else [asker.agent]
 
 
 def wake(
     tx: Tx, thread: Thread, comment: pb.Comment, agent: str, source: task_pb2.TaskSource.ValueType
 ) -> Task | None:
     """The comment joins the agent's queued task here, or gets a new one. None if the chain is too long."""
-    if isinstance(thread, Issue):
-        task = lifecycle.for_issue(thread, agent, source)
-    else:
-        task = Task(
-            workspace_id=thread.workspace_id, agent=agent, chat_id=thread.id, repositories=thread.repositories
-        )
-        task.source, task.title, task.priority = (
-            task_pb2.TASK_SOURCE_CHAT,
-            headline(comment.body),
-            tasks.CHAT_PRIORITY,
-        )
-    if queued := tx.tasks.first("-created", lane=tasks.lane(task), status=tasks.QUEUED):
+    task = thread.new_task(agent, source, comment)
+    if queued := tx[TASKS].first("-created", lane=tasks.lane(task), status=tasks.QUEUED):
         queued.comment_ids.append(comment.id)
         lifecycle.ignore_late_result(tx, queued.line_id)  # a lost attempt has not read this comment
         if not comment.author.task_id:
             queued.ClearField("chain_id")
         if queued.source == task_pb2.TASK_SOURCE_MENTION:
             queued.source = task.source
-        tx.tasks.updated(queued, "A comment joined it.")
+        tx[TASKS].updated(queued, "A comment joined it.")
         return queued
     if (chain_id := chains.extend(tx, comment.author, agent, thread)) is None:
         return None

@@ -1,28 +1,55 @@
-"""The calls on steps."""
+"""The calls that start or resume a workflow, and those on its steps."""
 
 from taskyard.core import issues, limits
 from taskyard.core import steps as rules
-from taskyard.core.errors import InvalidArgument, PermissionDenied
-from taskyard.task_store.api import checks, lookup
-from taskyard.task_store.api.callers import Caller
-from taskyard.task_store.api.handlers import rpc
+from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.actions import take_over
+from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.workflows import flow, recovery, reviews, rework
+from taskyard.task_store.workflows.tables import STEPS
+from taskyard.v1 import issue_pb2
 from taskyard.v1 import step_pb2 as pb
 
 
 @rpc
+def start_issue(tx: Tx, caller: Caller, request: issue_pb2.StartIssueRequest) -> issue_pb2.StartIssueResponse:
+    issue = take_over(tx, caller, request.issue)
+    if issue.assignee:
+        raise FailedPrecondition(
+            f"Issue {issue.number} has an assignee and no workflow; rerun it to start again."
+        )
+    if issue.HasField("plan"):
+        raise issues.MOVES.refusal(
+            issue.status, "be started again" + ("; resume it" * (issue.status == issues.ERROR))
+        )
+    flow.start(tx, issue)
+    return issue_pb2.StartIssueResponse(issue=issue)
+
+
+@rpc
+def resume_issue(
+    tx: Tx, caller: Caller, request: issue_pb2.ResumeIssueRequest
+) -> issue_pb2.ResumeIssueResponse:
+    issue = take_over(tx, caller, request.issue)
+    recovery.resume(tx, issue)
+    return issue_pb2.ResumeIssueResponse(issue=issue)
+
+
+@rpc
 def get_step(tx: Tx, caller: Caller, request: pb.GetStepRequest) -> pb.GetStepResponse:
-    issue = lookup.issue(tx, caller.workspace_id, request.issue)
+    issue = find_issue(tx, caller.workspace_id, request.issue)
     return pb.GetStepResponse(step=rework.find_step(tx, issue, request.node))
 
 
 @rpc
 def list_steps(tx: Tx, caller: Caller, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
-    issue = lookup.issue(tx, caller.workspace_id, request.issue)
-    found, token = page(tx.steps, request, [tx.steps.c.issue_id == issue.id], order_by=tx.steps.c.position)
+    issue = find_issue(tx, caller.workspace_id, request.issue)
+    found, token = page(tx[STEPS], request, [STEPS.c.issue_id == issue.id], order_by=STEPS.c.position)
     return pb.ListStepsResponse(steps=found, next_page_token=token)
 
 
@@ -52,7 +79,7 @@ def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.Rev
     checks.text(
         "reasons", request.reasons, limits.FEEDBACK_BYTES, required=request.decision == pb.DECISION_REJECT
     )
-    issue = lookup.issue(tx, caller.workspace_id, request.issue)
+    issue = find_issue(tx, caller.workspace_id, request.issue)
     step = rework.find_step(tx, issue, request.node)
     if caller.task_id and caller.task_id != step.review_task_id:
         raise PermissionDenied(
@@ -66,7 +93,7 @@ def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.Rev
             decision=request.decision, commit=step.commit, reasons=request.reasons, author=caller.author
         )
     )
-    tx.steps.updated(step)
+    tx[STEPS].updated(step)
     if not caller.task_id:
         flow.stop_tasks(tx, step, f"{caller.name} has decided.")
         reviews.act_on_verdict(tx, issue, step)

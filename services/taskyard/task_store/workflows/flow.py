@@ -6,13 +6,16 @@ Nothing here reads all of an issue's steps, so a step costs the same in a large 
 from taskyard.core import issues, prompts, times, workflows
 from taskyard.core import steps as rules
 from taskyard.core.steps import AfterFailure
-from taskyard.task_store import inbox
-from taskyard.task_store.api import lookup
-from taskyard.task_store.db.kinds import step_id
+from taskyard.task_store.access import agents, repositories
+from taskyard.task_store.access.tables import AGENTS
+from taskyard.task_store.calls import lookup
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import status
-from taskyard.task_store.setup import repositories
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.issues import status, work
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.threads import inbox
+from taskyard.task_store.workflows.tables import STEPS, WORKFLOWS, step_id
 from taskyard.v1 import step_pb2, task_pb2
 from taskyard.v1.issue_pb2 import Issue, Plan
 from taskyard.v1.step_pb2 import Step
@@ -21,16 +24,21 @@ from taskyard.v1.workflow_pb2 import Workflow, WorkflowProblem
 
 
 def problems_of(tx: Tx, workflow: Workflow) -> list[WorkflowProblem]:
-    agents = tx.agents.by(workspace_id=workflow.workspace_id)
-    return workflows.normalise(workflow, {agent.name.lower(): agent.name for agent in agents})
+    known = tx[AGENTS].by(workspace_id=workflow.workspace_id)
+    return workflows.normalise(workflow, {agent.name.lower(): agent.name for agent in known})
 
 
 def steps_in(tx: Tx, issue: Issue, *statuses: int) -> list[Step]:
-    return tx.steps.where(tx.steps.c.issue_id == issue.id, tx.steps.c.status.in_(statuses))
+    return tx[STEPS].where(STEPS.c.issue_id == issue.id, STEPS.c.status.in_(statuses))
+
+
+def waits_for_retry(tx: Tx, issue: Issue) -> bool:
+    """Whether one of the issue's steps will be retried by the clock."""
+    return tx[STEPS].exists(STEPS.c.due.is_not(None), STEPS.c.issue_id == issue.id)
 
 
 def start(tx: Tx, issue: Issue) -> None:
-    stored = lookup.by_name(tx.workflows, issue.workspace_id, issue.workflow)
+    stored = lookup.by_name(tx[WORKFLOWS], issue.workspace_id, issue.workflow)
     if not stored:
         missing = (
             f"There is no workflow {issue.workflow!r}." if issue.workflow else "The issue has no workflow."
@@ -47,7 +55,7 @@ def start(tx: Tx, issue: Issue) -> None:
     status.move(tx, issue, issues.PLANNED)
     for step in steps:
         step.id, step.workspace_id, step.issue_id = step_id(issue.id, step.node), issue.workspace_id, issue.id
-        tx.steps.add(step)
+        tx[STEPS].add(step)
     return go_on(tx, issue)
 
 
@@ -68,9 +76,9 @@ def stop(tx: Tx, issue: Issue, why: str, *, tell: bool = True) -> None:
         inbox.tell(tx, inbox.FAILURE, issue, title=title, message=why, command=f"issue resume {issue.number}")
 
 
-def fail(tx: Tx, issue: Issue, why: str, follows: AfterFailure) -> None:
+def fail(tx: Tx, issue: Issue, why: str, follows: AfterFailure, first_pause: int) -> None:
     """Put the issue in error, to be retried on a later tick if its counter allows."""
-    pause = rules.issue_backoff(issue, times.micros(tx.timings.retry_backoff))
+    pause = rules.issue_backoff(issue, first_pause)
     if follows is AfterFailure.STOP or pause is None or issue.retry_paused:
         return stop(tx, issue, why)
     if not issue.HasField("retry_time"):
@@ -86,28 +94,28 @@ def move(tx: Tx, step: Step, target: step_pb2.StepStatus.ValueType, why: str = "
     step.status = target
     if target != rules.PENDING:
         step.ClearField("retry_time")
-    tx.steps.moved(step, why)
+    tx[STEPS].moved(step, why)
 
 
 def stop_tasks(tx: Tx, step: Step, why: str) -> None:
-    for task in tx.tasks.load([step.task_id, step.review_task_id]):
+    for task in tx[TASKS].load([step.task_id, step.review_task_id]):
         if not task.HasField("end_time"):
-            lifecycle.stop(tx, task, why)
+            lifecycle.withdraw(tx, task, why)
     step.ClearField("review_task_id")
-    tx.steps.save(step)
+    tx[STEPS].save(step)
 
 
 def finish_step(tx: Tx, issue: Issue, step: Step) -> None:
     move(tx, step, rules.DONE)
-    for dependent in tx.steps.load(step_id(issue.id, node) for node in step.needed_by):
+    for dependent in tx[STEPS].load(step_id(issue.id, node) for node in step.needed_by):
         dependent.waiting_for.remove(step.node)
-        tx.steps.save(dependent)
+        tx[STEPS].save(dependent)
 
 
 def task_for(
     issue: Issue, step: Step, agent: str, source: task_pb2.TaskSource.ValueType, prompt: str
 ) -> Task:
-    task = lifecycle.for_issue(issue, agent, source)
+    task = work.task_for(issue, agent, source)
     task.step_id, task.node, task.prompt = step.id, step.node, prompt
     task.title, task.autopilot_run_id = f"{issue.title} ({step.node})", issue.autopilot_run_id
     return task
@@ -118,13 +126,13 @@ def advance(tx: Tx, issue: Issue) -> None:
     if issue.status != issues.IN_PROGRESS:
         return
     under_way = steps_in(tx, issue, *rules.WORKING, *rules.IN_REVIEW)
-    c = tx.steps.c
+    c = STEPS.c
     places = rules.free_places(issue, under_way)
-    ready = tx.steps.where(c.ready_in == issue.id, order=[c.position], limit=places) if places else []
+    ready = tx[STEPS].where(c.ready_in == issue.id, order=[c.position], limit=places) if places else []
     for step in ready:
         if issue.status == issues.IN_PROGRESS:
             launch(tx, issue, step)
-    if under_way or ready or tx.steps.exists(c.due.is_not(None), c.issue_id == issue.id):
+    if under_way or ready or waits_for_retry(tx, issue):
         return
     if stopped := steps_in(tx, issue, *rules.STOPPED):  # a person retried another step alone
         stop(tx, issue, f"Step {stopped[0].node} has not run to its end. {stopped[0].error_message}".strip())
@@ -133,7 +141,7 @@ def advance(tx: Tx, issue: Issue) -> None:
 
 
 def launch(tx: Tx, issue: Issue, step: Step) -> None:
-    if not (agent := lookup.by_name(tx.agents, issue.workspace_id, step.agent)):
+    if not (agent := agents.CATALOG.named(tx, issue.workspace_id, step.agent)):
         step.error_message = f"The agent {step.agent} no longer exists."
         move(tx, step, rules.FAILED, step.error_message)
         return stop(tx, issue, f"Step {step.node} failed: {step.error_message}")
@@ -145,22 +153,22 @@ def launch(tx: Tx, issue: Issue, step: Step) -> None:
 
 
 def _gather_leaves(tx: Tx, issue: Issue) -> None:
-    leaves = tx.steps.load(step_id(issue.id, node) for node in issue.plan.leaves)
-    results = tx.tasks.load(leaf.task_id for leaf in leaves)
+    leaves = tx[STEPS].load(step_id(issue.id, node) for node in issue.plan.leaves)
+    results = tx[TASKS].load(leaf.task_id for leaf in leaves)
     distinct = list({task.work.commit: task for task in results if issues.adds_to_base(task.work)}.values())
     # Of several leaves none was published, so even one with work goes through the merge task, which is.
     settings = (repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories)
     to_publish = len(leaves) > 1 and distinct and any(repo.push or repo.pull_request for repo in settings)
     if len(distinct) <= 1 and not to_publish:
         return finish(tx, issue, (distinct or results)[-1])
-    if not (agent := lookup.by_name(tx.agents, issue.workspace_id, leaves[-1].agent)):
+    if not (agent := agents.CATALOG.named(tx, issue.workspace_id, leaves[-1].agent)):
         return stop(
             tx, issue, f"The agent {leaves[-1].agent}, which merges the last steps, no longer exists."
         )
-    task = lifecycle.for_issue(issue, agent.name, task_pb2.TASK_SOURCE_MERGE)
+    task = work.task_for(issue, agent.name, task_pb2.TASK_SOURCE_MERGE)
     task.prompt, task.autopilot_run_id = prompts.MERGE_PROMPT, issue.autopilot_run_id
     issue.plan.merge_task_id = lifecycle.queue(tx, task).id
-    return tx.issues.updated(issue)
+    return tx[ISSUES].updated(issue)
 
 
 def finish(tx: Tx, issue: Issue, last: Task) -> None:

@@ -5,25 +5,47 @@ from taskyard.core import steps as rules
 from taskyard.core.steps import AfterFailure
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.facts import CheckRan, SessionKnown, TaskEnded, TaskStarted
+from taskyard.task_store.queue.tasks import outcomes
 from taskyard.task_store.workflows import flow, reviews, rework
+from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import task_pb2
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
 
 
-def task_started(tx: Tx, task: Task) -> None:
-    step = tx.steps.get(task.step_id)
+def session_known(tx: Tx, fact: SessionKnown) -> None:
+    """Show the session of a step's own task on the step."""
+    step = tx[STEPS].get(fact.task.step_id)
+    if step and step.task_id == fact.task.id:
+        step.session_id = fact.task.session_id
+        tx[STEPS].updated(step)
+
+
+def check_ran(tx: Tx, fact: CheckRan) -> None:
+    """Keep the result of a step's check."""
+    if fact.task.source == task_pb2.TASK_SOURCE_STEP:
+        step = tx[STEPS][fact.task.step_id]
+        step.check_result.CopyFrom(fact.result)
+        tx[STEPS].save(step)
+
+
+def task_started(tx: Tx, fact: TaskStarted) -> None:
+    task, step = fact.task, tx[STEPS].get(fact.task.step_id)
     if step and step.review_task_id == task.id and step.status == rules.WAITING_REVIEW:
         flow.move(tx, step, rules.REVIEWING)
 
 
-def task_ended(tx: Tx, task: Task) -> None:
-    issue = tx.issues[task.issue_id]
+def task_ended(tx: Tx, fact: TaskEnded) -> None:
+    if (task := fact.task).source not in tasks.WORKFLOW_SOURCES:
+        return
+    issue = tx[ISSUES][task.issue_id]
     if task.source == task_pb2.TASK_SOURCE_MERGE:
         _merge_ended(tx, issue, task)
         return
-    step = tx.steps[task.step_id]
+    step = tx[STEPS][task.step_id]
     if task.source == task_pb2.TASK_SOURCE_REVIEW:
         reviews.review_ended(tx, issue, step, task)
     elif task.status == tasks.COMPLETED:
@@ -42,7 +64,7 @@ def _step_completed(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
     step.error_message = step.feedback = ""
     if issues.adds_to_start(task.work):
         issue.work.CopyFrom(task.work)
-        tx.issues.save(issue)
+        tx[ISSUES].save(issue)
     reviews.pass_gates(tx, issue, step)
 
 
@@ -63,13 +85,19 @@ def _step_failed(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
     follows = rules.after_failure(issue, step, task.failure_reason)
     if follows is AfterFailure.RETRY_STEP:
         step.retry_count += 1
-        due = tx.now + rules.step_backoff(step, times.micros(tx.timings.retry_backoff))
+        due = tx.now + rules.step_backoff(step, outcomes.retry_backoff(tx, task))
         step.retry_time.CopyFrom(times.timestamp(due))
         tx.wake_clock(due)
         flow.move(tx, step, rules.PENDING, step.error_message)
     else:
         flow.move(tx, step, rules.FAILED, step.error_message)
-        flow.fail(tx, issue, f"Step {step.node} failed: {step.error_message}", follows)
+        flow.fail(
+            tx,
+            issue,
+            f"Step {step.node} failed: {step.error_message}",
+            follows,
+            outcomes.retry_backoff(tx, task),
+        )
 
 
 def _merge_ended(tx: Tx, issue: Issue, task: Task) -> None:
@@ -83,4 +111,10 @@ def _merge_ended(tx: Tx, issue: Issue, task: Task) -> None:
     if task.status == tasks.CANCELLED:
         flow.stop(tx, issue, why, tell=False)
     else:
-        flow.fail(tx, issue, why, rules.after_failure(issue, None, task.failure_reason))
+        flow.fail(
+            tx,
+            issue,
+            why,
+            rules.after_failure(issue, None, task.failure_reason),
+            outcomes.retry_backoff(tx, task),
+        )

@@ -4,31 +4,30 @@ from taskyard.core import issues
 from taskyard.core import steps as rules
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.workflows import flow, reviews
+from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import task_pb2
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
 
-_PER_TICK = 100
+
+def release_step(tx: Tx, step: Step) -> None:
+    """Let a step run again whose pause after a failure is over."""
+    step.ClearField("retry_time")
+    tx[STEPS].updated(step)
+    flow.advance(tx, tx[ISSUES][step.issue_id])
 
 
-def release_due_steps(tx: Tx) -> None:
-    due = tx.steps.where(tx.steps.c.due <= tx.now, limit=_PER_TICK)
-    for step in due:
-        step.ClearField("retry_time")
-        tx.steps.updated(step)
-    for issue in tx.issues.load({step.issue_id for step in due}):
-        flow.advance(tx, issue)
-
-
-def retry_due_issues(tx: Tx) -> None:
-    for issue in tx.issues.where(tx.issues.c.due <= tx.now, limit=_PER_TICK):
-        issue.retry_count += 1
-        for step in flow.steps_in(tx, issue, rules.FAILED):
-            flow.move(tx, step, rules.PENDING)
-        flow.go_on(tx, issue)
+def retry_issue(tx: Tx, issue: Issue) -> None:
+    """Run the failed steps of an issue in error again, at the cost of one of the issue's retries."""
+    issue.retry_count += 1
+    for step in flow.steps_in(tx, issue, rules.FAILED):
+        flow.move(tx, step, rules.PENDING)
+    flow.go_on(tx, issue)
 
 
 def resume(tx: Tx, issue: Issue) -> None:
@@ -37,14 +36,14 @@ def resume(tx: Tx, issue: Issue) -> None:
     if not issue.workflow or issue.status not in (issues.ERROR, issues.IN_PROGRESS):
         raise issues.MOVES.refusal(issue.status, "be resumed" + ("" if issue.workflow else "; rerun it"))
     issue.retry_count = 0
-    tx.issues.updated(issue)
-    for step in tx.steps.by("position", issue_id=issue.id):
+    tx[ISSUES].updated(issue)
+    for step in tx[STEPS].by("position", issue_id=issue.id):
         if step.status in rules.STOPPED:
             flow.move(tx, step, rules.PENDING)
         if step.status != rules.DONE and step.retry_count:
             step.retry_count = 0
             step.ClearField("retry_time")
-            tx.steps.updated(step)
+            tx[STEPS].updated(step)
     return flow.go_on(tx, issue)
 
 
@@ -53,7 +52,7 @@ def retry_step(tx: Tx, issue: Issue, step: Step) -> None:
     if step.status != rules.PENDING:
         flow.move(tx, step, rules.PENDING)
     step.ClearField("retry_time")
-    tx.steps.updated(step)
+    tx[STEPS].updated(step)
     if issue.status != issues.IN_PROGRESS:
         status.move(tx, issue, issues.IN_PROGRESS)
     if rules.is_ready(step) and rules.free_places(
@@ -67,13 +66,13 @@ def rerun(tx: Tx, issue: Issue, replaced: Task) -> Task | None:
     """Do a workflow's task again, in a fresh session."""
     why = "It was replaced by a rerun."
     if replaced.source == task_pb2.TASK_SOURCE_MERGE:
-        merge = tx.tasks.get(issue.plan.merge_task_id)
+        merge = tx[TASKS].get(issue.plan.merge_task_id)
         if merge and not merge.HasField("end_time"):
-            lifecycle.stop(tx, merge, why)
+            lifecycle.withdraw(tx, merge, why)
             issue.plan.ClearField("merge_task_id")
         resume(tx, issue)
-        return tx.tasks.get(issue.plan.merge_task_id)
-    step = tx.steps[replaced.step_id]
+        return tx[TASKS].get(issue.plan.merge_task_id)
+    step = tx[STEPS][replaced.step_id]
     if step.status == rules.DONE:
         raise rules.MOVES.refusal(step.status, "be rerun; request changes to the issue")
     is_review = replaced.source == task_pb2.TASK_SOURCE_REVIEW
@@ -84,7 +83,7 @@ def rerun(tx: Tx, issue: Issue, replaced: Task) -> Task | None:
         if step.status == rules.REVIEWING:
             flow.move(tx, step, rules.WAITING_REVIEW)
         reviews.ask_agent(tx, issue, step, fresh=True)
-        return tx.tasks.get(step.review_task_id)
+        return tx[TASKS].get(step.review_task_id)
     step.task_id = step.session_id = ""  # so its next task starts a new line
     retry_step(tx, issue, step)
-    return tx.tasks.get(step.task_id)
+    return tx[TASKS].get(step.task_id)

@@ -2,11 +2,16 @@
 
 from taskyard.core import prompts, tasks
 from taskyard.core import steps as rules
-from taskyard.task_store import inbox
-from taskyard.task_store.api import lookup
+from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.threads import inbox
+from taskyard.task_store.threads.facts import QuestionAnswered
+from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.workflows import flow
+from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import task_pb2, workflow_pb2
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
@@ -15,7 +20,7 @@ from taskyard.v1.task_pb2 import Task
 
 def pass_gates(tx: Tx, issue: Issue, step: Step) -> None:
     """Take a step whose task has completed, and passed its check, as far as it may go."""
-    questions = tx.comments.by(asked_by=step.task_id)
+    questions = tx[COMMENTS].by(asked_by=step.task_id)
     reviewer = rules.reviewer(step)
     if any(question.awaits_answer for question in questions):
         flow.move(tx, step, rules.WAITING_REVIEW, "Its agent has asked a question.")
@@ -29,17 +34,17 @@ def pass_gates(tx: Tx, issue: Issue, step: Step) -> None:
             ask_agent(tx, issue, step)
         else:
             rejected = f"It has been rejected {step.review_count} times, so a person decides."
-            _ask_person(tx, issue, step, rejected if step.review.agent else tx.tasks[step.task_id].output)
+            _ask_person(tx, issue, step, rejected if step.review.agent else tx[TASKS][step.task_id].output)
 
 
 def ask_agent(tx: Tx, issue: Issue, step: Step, *, fresh: bool = False) -> None:
-    if agent := lookup.by_name(tx.agents, issue.workspace_id, step.review.agent):
+    if agent := agents.CATALOG.named(tx, issue.workspace_id, step.review.agent):
         task = flow.task_for(
             issue, step, agent.name, task_pb2.TASK_SOURCE_REVIEW, prompts.review_prompt(issue, step)
         )
         step.review_task_id = lifecycle.queue(tx, task, new_line=fresh).id
         step.ClearField("verdict")
-        tx.steps.updated(step)
+        tx[STEPS].updated(step)
     else:
         _ask_person(tx, issue, step, f"Its reviewer {step.review.agent} no longer exists.")
 
@@ -50,12 +55,12 @@ def _ask_person(tx: Tx, issue: Issue, step: Step, message: str) -> None:
     inbox.tell(tx, inbox.REVIEW, issue, subject_id=step.id, title=title, message=message, command=command)
 
 
-def question_answered(tx: Tx, asker: Task) -> None:
-    step = tx.steps.get(asker.step_id)
+def question_answered(tx: Tx, fact: QuestionAnswered) -> None:
+    asker, step = fact.asker, tx[STEPS].get(fact.asker.step_id)
     waits = step and step.task_id == asker.id and step.status == rules.WAITING_REVIEW
-    if step and waits and not any(question.awaits_answer for question in tx.comments.by(asked_by=asker.id)):
+    if step and waits and not any(question.awaits_answer for question in tx[COMMENTS].by(asked_by=asker.id)):
         flow.move(tx, step, rules.PENDING, "Its agent's question was answered.")
-        flow.advance(tx, tx.issues[step.issue_id])
+        flow.advance(tx, tx[ISSUES][step.issue_id])
 
 
 def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
@@ -64,7 +69,7 @@ def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
     step.ClearField("review_task_id")
     if task.status == tasks.CANCELLED:
         step.ClearField("verdict")
-    tx.steps.updated(step)
+    tx[STEPS].updated(step)
     act_on_verdict(tx, issue, step)
     if step.status == rules.WAITING_REVIEW:
         _ask_person(

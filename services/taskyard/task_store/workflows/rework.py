@@ -6,17 +6,19 @@ from taskyard.core import issues
 from taskyard.core import steps as rules
 from taskyard.core.errors import NotFound
 from taskyard.core.text import headline
-from taskyard.task_store.db.kinds import step_id
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
-from taskyard.task_store.tasks import lifecycle
+from taskyard.task_store.issues.facts import IssueMoved
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.workflows import flow
+from taskyard.task_store.workflows.tables import STEPS, step_id
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 
 
 def find_step(tx: Tx, issue: Issue, node: str) -> Step:
-    if step := tx.steps.get(step_id(issue.id, node.strip())):
+    if step := tx[STEPS].get(step_id(issue.id, node.strip())):
         return step
     raise NotFound(
         f"Issue {issue.number} has no step {headline(node)!r}; see `taskyard step list {issue.number}`.",
@@ -30,7 +32,11 @@ def cancel_step(tx: Tx, issue: Issue, step: Step, why: str) -> None:
     flow.stop(tx, issue, f"Step {step.node} was cancelled. {why}", tell=False)
 
 
-def cancel_all(tx: Tx, issue: Issue, why: str) -> None:
+def issue_moved(tx: Tx, fact: IssueMoved) -> None:
+    """Cancel the unfinished steps of an issue that was archived."""
+    issue, why = fact.issue, issues.WAS_ARCHIVED
+    if issue.status != issues.ARCHIVED:
+        return
     for step in flow.steps_in(tx, issue, rules.PENDING, *rules.WORKING, *rules.IN_REVIEW):
         flow.move(tx, step, rules.CANCELLED, why)
         flow.stop_tasks(tx, step, why)
@@ -38,7 +44,7 @@ def cancel_all(tx: Tx, issue: Issue, why: str) -> None:
 
 def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -> None:
     why = "Changes were requested."
-    steps = {step.node: step for step in tx.steps.by("position", issue_id=issue.id)}
+    steps = {step.node: step for step in tx[STEPS].by("position", issue_id=issue.id)}
     again = rules.downstream(steps, [find_step(tx, issue, node).node for node in nodes] or list(steps))
     for step in (step for step in steps.values() if step.node in again):
         flow.stop_tasks(tx, step, why)
@@ -57,12 +63,12 @@ def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -
             need for need in step.needs if need in again or steps[need].status != rules.DONE
         ]
         if step.status == rules.PENDING:
-            tx.steps.updated(step)
+            tx[STEPS].updated(step)
         else:
             flow.move(tx, step, rules.PENDING, why)
-    merge = tx.tasks.get(issue.plan.merge_task_id)
+    merge = tx[TASKS].get(issue.plan.merge_task_id)
     if merge and not merge.HasField("end_time"):
-        lifecycle.stop(tx, merge, why)
+        lifecycle.withdraw(tx, merge, why)
     issue.plan.ClearField("merge_task_id")
     status.move(tx, issue, issues.PLANNED)
     flow.go_on(tx, issue)

@@ -1,11 +1,12 @@
 """Workflows as records."""
 
 from taskyard.core.errors import InvalidArgument
-from taskyard.task_store.api.callers import Caller
-from taskyard.task_store.api.catalog import Catalog
-from taskyard.task_store.api.handlers import rpc
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.catalog import Catalog
+from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.workflows.flow import problems_of
+from taskyard.task_store.workflows.tables import WORKFLOWS
 from taskyard.v1 import workflow_pb2 as pb
 
 _MOST_PROBLEMS = 100
@@ -16,9 +17,8 @@ def _prepare(tx: Tx, workflow: pb.Workflow) -> None:
         raise InvalidArgument(problems[0].message, "INVALID_WORKFLOW")
 
 
-WORKFLOWS = Catalog(
-    "workflow",
-    lambda tx: tx.workflows,
+CATALOG = Catalog(
+    WORKFLOWS,
     ("description", "nodes", "edges", "max_parallel", "approval"),
     _prepare,
 )
@@ -26,29 +26,29 @@ WORKFLOWS = Catalog(
 
 @rpc
 def create_workflow(tx: Tx, caller: Caller, request: pb.CreateWorkflowRequest) -> pb.CreateWorkflowResponse:
-    return pb.CreateWorkflowResponse(workflow=WORKFLOWS.create(tx, caller.workspace_id, request.workflow))
+    return pb.CreateWorkflowResponse(workflow=CATALOG.create(tx, caller.workspace_id, request.workflow))
 
 
 @rpc
 def get_workflow(tx: Tx, caller: Caller, request: pb.GetWorkflowRequest) -> pb.GetWorkflowResponse:
-    return pb.GetWorkflowResponse(workflow=WORKFLOWS.find(tx, caller.workspace_id, request.workflow))
+    return pb.GetWorkflowResponse(workflow=CATALOG.find(tx, caller.workspace_id, request.workflow))
 
 
 @rpc
 def list_workflows(tx: Tx, caller: Caller, request: pb.ListWorkflowsRequest) -> pb.ListWorkflowsResponse:
-    found, token = WORKFLOWS.page(tx, caller.workspace_id, request)
+    found, token = CATALOG.page(tx, caller.workspace_id, request)
     return pb.ListWorkflowsResponse(workflows=found, next_page_token=token)
 
 
 @rpc
 def update_workflow(tx: Tx, caller: Caller, request: pb.UpdateWorkflowRequest) -> pb.UpdateWorkflowResponse:
-    workflow = WORKFLOWS.update(tx, caller.workspace_id, request.workflow, request.update_mask)
+    workflow = CATALOG.update(tx, caller.workspace_id, request.workflow, request.update_mask)
     return pb.UpdateWorkflowResponse(workflow=workflow)
 
 
 @rpc
 def delete_workflow(tx: Tx, caller: Caller, request: pb.DeleteWorkflowRequest) -> pb.DeleteWorkflowResponse:
-    tx.workflows.delete(WORKFLOWS.find(tx, caller.workspace_id, request.workflow))
+    tx[WORKFLOWS].delete(CATALOG.find(tx, caller.workspace_id, request.workflow))
     return pb.DeleteWorkflowResponse()
 
 

@@ -1,0 +1,28 @@
+"""What this layer announces."""
+
+from dataclasses import dataclass
+
+from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.workspace_pb2 import Workspace
+
+
+@dataclass(frozen=True)
+class AgentChanged:
+    """An agent's settings were changed."""
+
+    before: Agent
+    agent: Agent
+
+
+@dataclass(frozen=True)
+class AgentDeleted:
+    """An agent is gone, so no new work can be given to it."""
+
+    agent: Agent
+
+
+@dataclass(frozen=True)
+class WorkspaceDeleted:
+    """A workspace is gone. Listeners remove what could still act for it; its other rows go to the trash."""
+
+    workspace: Workspace

@@ -1,0 +1,89 @@
+"""Workspaces."""
+
+from taskyard.core import access, names
+from taskyard.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
+from taskyard.core.text import headline
+from taskyard.task_store.access.callers import DEFAULT_WORKSPACE, no_workspace, workspace_named
+from taskyard.task_store.access.facts import WorkspaceDeleted
+from taskyard.task_store.access.tables import CREDENTIALS, WORKSPACES
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc, rpc_across_workspaces
+from taskyard.task_store.db import trash
+from taskyard.task_store.db.paging import page
+from taskyard.task_store.db.schema import metadata
+from taskyard.task_store.db.transaction import Tx
+from taskyard.v1 import workspace_pb2 as pb
+
+_CHANGEABLE = ("paused", "daily_budget")
+
+
+def _find(tx: Tx, caller: Caller, typed: str) -> pb.Workspace:
+    found = workspace_named(tx, typed or caller.workspace_id)
+    if not found or (caller.kind != access.OPERATOR and found.id != caller.workspace_id):
+        raise no_workspace(typed)
+    return found
+
+
+@rpc_across_workspaces
+def create_workspace(
+    tx: Tx, caller: Caller, request: pb.CreateWorkspaceRequest
+) -> pb.CreateWorkspaceResponse:
+    """Store a new workspace."""
+    workspace = pb.Workspace(name=request.workspace.name)
+    if not names.is_name(workspace.name):
+        raise InvalidArgument(f"name: {headline(workspace.name)!r} will not do; {names.RULE}.", "BAD_NAME")
+    if workspace_named(tx, workspace.name):
+        raise AlreadyExists(
+            f"The workspace {workspace.name!r} already exists; choose another name.", "NAME_TAKEN"
+        )
+    checks.copy_fields(request.workspace, workspace, _CHANGEABLE)
+    checks.budget("daily_budget", workspace.daily_budget)
+    return pb.CreateWorkspaceResponse(workspace=tx[WORKSPACES].add(workspace))
+
+
+@rpc
+def get_workspace(tx: Tx, caller: Caller, request: pb.GetWorkspaceRequest) -> pb.GetWorkspaceResponse:
+    """Give one workspace; by default, the caller's."""
+    return pb.GetWorkspaceResponse(workspace=_find(tx, caller, request.workspace))
+
+
+@rpc
+def list_workspaces(tx: Tx, caller: Caller, request: pb.ListWorkspacesRequest) -> pb.ListWorkspacesResponse:
+    """Give an operator all workspaces, and anyone else their own."""
+    visible = [] if caller.kind == access.OPERATOR else [WORKSPACES.c.id == caller.workspace_id]
+    found, token = page(tx[WORKSPACES], request, visible)
+    return pb.ListWorkspacesResponse(workspaces=found, next_page_token=token)
+
+
+@rpc_across_workspaces
+def update_workspace(
+    tx: Tx, caller: Caller, request: pb.UpdateWorkspaceRequest
+) -> pb.UpdateWorkspaceResponse:
+    """Pause or resume a workspace, or change its daily cap."""
+    given = request.workspace
+    workspace = _find(tx, caller, given.id or given.name)
+    checks.copy_fields(given, workspace, checks.masked_paths(given, request.update_mask, _CHANGEABLE))
+    checks.budget("daily_budget", workspace.daily_budget)
+    tx[WORKSPACES].updated(workspace)
+    tx.wake_dispatch()
+    return pb.UpdateWorkspaceResponse(workspace=workspace)
+
+
+@rpc_across_workspaces
+def delete_workspace(
+    tx: Tx, caller: Caller, request: pb.DeleteWorkspaceRequest
+) -> pb.DeleteWorkspaceResponse:
+    """Delete a workspace. Nobody can reach it from now on, and its rows go to the trash."""
+    if not request.workspace:
+        raise InvalidArgument("workspace: say which one.")
+    workspace = _find(tx, caller, request.workspace)
+    if workspace.name == DEFAULT_WORKSPACE:
+        raise FailedPrecondition("The workspace `default` cannot be deleted.")
+    tx.announce(WorkspaceDeleted(workspace))
+    tx[CREDENTIALS].purge(CREDENTIALS.c.workspace_id == workspace.id)
+    tx[WORKSPACES].delete(workspace)
+    for table in metadata.tables.values():
+        if "workspace_id" in table.c:
+            trash.put(tx, table.c.workspace_id, workspace.id)
+    return pb.DeleteWorkspaceResponse()

@@ -1,0 +1,54 @@
+"""Applying a set-up: many records, all or none."""
+
+from typing import Any
+
+from taskyard.core import limits
+from taskyard.core.errors import InvalidArgument, TaskyardError
+from taskyard.core.text import headline
+from taskyard.task_store.access import agents, repositories
+from taskyard.task_store.autopilots import api as autopilots
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.catalog import Catalog
+from taskyard.task_store.calls.handlers import rpc
+from taskyard.task_store.db.commits import Undo
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.workflows import templates
+from taskyard.v1 import config_pb2 as pb
+
+# They are applied in this order, since each kind can name those before it.
+_CATALOGS: tuple[Catalog[Any], ...] = (
+    agents.CATALOG,
+    repositories.CATALOG,
+    templates.CATALOG,
+    autopilots.CATALOG,
+)
+
+
+@rpc
+def apply(tx: Tx, caller: Caller, request: pb.ApplyRequest) -> pb.ApplyResponse:
+    """Create or replace each record of the documents, or none if one is wrong."""
+    if len(request.documents) > limits.APPLY_DOCUMENTS:
+        raise InvalidArgument(f"documents: apply at most {limits.APPLY_DOCUMENTS:,} at a time.", "TOO_LARGE")
+    if not all(document.WhichOneof("record") for document in request.documents):
+        raise InvalidArgument("documents: one holds no record.")
+    results: dict[int, pb.Applied] = {}
+    for catalog in _CATALOGS:
+        seen = set()
+        for position, document in enumerate(request.documents):
+            if document.WhichOneof("record") != catalog.kind.noun:
+                continue
+            kind, record = catalog.kind.noun.title(), getattr(document, catalog.kind.noun)
+            try:
+                if record.name.lower() in seen:
+                    raise InvalidArgument("name: another document has the same one.")
+                seen.add(record.name.lower())
+                outcome = catalog.put(tx, caller.workspace_id, record)
+            except TaskyardError as error:
+                raise InvalidArgument(
+                    f"{kind} {headline(record.name)!r}: {error.message}", error.reason
+                ) from error
+            results[position] = pb.Applied(kind=kind, name=record.name, outcome=outcome)
+    response = pb.ApplyResponse(results=[results[position] for position in sorted(results)])
+    if request.validate_only:
+        raise Undo(response.SerializeToString())
+    return response

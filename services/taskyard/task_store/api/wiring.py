@@ -1,0 +1,134 @@
+"""The one list of how the layers fit together: handlers, listeners, extensions and duties."""
+
+import importlib
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from taskyard.task_store.access.facts import AgentChanged, AgentDeleted, WorkspaceDeleted
+from taskyard.task_store.api import receipts
+from taskyard.task_store.autopilots import firing, runs, webhooks
+from taskyard.task_store.autopilots.tables import AUTOPILOTS
+from taskyard.task_store.db.duties import Duty, timer
+from taskyard.task_store.db.set_aside import RecordSetAside
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.db.wiring import Wiring
+from taskyard.task_store.events import journal
+from taskyard.task_store.issues import assignee, budgets
+from taskyard.task_store.issues.facts import IssueMoved
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.issues.work import IssueSource, IssueThreads
+from taskyard.task_store.queue import listeners as queue
+from taskyard.task_store.queue.claims import AttemptTokens
+from taskyard.task_store.queue.facts import (
+    CheckRan,
+    QuotaRanOut,
+    SessionKnown,
+    Spent,
+    TaskEnded,
+    TaskStarted,
+    TaskWithdrawn,
+)
+from taskyard.task_store.queue.runtimes import api as runtimes
+from taskyard.task_store.queue.runtimes import quota
+from taskyard.task_store.queue.tables import RUNTIMES, TASKS
+from taskyard.task_store.queue.tasks import checkpoints, logs, outcomes
+from taskyard.task_store.settings import StoreSettings
+from taskyard.task_store.threads import listeners as threads
+from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
+from taskyard.task_store.threads.facts import QuestionAnswered
+from taskyard.task_store.workflows import reactions, recovery, reviews, rework
+from taskyard.task_store.workflows.tables import STEPS
+from taskyard.task_store.workflows.work import WorkflowDriver, WorkflowSource
+
+F = TypeVar("F")
+
+# Importing these modules fills the table of handlers.
+_HANDLERS = """
+    access.workspaces access.tokens access.agents access.repositories
+    queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api
+    threads.comments threads.chats threads.inbox
+    issues.api issues.actions
+    workflows.templates workflows.api
+    autopilots.api autopilots.webhooks
+    views.caller views.tasks views.diffs views.usage
+    events.journal
+    api.apply
+"""
+
+
+def load_handlers() -> None:
+    """Fill the table of handlers."""
+    for module in _HANDLERS.split():
+        importlib.import_module(f"taskyard.task_store.{module}")
+
+
+def _on(
+    fact: type[F], *listeners: Callable[[Tx, F], object]
+) -> tuple[type, tuple[Callable[[Tx, Any], object], ...]]:
+    return fact, listeners
+
+
+WIRING = Wiring(
+    listeners=dict(
+        [
+            _on(RecordSetAside, threads.record_set_aside),
+            _on(WorkspaceDeleted, queue.workspace_deleted, webhooks.workspace_deleted),
+            _on(AgentChanged, queue.agent_changed),
+            _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
+            _on(TaskStarted, assignee.task_started, reactions.task_started),
+            _on(
+                TaskEnded,
+                runs.task_ended,
+                threads.post_outcome,
+                assignee.task_ended,
+                reactions.task_ended,
+                threads.tell_of_failure,
+            ),
+            _on(TaskWithdrawn, runs.task_ended),
+            _on(SessionKnown, reactions.session_known),
+            _on(CheckRan, reactions.check_ran),
+            _on(Spent, budgets.book),
+            _on(QuotaRanOut, threads.quota_ran_out),
+            _on(QuestionAnswered, reviews.question_answered),
+            _on(IssueMoved, rework.issue_moved, runs.issue_moved),
+        ]
+    ),
+    extensions=[
+        AttemptTokens(),
+        runtimes.RuntimeProviders(),
+        # A workflow's tasks belong to an issue too, so their source comes first.
+        WorkflowSource(),
+        IssueSource(),
+        ChatSource(),
+        IssueThreads(),
+        ChatThreads(),
+        WorkflowDriver(),
+    ],
+)
+
+# What is done as soon as it falls due.
+TIMERS: list[Duty[Any]] = [
+    timer(TASKS, outcomes.end_pause),
+    timer(RUNTIMES, quota.lift_due),
+    timer(STEPS, recovery.release_step),
+    timer(ISSUES, recovery.retry_issue),
+    timer(AUTOPILOTS, firing.fire_on_schedule, limit=50),
+]
+
+
+def sweeps(settings: StoreSettings) -> list[Duty[Any]]:
+    """The duties that delete records which are past their retention."""
+    return [
+        *checkpoints.sweeps(settings.checkpoint_retention),
+        runtimes.sweep(timedelta(days=7)),
+    ]
+
+
+def trims(settings: StoreSettings) -> list[Callable[[Tx], bool]]:
+    """The deletions that need no turn. Each deletes a little, and says whether more is left."""
+    return [
+        lambda tx: journal.trim(tx, settings.event_retention),
+        lambda tx: logs.trim(tx, settings.log_retention),
+        lambda tx: receipts.trim(tx, timedelta(days=1)),
+    ]

@@ -1,0 +1,1 @@
+"""What the handlers of every layer share: the caller, the table of handlers, lookups and checks on input."""

@@ -1,0 +1,61 @@
+"""Everything that was added after the first release."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def record_table(name: str, /, **columns: Any) -> None:
+    """Create a table of records."""
+    op.create_table(
+        name,
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("created", sa.BigInteger, nullable=False),
+        *(sa.Column(column, kind) for column, kind in columns.items()),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+    )
+
+
+def index(table: str, *columns: str, unique: bool = False, only_with: str = "") -> None:
+    """Create an index, which leaves out the rows whose first column, or the column `only_with`, is null."""
+    needed = only_with or columns[0]
+    present = None if needed in ("workspace_id", "created") else sa.text(f"{needed} IS NOT NULL")
+    name = "_".join([table, "by", *columns]).replace("_id", "")
+    op.create_index(name, table, list(columns), unique=unique, sqlite_where=present, postgresql_where=present)
+
+
+def upgrade() -> None:
+    """Apply each part of this migration."""
+    _turns_per_workspace()
+    _queue()
+
+
+def _turns_per_workspace() -> None:
+    op.create_table(
+        "workspace_turns",
+        sa.Column("workspace_id", KEY, primary_key=True),
+        sa.Column("number", sa.BigInteger, nullable=False),
+    )
+    if op.get_context().dialect.name == "postgresql":
+        # A store of the first release trusts its cache when this sequence has risen by exactly one. It
+        # cannot see the turns of newer stores, so while it still runs it must never trust that cache.
+        op.execute("ALTER SEQUENCE turns INCREMENT BY 2")
+    columns = (sa.Column(name, KEY, nullable=False) for name in ("table_name", "column_name", "value"))
+    op.create_table("trash", *columns)
+    record_table("set_aside")
+
+
+def _queue() -> None:
+    op.add_column("links", sa.Column("lease_end", sa.BigInteger))
+    record_table("daily_totals")
+    op.add_column("tasks", sa.Column("due", sa.BigInteger))
+    index("tasks", "due")
+    op.drop_index("tasks_by_route_rank_created", "tasks")
+    index("tasks", "workspace_id", "route", "rank", "created", only_with="route")

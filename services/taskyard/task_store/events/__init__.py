@@ -1,0 +1,1 @@
+"""Reading the events that transactions have written."""

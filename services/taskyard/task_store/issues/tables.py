@@ -1,0 +1,46 @@
+"""The table of issues."""
+
+from sqlalchemy import BigInteger, Integer, Text
+
+from taskyard.core.times import micros
+from taskyard.task_store.db.kinds import Kind, Row, folded, search_column
+from taskyard.task_store.db.schema import Key, index, record_table
+from taskyard.v1 import event_pb2
+from taskyard.v1.issue_pb2 import Issue
+
+
+def _issue_columns(issue: Issue) -> Row:
+    return {
+        "number": issue.number,
+        "status": issue.status,
+        "assignee": folded(issue.assignee),
+        "workflow": folded(issue.workflow),
+        "author_kind": issue.author.kind,
+        "due": micros(issue.retry_time) or None,
+        "search": search_column(issue.title, issue.description),
+    }
+
+
+_issues = record_table(
+    "issues",
+    number=BigInteger,
+    status=Integer,
+    assignee=Key,
+    workflow=Key,
+    author_kind=Integer,
+    due=BigInteger,
+    search=Text,
+)
+index(_issues, "workspace_id", "number", unique=True)
+index(_issues, "workspace_id", "created")
+index(_issues, "workspace_id", "status", "created")
+index(_issues, "due")
+ISSUES = Kind(
+    "issue",
+    _issues,
+    Issue,
+    _issue_columns,
+    event_pb2.RECORD_KIND_ISSUE,
+    event_fields=lambda issue: {"issue_id": issue.id},
+    loop_columns=("due",),
+)

@@ -1,0 +1,95 @@
+"""An issue as a thread, and as a source of tasks."""
+
+from sqlalchemy import ColumnElement, exists
+
+from taskyard.core import issues as rules
+from taskyard.core import prompts
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import budgets
+from taskyard.task_store.issues.queries import find_issue
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.tables import LINES, TASKS
+from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.threads.source import ThreadSource
+from taskyard.task_store.threads.thread import Thread, ThreadKind
+from taskyard.v1.comment_pb2 import Comment
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.task_pb2 import Task, TaskSource
+
+
+def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
+    """A task on an issue, not yet queued."""
+    return Task(
+        workspace_id=issue.workspace_id,
+        agent=agent,
+        source=source,
+        title=issue.title,
+        priority=issue.priority,
+        repositories=issue.repositories,
+        issue_id=issue.id,
+        issue_number=issue.number,
+    )
+
+
+def person_stepped_in(tx: Tx, issue: Issue) -> None:
+    """From now on no lost attempt's late success counts here, and the issue is no longer an autopilot's."""
+    for line in tx[LINES].by(awaited_in=issue.id):
+        lifecycle.ignore_late_result(tx, line.id)
+    issue.ClearField("autopilot_run_id")
+    tx[ISSUES].save(issue)
+
+
+class IssueThread(Thread):
+    """An issue's comments. Its assignee hears those of a person's messages that are for nobody else."""
+
+    record: Issue
+    field = "issue_id"
+
+    def __init__(self, issue: Issue) -> None:
+        self.record = issue
+
+    @property
+    def reply_command(self) -> str:
+        return f"issue comment {self.record.number}"
+
+    @property
+    def closed_because(self) -> str:
+        return "the issue is archived" if self.record.status == rules.ARCHIVED else ""
+
+    def hearers(self, is_for_others: bool) -> list[str]:
+        return [self.record.assignee] if self.record.assignee and not is_for_others else []
+
+    def new_task(self, agent: str, source: TaskSource.ValueType, comment: Comment) -> Task:
+        return task_for(self.record, agent, source)
+
+
+class IssueThreads(ThreadKind):
+    """Finds the threads of issues."""
+
+    noun = "issue"
+
+    def find(self, tx: Tx, workspace_id: str, typed: str) -> Thread:
+        return IssueThread(find_issue(tx, workspace_id, typed))
+
+    def of(self, tx: Tx, record: Task | Comment) -> Thread | None:
+        return IssueThread(issue) if (issue := tx[ISSUES].get(record.issue_id)) else None
+
+
+class IssueSource(ThreadSource):
+    """The tasks of an issue's assignee, and of the agents that its comments mention."""
+
+    def owns(self, task: Task) -> bool:
+        return bool(task.issue_id)
+
+    def brief(self, tx: Tx, task: Task) -> prompts.Brief:
+        return prompts.Brief(task, tx[ISSUES][task.issue_id])
+
+    def builds_on(self, tx: Tx, task: Task) -> list[str]:
+        return [tx[ISSUES][task.issue_id].work.task_id]
+
+    def reached_cap(self, tx: Tx, task: Task) -> str:
+        return budgets.reached_cap(tx, task)
+
+    def needs_checkpoints(self) -> ColumnElement[bool]:
+        is_open = ISSUES.c.status.not_in([rules.COMPLETED, rules.ARCHIVED])
+        return exists().where(ISSUES.c.id == TASKS.c.issue_id, is_open)

@@ -1,0 +1,1 @@
+"""Giving queued tasks to runtimes, and saying why a task waits."""

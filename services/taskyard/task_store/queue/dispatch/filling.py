@@ -1,0 +1,187 @@
+"""Fills the free slots of the runtimes whose streams reach this replica: by priority, then by age."""
+
+import functools
+import heapq
+from collections.abc import Callable, Container, Iterator
+
+import structlog
+from sqlalchemy import bindparam, func, select, tuple_
+
+from taskyard.core import limits, times
+from taskyard.core import tasks as rules
+from taskyard.core.errors import DataLoss
+from taskyard.core.placement import Machine, Route, Wait
+from taskyard.internal.v1.records_pb2 import Claim
+from taskyard.task_store.db.set_aside import blaming
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue import claims, metrics
+from taskyard.task_store.queue.claims import claim_id
+from taskyard.task_store.queue.dispatch import assignments, inputs, parking
+from taskyard.task_store.queue.dispatch.fleet import Fleet
+from taskyard.task_store.queue.sources import source_of
+from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, TASKS
+from taskyard.task_store.queue.tasks import lifecycle, spending
+from taskyard.v1 import agent_pb2
+from taskyard.v1 import task_pb2 as pb
+from taskyard.v1.runtime_stream_pb2 import AttachResponse, Cancel
+
+log = structlog.get_logger()
+
+Send = Callable[[str, AttachResponse], None]
+
+_TASKS_PER_QUERY = 24
+_TASKS_PER_TURN = 200
+_BYTES_PER_TURN = 4 * limits.MIB
+
+# A workspace's distinct routes are found by hopping along the index, however many tasks each has.
+_lowest = select(func.min(TASKS.c.route).label("route")).where(
+    TASKS.c.workspace_id == bindparam("workspace_id"), TASKS.c.route.is_not(None)
+)
+_hops = _lowest.cte("hops", recursive=True)
+_hops = _hops.union_all(
+    select(_lowest.where(TASKS.c.route > _hops.c.route).scalar_subquery()).where(_hops.c.route.is_not(None))
+)
+_ROUTES = select(_hops.c.route).where(_hops.c.route.is_not(None))
+
+
+def dispatch(tx: Tx, exchange_ids: Container[str], send: Send) -> bool:
+    """Send the cancels and assignments that are due in the turn's workspace, over these exchanges.
+
+    Returns whether it stopped early to keep the turn short, and so should be called again.
+    """
+
+    def is_ours(runtime_id: str) -> bool:
+        presence = tx[PRESENCES].get(runtime_id)
+        return presence is not None and presence.exchange_id in exchange_ids
+
+    for claim in tx[CLAIMS].of_workspace(tx.workspace_id):
+        if claim.unsent_cancel and is_ours(claim.runtime_id):
+            cancel = Cancel(attempt=claim.attempt, reason=claim.unsent_cancel)
+            send(claim.runtime_id, AttachResponse(cancel=cancel))
+            claim.ClearField("unsent_cancel")
+            tx[CLAIMS].save(claim)
+    keys = [key for (key,) in tx[TASKS].rows(_ROUTES, {"workspace_id": tx.workspace_id})]
+    return bool(keys) and _Filling(tx, is_ours, send).run(keys)
+
+
+def _place(task: pb.Task) -> tuple[int, int]:
+    return -task.priority, times.micros(task.create_time)
+
+
+class _Filling:
+    """One pass over the queue."""
+
+    def __init__(self, tx: Tx, is_ours: Callable[[str], bool], send: Send) -> None:
+        self._tx = tx
+        self._is_ours = is_ours
+        self._send = send
+        self._fleet = Fleet(tx, tx.workspace_id)
+        self._unfinished = False
+
+    def run(self, keys: list[str]) -> bool:
+        capped: list[pb.Task] = []
+        sent = size = 0
+        for task in heapq.merge(*map(self._tasks_of, keys), key=_place):
+            with blaming(TASKS, task.id):
+                if self._fleet.own_cap(task):
+                    capped.append(task)
+                elif machines := self._with_room(self._fleet.for_task(task)):
+                    sent, size = sent + 1, size + self._assign(task, machines)
+            if sent + len(capped) >= _TASKS_PER_TURN or size >= _BYTES_PER_TURN:
+                self._unfinished = True
+                break
+        parking.park(self._tx, capped)
+        return self._unfinished or self._tx[TASKS].met_unreadable
+
+    def _with_room(self, machines: list[Machine] | Wait) -> list[Machine]:
+        if isinstance(machines, Wait):
+            return []
+        return [each for each in machines if each.free_slots > 0 and self._is_ours(each.runtime.id)]
+
+    def _tasks_of(self, key: str) -> Iterator[pb.Task]:
+        """A route's tasks in order, for as long as any of them could start."""
+        if not (route := Route.decode(key)):
+            self._repair(key)
+            return
+        last = None
+        while self._with_room(self._fleet.for_route(route)) and (batch := self._batch(key, last)):
+            self._tx[LINES].load(task.line_id for task in batch)
+            for last in batch:
+                yield last
+                if not self._with_room(self._fleet.for_route(route)):
+                    return
+            if len(batch) < _TASKS_PER_QUERY:
+                return
+
+    def _batch(self, key: str, after: pb.Task | None) -> list[pb.Task]:
+        tasks, c, workspace_id = self._tx[TASKS], TASKS.c, self._tx.workspace_id
+        if after is None:
+            return tasks.by("rank", "created", workspace_id=workspace_id, route=key, limit=_TASKS_PER_QUERY)
+        later = tuple_(c.rank, c.created) > tuple_(*_place(after))
+        same_route = (c.workspace_id == workspace_id, c.route == key)
+        return tasks.where(*same_route, later, order=[c.rank, c.created], limit=_TASKS_PER_QUERY)
+
+    def _repair(self, key: str) -> None:
+        """Derive a route that cannot be read anew, from the tasks themselves."""
+        for task in self._batch(key, None):
+            self._tx[TASKS].save(task)
+            self._tx.after_commit(functools.partial(log.warning, "a route was repaired", task_id=task.id))
+        self._unfinished = True
+
+    def _assign(self, task: pb.Task, machines: list[Machine]) -> int:
+        """Dispatch a task to the least loaded of the machines, and return the size of its assignment."""
+        machine = min(machines, key=lambda each: each.used_slots / each.runtime.slots)
+        if not (agent := self._fleet.agent(task.agent)):
+            raise DataLoss(f"The agent {task.agent} is missing or damaged.", "DAMAGED_RECORD")
+        claim = _claim(self._tx, task, agent, machine)
+        self._fleet.take(claim, machine)
+        message = assignments.message(self._tx, task, claim, agent)
+        self._send(claim.runtime_id, message)
+        return message.ByteSize()
+
+
+def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> Claim:
+    """Begin a new attempt at a task, on a machine."""
+    if not task.attempts:
+        task.input_task_ids[:] = inputs.starting_point(tx, task)
+        spending.book_start(tx, task)
+    attempt = task.attempts.add(
+        number=len(task.attempts) + 1,
+        status=pb.ATTEMPT_STATUS_DISPATCHED,
+        runtime_id=machine.runtime.id,
+        runtime_name=machine.runtime.name,
+        provider=agent.provider,
+        dispatch_time=times.timestamp(tx.stamp()),
+    )
+    lifecycle.move(tx, task, rules.DISPATCHED)
+    line = lifecycle.line_of(tx, task)
+    line.latest.CopyFrom(lifecycle.latest_ref(task))
+    line.awaits_late_result = False
+    tx[LINES].save(line)
+
+    timings = tx[PRESENCES][machine.runtime.id].timings
+    run_timeout = (
+        source_of(tx, task).terms(tx, task).timeout
+        or times.micros(agent.run_timeout)
+        or times.micros(timings.run_timeout)
+    )
+    claim = Claim(
+        id=claim_id(line.latest),
+        workspace_id=task.workspace_id,
+        attempt=line.latest,
+        runtime_id=machine.runtime.id,
+        agent=task.agent,
+        lane=rules.lane(task),
+        live=True,
+        waits_offline=agent.on_offline == agent_pb2.ON_OFFLINE_WAIT,
+        run_timeout=times.duration(run_timeout),
+    )
+    claims.set_deadline(tx, tx[CLAIMS].add(claim), tx.now + times.micros(timings.dispatch_timeout))
+    waited = (tx.now - times.micros(task.queue_time)) / times.SECOND
+
+    def tell_operators() -> None:
+        metrics.DISPATCH_DELAY.observe(waited)
+        log.info("dispatched", task_id=task.id, attempt=attempt.number, runtime=attempt.runtime_name)
+
+    tx.after_commit(tell_operators)
+    return claim

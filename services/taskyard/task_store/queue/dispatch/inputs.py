@@ -1,0 +1,31 @@
+"""Which other tasks' files a task starts from."""
+
+from taskyard.core import issues
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue.sources import source_of
+from taskyard.task_store.queue.tables import LINES, TASKS
+from taskyard.v1 import task_pb2 as pb
+
+
+def starting_point(tx: Tx, task: pb.Task) -> list[str]:
+    """The IDs of the tasks whose files it starts from, its own line's first. The first attempt fixes them."""
+    if task.attempts or task.source == pb.TASK_SOURCE_RERUN:
+        return list(task.input_task_ids)
+    line = tx[LINES].get(task.line_id)
+    task_ids = [line.work_task_id if line else "", *source_of(tx, task).builds_on(tx, task)]
+    return list(dict.fromkeys(filter(None, task_ids)))
+
+
+def tasks_before(tx: Tx, task: pb.Task) -> list[pb.Task]:
+    """The tasks of its starting point that are on other lines of work, and so have to be merged in."""
+    return [before for before in tx[TASKS].load(starting_point(tx, task)) if before.line_id != task.line_id]
+
+
+def need_files(tx: Tx, task: pb.Task) -> bool:
+    """Whether a task without repositories still needs a runtime that handles files."""
+    line = tx[LINES].get(task.line_id)
+    return (
+        bool(line and line.has_checkpoints)
+        or bool(source_of(tx, task).terms(tx, task).check)
+        or any(issues.adds_to_base(before.work) for before in tasks_before(tx, task))
+    )

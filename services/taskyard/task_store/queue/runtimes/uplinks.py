@@ -1,0 +1,68 @@
+"""Applies what came up one runtime's stream, and says what to answer."""
+
+from collections.abc import Iterable
+
+import structlog
+
+from taskyard.core.errors import Aborted, TaskyardError, Unauthenticated
+from taskyard.internal.v1 import store_pb2 as pb
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue.claims import claim_id
+from taskyard.task_store.queue.runtimes import heartbeats, presence, reports
+from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS
+from taskyard.v1.runtime_stream_pb2 import AttachResponse, Report, ReportAck, ReportAcks
+
+log = structlog.get_logger()
+
+
+def is_routine(uplink: pb.Uplink) -> bool:
+    """Whether it holds nothing but a heartbeat and log lines, which seldom need a turn."""
+    ends = uplink.HasField("hello") or uplink.closed
+    return not ends and all(report.HasField("log") for report in uplink.reports)
+
+
+def read_ahead(tx: Tx, uplinks: Iterable[pb.Uplink]) -> None:
+    """Read in a few queries what the uplinks would ask for one by one."""
+    tx[PRESENCES].load(uplink.runtime_id for uplink in uplinks)
+    tx[RUNTIMES].load(uplink.runtime_id for uplink in uplinks if uplink.HasField("heartbeat"))
+    reported = [report for uplink in uplinks for report in uplink.reports if report.attempt.task_id.isalnum()]
+    tx[CLAIMS].load(claim_id(report.attempt) for report in reported)
+    tasks = tx[TASKS].load(report.attempt.task_id for report in reported if not report.HasField("log"))
+    tx[LINES].load(task.line_id for task in tasks)
+
+
+def receive(tx: Tx, exchange_id: str, uplink: pb.Uplink, *, with_heartbeat: bool) -> list[AttachResponse]:
+    """Apply all that follows a hello, and return the answers. Log lines alone need no turn."""
+    if not (present := presence.current(tx, exchange_id, uplink)):
+        raise presence.replaced()
+    answers = []
+    if with_heartbeat and uplink.HasField("heartbeat"):
+        answers += heartbeats.reconcile(tx, present, uplink.heartbeat)
+    for report in uplink.reports:
+        reports.apply(tx, present, report)
+    if uplink.reports:
+        answers.append(AttachResponse(report_acks=_acks(uplink.reports)))
+    if uplink.closed:
+        presence.closed(tx, present)
+    return answers
+
+
+def _acks(received: Iterable[Report]) -> ReportAcks:
+    acks: dict[str, ReportAck] = {}
+    for report in received:
+        ack = acks.setdefault(claim_id(report.attempt), ReportAck(attempt=report.attempt))
+        ack.sequence = max(ack.sequence, report.sequence)
+    return ReportAcks(acks=acks.values())
+
+
+def refusal(uplink: pb.Uplink, error: BaseException) -> pb.Downlink:
+    """End the stream that an uplink came by. An error that is not the runtime's fault is also logged."""
+    is_its_fault = uplink.HasField("hello") or isinstance(error, Aborted | Unauthenticated)
+    if not (isinstance(error, TaskyardError) and is_its_fault):
+        log.error("cannot apply what a runtime sent", runtime_id=uplink.runtime_id, exc_info=error)
+        error = TaskyardError(
+            "The task-store could not apply what this runtime sent; its log has the details."
+        )
+    return pb.Downlink(
+        stream=uplink.stream, refusal=pb.Refusal(code=error.code, reason=error.reason, message=error.message)
+    )

@@ -1,0 +1,1 @@
+"""Tasks: their life, their logs, their checkpoints and what they spend."""

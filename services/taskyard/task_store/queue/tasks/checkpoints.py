@@ -1,0 +1,243 @@
+"""Checkpoints: uploading, serving and discarding them. The store never looks inside their parts."""
+
+import contextlib
+import hashlib
+import itertools
+from collections.abc import AsyncIterator, Iterable
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, exists, or_, select
+
+from taskyard.core import limits, names, times
+from taskyard.core import tasks as rules
+from taskyard.core.errors import (
+    DataLoss,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    ResourceExhausted,
+    TaskyardError,
+)
+from taskyard.core.text import format_size, headline
+from taskyard.internal.v1.records_pb2 import Upload
+from taskyard.task_store.calls import checks
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import Stream, rpc, streaming_rpc
+from taskyard.task_store.db import trash
+from taskyard.task_store.db.duties import Duty
+from taskyard.task_store.db.paging import page
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue.sources import Source
+from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS, chunks
+from taskyard.task_store.queue.tasks.queries import attempt_on, find_task
+from taskyard.v1 import work_pb2 as pb
+from taskyard.v1.task_pb2 import Attempt, Task
+
+_KEPT_PER_TASK = 2  # If the latest is corrupt, the one before stands in for it.
+_OFFERED = 3
+_ABANDONED_AFTER = times.DAY
+
+
+def find(tx: Tx, workspace_id: str, checkpoint_id: str) -> Upload | None:
+    """The finished upload of a checkpoint, if the workspace has it."""
+    upload = tx[UPLOADS].first(checkpoint_id=checkpoint_id)
+    return upload if upload and upload.workspace_id == workspace_id else None
+
+
+def _require(tx: Tx, caller: Caller, checkpoint_id: str) -> Upload:
+    if upload := find(tx, caller.workspace_id, checkpoint_id):
+        return upload
+    raise NotFound(f"The checkpoint {headline(checkpoint_id)!r} is not stored.", "CHECKPOINT_NOT_FOUND")
+
+
+def best_of_line(tx: Tx, line_id: str) -> list[pb.Checkpoint]:
+    """The checkpoints that a line of work can be restored from, best first."""
+    return [
+        upload.checkpoint
+        for upload in tx[UPLOADS].by("-attempt_time", "-created", line_id=line_id, limit=_OFFERED)
+    ]
+
+
+def chunk(tx: Tx, upload: Upload, part: str, number: int) -> bytes:
+    """One chunk of a checkpoint's part; empty past the end of the part."""
+    key = (chunks.c.upload_id == upload.id, chunks.c.part == part, chunks.c.number == number)
+    return bytes(tx.connection.scalar(select(chunks.c.data).where(*key)) or b"")
+
+
+def discard(tx: Tx, uploads: Iterable[Upload]) -> None:
+    """Delete uploads. Their chunks go to the trash."""
+    for upload in uploads:
+        trash.put(tx, chunks.c.upload_id, upload.id)
+        tx[UPLOADS].delete(upload)
+
+
+def record_work(tx: Tx, task: Task, attempt: Attempt, work: pb.Work) -> None:
+    """Note a task's files, unless a later attempt has taken over."""
+    if attempt.number != len(task.attempts):
+        return
+    task.work.CopyFrom(work)
+    task.work.task_id, task.work.runtime_id = task.id, attempt.runtime_id
+    line = tx[LINES][task.line_id]
+    if line.latest.task_id == task.id:
+        line.work_task_id = task.id
+        if work.checkpoint_id:
+            line.unsaved_message = task.unsaved_message = ""
+        tx[LINES].save(line)
+    tx[TASKS].save(task)
+
+
+def _fence(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint) -> tuple[Task, Attempt]:
+    if found := attempt_on(tx, caller.workspace_id, checkpoint.work.runtime_id, checkpoint.attempt):
+        return found
+    raise FailedPrecondition("That attempt did not run on that runtime.", "NOT_YOUR_ATTEMPT")
+
+
+def _begin(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint, limit: int) -> Upload:
+    task, attempt = _fence(tx, caller, checkpoint)
+    checks.size("checkpoint", checkpoint.ByteSize(), limits.WORK_BYTES)
+    parts = checkpoint.parts
+    if not names.is_id(checkpoint.id) or len(
+        {p.name for p in parts if p.size >= 0 and len(p.name) < 200}
+    ) < len(parts):
+        raise InvalidArgument(
+            "checkpoint: it needs an ID of 32 hexadecimal digits, and parts with names of their own."
+        )
+    if (size := sum(part.size for part in parts)) > limit:
+        raise ResourceExhausted(
+            f"The checkpoint has {format_size(size)}, over the limit of {format_size(limit)}.",
+            "CHECKPOINT_TOO_LARGE",
+        )
+    upload = Upload(workspace_id=caller.workspace_id, checkpoint=checkpoint)
+    stored = upload.checkpoint
+    stored.workspace_id, stored.line_id = caller.workspace_id, task.line_id
+    stored.work.task_id, stored.work.checkpoint_id = task.id, checkpoint.id
+    stored.attempt_time.CopyFrom(attempt.dispatch_time)
+    return tx[UPLOADS].add(upload)
+
+
+def _finish(tx: Tx, caller: Caller, upload_id: str) -> pb.Checkpoint:
+    upload = tx[UPLOADS][upload_id]
+    checkpoint = upload.checkpoint
+    if earlier := find(tx, caller.workspace_id, checkpoint.id):
+        discard(tx, [upload])
+        return earlier.checkpoint
+    task, attempt = _fence(tx, caller, checkpoint)
+    upload.complete = True
+    checkpoint.create_time.CopyFrom(times.timestamp(tx.now))
+    tx[UPLOADS].save(upload)
+    line = tx[LINES][task.line_id]
+    line.has_checkpoints = True
+    tx[LINES].save(line)
+    if not attempt.HasField(
+        "exit_time"
+    ):  # Once the attempt has exited, its last report says what its work is.
+        record_work(tx, task, attempt, checkpoint.work)
+        tx[TASKS].updated(task, "A checkpoint was stored.")
+    older = tx[UPLOADS].by("-attempt_time", "-created", task_id=task.id)[_KEPT_PER_TASK:]
+    discard(tx, (old for old in older if old.checkpoint.id != task.work.checkpoint_id))
+    return checkpoint
+
+
+async def _receive_part(
+    stream: Stream, upload_id: str, part: pb.CheckpointPart, pieces: AsyncIterator[pb.UploadCheckpointRequest]
+) -> None:
+    digest, left = hashlib.sha256(), part.size
+    for number in itertools.count():
+        if not left:
+            break
+        piece = await anext(pieces, None)
+        if piece is None or not 0 < len(data := piece.data) <= min(left, limits.CHUNK_BYTES):
+            raise DataLoss(
+                f"The part {part.name!r} does not have the size that was stated.", "CHECKPOINT_CORRUPT"
+            )
+        digest.update(data)
+        left -= len(data)
+        await _store_chunk(
+            stream, {"upload_id": upload_id, "part": part.name, "number": number, "data": data}
+        )
+    if digest.hexdigest() != part.sha256.lower():
+        raise DataLoss(f"The part {part.name!r} does not match its digest.", "CHECKPOINT_CORRUPT")
+
+
+async def _store_chunk(stream: Stream, row: dict[str, object]) -> None:
+    await stream.write_without_turn(
+        "chunks", lambda tx, _: tx.connection.execute(chunks.insert(), row).close()
+    )
+
+
+@streaming_rpc
+async def upload_checkpoint(
+    stream: Stream, pieces: AsyncIterator[pb.UploadCheckpointRequest]
+) -> pb.UploadCheckpointResponse:
+    """Store a checkpoint. It counts only once every part has matched its digest."""
+    first = await anext(pieces, pb.UploadCheckpointRequest())
+    if not first.HasField("checkpoint"):
+        raise InvalidArgument("checkpoint: the first message must describe it.")
+    limit = stream.settings.max_checkpoint_size
+    upload = await stream.write(lambda tx, caller: _begin(tx, caller, first.checkpoint, limit))
+    upload_id = upload.id
+    try:
+        for part in first.checkpoint.parts:
+            await _receive_part(stream, upload_id, part, pieces)
+        if await anext(pieces, None) is not None:
+            raise DataLoss("More bytes came than the parts have.", "CHECKPOINT_CORRUPT")
+    except BaseException:
+        with contextlib.suppress(TaskyardError):  # If this fails too, the sweep finds the upload.
+            await stream.database.write(
+                upload.workspace_id, lambda tx: discard(tx, tx[UPLOADS].load([upload_id]))
+            )
+        raise
+    return pb.UploadCheckpointResponse(
+        checkpoint=await stream.write(lambda tx, caller: _finish(tx, caller, upload_id))
+    )
+
+
+@streaming_rpc
+async def download_checkpoint(stream: Stream, request: pb.DownloadCheckpointRequest) -> None:
+    """Send one part of a checkpoint, a chunk at a time."""
+
+    def read(tx: Tx, caller: Caller) -> bytes:
+        upload = _require(tx, caller, request.checkpoint_id)
+        if all(part.name != request.part for part in upload.checkpoint.parts):
+            raise NotFound(f"The checkpoint has no part {headline(request.part)!r}.", "PART_NOT_FOUND")
+        return chunk(tx, upload, request.part, number)
+
+    number = 0
+    while data := await stream.read(read):
+        await stream.send(pb.DownloadCheckpointResponse(data=data))
+        number += 1
+
+
+@rpc
+def get_checkpoint(tx: Tx, caller: Caller, request: pb.GetCheckpointRequest) -> pb.GetCheckpointResponse:
+    """Describe one checkpoint."""
+    return pb.GetCheckpointResponse(checkpoint=_require(tx, caller, request.checkpoint_id).checkpoint)
+
+
+@rpc
+def list_checkpoints(
+    tx: Tx, caller: Caller, request: pb.ListCheckpointsRequest
+) -> pb.ListCheckpointsResponse:
+    """Give a page of a task's checkpoints, newest first."""
+    task = find_task(tx, caller.workspace_id, request.task)
+    found, token = page(tx[UPLOADS], request, [UPLOADS.c.task_id == task.id], newest_first=True)
+    return pb.ListCheckpointsResponse(
+        checkpoints=[upload.checkpoint for upload in found], next_page_token=token
+    )
+
+
+def sweeps(kept: timedelta) -> list[Duty[Upload]]:
+    """The duties to discard old checkpoints that nothing can still need, and uploads that never finished."""
+    c = UPLOADS.c
+
+    def expired(tx: Tx) -> ColumnElement[bool]:
+        in_use = or_(
+            TASKS.c.status.in_(rules.OPEN), *(each.needs_checkpoints() for each in tx.extensions(Source))
+        )
+        needed = exists().where(TASKS.c.id == c.task_id, in_use)
+        return (c.created < tx.now - times.from_timedelta(kept)) & c.task_id.is_not(None) & ~needed
+
+    def abandoned(tx: Tx) -> ColumnElement[bool]:
+        return (c.created < tx.now - _ABANDONED_AFTER) & c.task_id.is_(None)
+
+    return [Duty(UPLOADS, which, lambda tx, upload: discard(tx, [upload])) for which in (expired, abandoned)]

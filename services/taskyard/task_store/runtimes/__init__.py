@@ -1,1 +1,0 @@
-"""The store's half of the runtime stream: liveness, reports and dispatch."""

@@ -1,1 +1,0 @@
-"""What a team configures: workspaces, tokens, agents, repositories, and applying them from files."""

@@ -1,0 +1,101 @@
+"""The inbox: what needs a person, each with its cause and the command that deals with it."""
+
+from taskyard.core import limits
+from taskyard.core.text import headline, shorten
+from taskyard.task_store.calls import lookup
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import rpc
+from taskyard.task_store.db.paging import page
+from taskyard.task_store.db.records import new_id
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.threads.tables import INBOX
+from taskyard.v1 import inbox_pb2 as pb
+from taskyard.v1.autopilot_pb2 import Autopilot
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.task_pb2 import Task
+from taskyard.v1.workspace_pb2 import Workspace
+
+FAILURE = pb.INBOX_KIND_FAILURE
+REVIEW = pb.INBOX_KIND_REVIEW
+QUESTION = pb.INBOX_KIND_QUESTION
+CHAIN_STOPPED = pb.INBOX_KIND_CHAIN_STOPPED
+SCHEDULE_SKIPPED = pb.INBOX_KIND_SCHEDULE_SKIPPED
+QUOTA = pb.INBOX_KIND_QUOTA
+SET_ASIDE = pb.INBOX_KIND_SET_ASIDE
+
+
+def tell(
+    tx: Tx,
+    kind: pb.InboxKind.ValueType,
+    about: Task | Issue | Autopilot | Workspace,
+    *,
+    title: str,
+    message: str,
+    command: str,
+    subject_id: str = "",
+) -> None:
+    """Add an item. In its command, `{item}` stands for the new item's short ID."""
+    workspace_id = about.id if isinstance(about, Workspace) else about.workspace_id
+    item = pb.InboxItem(id=new_id(), workspace_id=workspace_id, kind=kind, subject_id=subject_id or about.id)
+    item.title, item.message = headline(title, 200), shorten(message, limits.FAILURE_MESSAGE_BYTES)
+    item.command = "taskyard " + command.replace("{item}", item.id[:8])
+    if isinstance(about, Task):
+        item.task_id, item.chat_id = about.id, about.chat_id
+        item.issue_id, item.issue_number = about.issue_id, about.issue_number
+    elif isinstance(about, Issue):
+        item.issue_id, item.issue_number = about.id, about.number
+    tx[INBOX].add(item, item.title)
+
+
+def dealt_with(tx: Tx, **about: object) -> None:
+    """Mark as read the items whose cause is gone."""
+    _mark(tx, tx[INBOX].by(limit=None, **about), read=True)
+
+
+def _mark(tx: Tx, items: list[pb.InboxItem], *, read: bool) -> int:
+    changed = 0
+    for item in items:
+        if item.read != read:
+            item.read = read
+            tx[INBOX].updated(item)
+            changed += 1
+    return changed
+
+
+def _find(tx: Tx, caller: Caller, typed: str) -> pb.InboxItem:
+    if found := lookup.by_prefix(tx[INBOX], caller.workspace_id, typed):
+        return found
+    raise lookup.not_found("inbox item", typed, "inbox")
+
+
+@rpc
+def list_inbox_items(tx: Tx, caller: Caller, request: pb.ListInboxItemsRequest) -> pb.ListInboxItemsResponse:
+    c = INBOX.c
+    unread = c.unread_in == caller.workspace_id
+    conditions = [unread if request.unread_only else c.workspace_id == caller.workspace_id]
+    if request.kinds:
+        conditions.append(c.kind.in_(set(request.kinds)))
+    items, token = page(tx[INBOX], request, conditions, newest_first=True)
+    return pb.ListInboxItemsResponse(items=items, next_page_token=token, unread_count=tx[INBOX].count(unread))
+
+
+@rpc
+def get_inbox_item(tx: Tx, caller: Caller, request: pb.GetInboxItemRequest) -> pb.GetInboxItemResponse:
+    return pb.GetInboxItemResponse(item=_find(tx, caller, request.item))
+
+
+@rpc
+def mark_inbox_items(tx: Tx, caller: Caller, request: pb.MarkInboxItemsRequest) -> pb.MarkInboxItemsResponse:
+    items = [_find(tx, caller, typed) for typed in request.items]
+    if request.all:
+        column = INBOX.c.workspace_id if request.unread else INBOX.c.unread_in
+        items = tx[INBOX].where(column == caller.workspace_id)
+    return pb.MarkInboxItemsResponse(changed_count=_mark(tx, items, read=not request.unread))
+
+
+@rpc
+def delete_inbox_item(
+    tx: Tx, caller: Caller, request: pb.DeleteInboxItemRequest
+) -> pb.DeleteInboxItemResponse:
+    tx[INBOX].delete(_find(tx, caller, request.item))
+    return pb.DeleteInboxItemResponse()

@@ -1,0 +1,59 @@
+"""Tasks that belong to a thread: their prompts hold its comments."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from sqlalchemy import ColumnElement, or_
+
+from taskyard.core import prompts, times
+from taskyard.internal.v1.records_pb2 import WorkLine
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue.sources import Source, began_session, was_interrupted
+from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.v1 import task_pb2
+from taskyard.v1.comment_pb2 import Comment
+from taskyard.v1.task_pb2 import Task
+
+_COMMENTS_PER_QUERY = 100
+
+
+class ThreadSource(Source, ABC):
+    """What the sources of chats' and issues' tasks share."""
+
+    @abstractmethod
+    def brief(self, tx: Tx, task: Task) -> prompts.Brief:
+        """All that the task's prompts are made from, except the comments."""
+
+    def prompt(self, tx: Tx, task: Task) -> str:
+        return prompts.whole_prompt(self.brief(tx, task), _comments(tx, task))
+
+    def resume_prompt(self, tx: Tx, task: Task, line: WorkLine) -> str:
+        c, began = COMMENTS.c, began_session(task, line)
+        seen = times.micros(began.dispatch_time if began else line.seen_time)
+        unseen = c.created > seen
+        if not began:  # An older session may have been saved before the comments for this task were written.
+            unseen = or_(unseen, c.id.in_(task.comment_ids[-_COMMENTS_PER_QUERY:]))
+        return prompts.resume_prompt(
+            self.brief(tx, task),
+            _comments(tx, task, unseen, c.agent != task.agent),
+            interrupted=was_interrupted(task),
+            knows_task=began is not None,
+            knows_subject=began is not None
+            or (bool(seen) and task.source != task_pb2.TASK_SOURCE_ASSIGNMENT),
+        )
+
+
+def _comments(tx: Tx, task: Task, *conditions: ColumnElement[bool]) -> prompts.Thread:
+    """As many of the latest comments in the task's thread as a prompt holds."""
+    c = COMMENTS.c
+    wanted = [c.thread_id == (task.issue_id or task.chat_id), *conditions]
+    count = tx[COMMENTS].count(*wanted)
+
+    def newest_first() -> Iterator[Comment]:
+        older: list[ColumnElement[bool]] = []
+        for _ in range(0, count, _COMMENTS_PER_QUERY):
+            batch = tx[COMMENTS].where(*wanted, *older, order=[c.created.desc()], limit=_COMMENTS_PER_QUERY)
+            yield from batch
+            older = [c.created < times.micros(last.create_time) for last in batch[-1:]]
+
+    return prompts.fit_thread(newest_first(), count)

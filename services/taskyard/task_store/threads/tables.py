@@ -1,0 +1,52 @@
+"""The tables of comments, chats and the inbox."""
+
+from sqlalchemy import Integer
+
+from taskyard.task_store.db.kinds import Kind, Row, name_column
+from taskyard.task_store.db.schema import Key, index, named_table, record_table
+from taskyard.v1 import comment_pb2, common_pb2, event_pb2
+from taskyard.v1.chat_pb2 import Chat
+from taskyard.v1.inbox_pb2 import InboxItem
+
+
+def _comment_columns(comment: comment_pb2.Comment) -> Row:
+    thread_id = comment.issue_id or comment.chat_id
+    return {
+        "thread_id": thread_id,
+        "agent": comment.author.name if comment.author.kind == common_pb2.AUTHOR_KIND_AGENT else "",
+        "asked_by": comment.author.task_id if comment.kind == comment_pb2.COMMENT_KIND_QUESTION else None,
+        "open_in": thread_id if comment.awaits_answer else None,
+    }
+
+
+_comments = record_table("comments", thread_id=Key, agent=Key, asked_by=Key, open_in=Key)
+index(_comments, "thread_id", "created")
+index(_comments, "asked_by")
+index(_comments, "open_in")
+COMMENTS = Kind("comment", _comments, comment_pb2.Comment, _comment_columns, event_pb2.RECORD_KIND_COMMENT)
+
+CHATS = Kind(
+    "chat",
+    named_table("chats"),
+    Chat,
+    name_column,
+    event_pb2.RECORD_KIND_CHAT,
+    event_fields=lambda chat: {"chat_id": chat.id},
+)
+
+
+def _item_columns(item: InboxItem) -> Row:
+    return {
+        "kind": item.kind,
+        "subject_id": item.subject_id,
+        "issue_id": item.issue_id or None,
+        "unread_in": None if item.read else item.workspace_id,
+    }
+
+
+_inbox = record_table("inbox", kind=Integer, subject_id=Key, issue_id=Key, unread_in=Key)
+index(_inbox, "workspace_id", "created")
+index(_inbox, "unread_in", "created")
+index(_inbox, "subject_id")
+index(_inbox, "issue_id")
+INBOX = Kind("inbox item", _inbox, InboxItem, _item_columns, event_pb2.RECORD_KIND_INBOX_ITEM)

@@ -1,0 +1,1 @@
+"""The calls that only read, and that need several layers for their answer."""

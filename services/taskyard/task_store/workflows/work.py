@@ -1,0 +1,73 @@
+"""A workflow as the driver of an issue, and as a source of tasks."""
+
+from collections.abc import Sequence
+
+from taskyard.core import prompts, tasks, times
+from taskyard.task_store.calls import lookup
+from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues.driver import Driver
+from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.issues.work import IssueSource
+from taskyard.task_store.queue.sources import Terms
+from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.workflows import flow, recovery, rework
+from taskyard.task_store.workflows.tables import STEPS, WORKFLOWS, step_id
+from taskyard.v1 import task_pb2 as pb
+from taskyard.v1.issue_pb2 import Issue
+
+
+class WorkflowDriver(Driver):
+    """Drives the issues that have a workflow."""
+
+    def stored_name(self, tx: Tx, issue: Issue) -> str:
+        workflow = lookup.by_name(tx[WORKFLOWS], issue.workspace_id, issue.workflow)
+        return workflow.name if workflow else ""
+
+    def start(self, tx: Tx, issue: Issue) -> None:
+        flow.start(tx, issue)
+
+    def rerun(self, tx: Tx, issue: Issue, replaced: pb.Task) -> pb.Task | None:
+        return recovery.rerun(tx, issue, replaced)
+
+    def request_changes(self, tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -> None:
+        rework.request_changes(tx, issue, nodes, feedback)
+
+    def waits_for_retry(self, tx: Tx, issue: Issue) -> bool:
+        return flow.waits_for_retry(tx, issue)
+
+
+class WorkflowSource(IssueSource):
+    """The tasks that do a step, review one, or merge the last steps."""
+
+    def owns(self, task: pb.Task) -> bool:
+        return task.source in tasks.WORKFLOW_SOURCES
+
+    def brief(self, tx: Tx, task: pb.Task) -> prompts.Brief:
+        return prompts.Brief(task, tx[ISSUES][task.issue_id], answers=_earlier_tasks(tx, task))
+
+    def builds_on(self, tx: Tx, task: pb.Task) -> list[str]:
+        return [earlier.work.task_id for earlier in _earlier_tasks(tx, task)]
+
+    def terms(self, tx: Tx, task: pb.Task) -> Terms:
+        if task.source == pb.TASK_SOURCE_MERGE:
+            return Terms(merge_only=True)
+        step, is_review = tx[STEPS][task.step_id], task.source == pb.TASK_SOURCE_REVIEW
+        return Terms(
+            check="" if is_review else step.check,
+            timeout=times.micros(step.timeout),
+            # Only the branch that holds all of a workflow's work leaves the runtime.
+            publishes=list(tx[ISSUES][task.issue_id].plan.leaves) == [task.node],
+            review_only=is_review,
+        )
+
+
+def _earlier_tasks(tx: Tx, task: pb.Task) -> list[pb.Task]:
+    """The tasks of the steps that a task builds on, reviews or merges."""
+    if task.source == pb.TASK_SOURCE_STEP:
+        nodes = list(tx[STEPS][task.step_id].needs)
+    elif task.source == pb.TASK_SOURCE_REVIEW:
+        nodes = [task.node]
+    else:
+        nodes = list(tx[ISSUES][task.issue_id].plan.leaves)
+    steps = tx[STEPS].load(step_id(task.issue_id, node) for node in nodes)
+    return tx[TASKS].load(step.task_id for step in steps)
