@@ -103,6 +103,7 @@ def test_two_attempts_count_and_released_ones_do_not(store, runtime):
     task = store.submit()
     for _ in range(3):
         runtime.run.finish("released")
+        store.wait(15)
     runtime.run.fail("runtime_recovery")
     runtime.run.fail("timeout")
     task = store.task(task)
