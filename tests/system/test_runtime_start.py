@@ -97,7 +97,7 @@ def test_check_lists_tools_and_problems_without_a_scheduler(lab):
     found = json.loads(subprocess.check_output(argv, env=lab.env))
 
     ready = {"name": "codex", "version": "1.2.3", "state": "PROVIDER_STATE_READY", "remedy": ""}
-    assert ready in found["providers"]
+    assert any(ready.items() <= provider.items() for provider in found["providers"])
     [problem] = found["problems"]
     assert problem.startswith("UNSET is allowed as a secret, but not set")
 

@@ -176,7 +176,7 @@ def test_work_moves_to_another_machine(tool, make_rig, make_cluster):
         assert continued.heard("tool", WORD)
 
 
-def test_every_tool_is_found_with_its_version(installed, lab):
+def test_every_tool_is_found_with_its_version(installed, lab, shared_guard):
     env = lab.env | {"PATH": f"{installed}:{lab.programs}"}
 
     found = {

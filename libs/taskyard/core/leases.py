@@ -50,6 +50,11 @@ class Window:
         return self.offline_after - self.margin
 
     @property
+    def longest_silence(self) -> int:
+        """How long a runtime waits to hear from its scheduler, which leaves a margin for finding another."""
+        return self.heartbeat_interval + self.margin
+
+    @property
     def longest_stall(self) -> int:
         """The longest stall of the services that cannot make a beating runtime look silent."""
         return 2 * self.margin

@@ -22,7 +22,8 @@ log = structlog.get_logger()
 
 async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     if settings.check:
-        return await print_check(settings)
+        with guarded():
+            return await print_check(settings)
     profile = Profile.load()
     scheduler = settings.scheduler(profile)
     if not (token := settings.token.strip() or profile.runtime_token):

@@ -1,9 +1,13 @@
 import asyncio
 import os
 
+import pytest
+
 from taskyard.runtime_agent.providers import PROVIDERS, detect
 from taskyard.runtime_agent.system.account import Account
 from taskyard.v1 import runtime_pb2 as runtime
+
+pytestmark = pytest.mark.usefixtures("shared_guard")
 
 
 def found(folder, patience=60, **scripts):

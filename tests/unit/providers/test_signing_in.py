@@ -52,7 +52,7 @@ def test_a_documented_variable_reaches_its_tool(environment, tmp_path, provider,
         ({"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_API_KEY": "dummy"}, "Your Google Cloud account pays"),
     ],
 )
-def test_a_runtime_says_who_pays_for_claude_code(environment, variables, start):
+def test_a_runtime_says_who_pays_for_claude_code(shared_guard, environment, variables, start):
     tools = {tool.name: tool for tool in asyncio.run(environment(**variables).detect_tools())}
     assert tools["claude"].billing.startswith(start)
     assert "dummy" not in tools["claude"].billing

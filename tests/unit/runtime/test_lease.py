@@ -1,7 +1,7 @@
 import pytest
 
 from taskyard.runtime_agent.system import lease
-from taskyard.runtime_agent.system.lease import Lease, lease_seconds
+from taskyard.runtime_agent.system.lease import Lease
 
 
 @pytest.fixture
@@ -27,8 +27,3 @@ def test_an_attempt_is_not_frozen_before_it_arrives(set_clock):
     held = Lease(0)
     set_clock(101)
     assert held.frozen() == 1
-
-
-@pytest.mark.parametrize("window", [0.2, 2, 45, 3600])
-def test_a_lease_outlasts_the_longest_interval_and_ends_before_the_window(window):
-    assert window / 2 < lease_seconds(window) < window

@@ -108,3 +108,15 @@ def test_without_a_disk_the_tool_waits_for_acknowledgements(tmp_path):
         await asyncio.wait_for(waiting, 30)
 
     asyncio.run(scenario())
+
+
+def test_a_report_that_the_disk_has_lost_is_replaced_by_a_notice(tmp_path):
+    spool = Spool(tmp_path / "reports", AttemptRef(task_id="task", number=1), lambda: None)
+    spool.add(Report(session={"session_id": "s"}))
+    (tmp_path / "reports").write_bytes(b"\xff" * 100)
+
+    report = spool.take()
+
+    assert (report.attempt.task_id, report.sequence) == ("task", 1)
+    assert "could not be read" in report.log.entries[0].text
+    spool.close()

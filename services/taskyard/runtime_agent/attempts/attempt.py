@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable
 
 import structlog
+from google.protobuf.message import DecodeError
 
 from taskyard.core.enums import word
 from taskyard.runtime_agent.attempts import endings
@@ -54,6 +55,13 @@ class Attempt:
 
     def recover(self) -> Finished | None:
         """How an earlier process's attempt ended; None if its last report is spooled already."""
+        try:
+            return self._recover()
+        except (OSError, DecodeError) as error:
+            log.warning("an attempt's journal is damaged", path=str(self.journal.path), reason=str(error))
+            return endings.lost("Its runtime restarted, and could not read what it had noted of the attempt.")
+
+    def _recover(self) -> Finished | None:
         latest = self.spool.recover()
         if self.spool.finished:
             self.concluded = True

@@ -1,11 +1,14 @@
 """The attempts that the runtime holds, and what the scheduler's messages do to them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+import contextlib
+from collections.abc import AsyncIterator, Iterable
 from datetime import timedelta
+from weakref import WeakSet
 
 import structlog
 
+from taskyard.rpc.concurrency import task_group
 from taskyard.runtime_agent.attempts import endings
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.run import Run
@@ -28,29 +31,42 @@ def _key(ref: AttemptRef) -> Key:
 
 
 class HeldAttempts:
-    def __init__(self, machine: Machine, spawn: Callable[[Awaitable[None]], object]) -> None:
-        """`spawn` runs something in the background."""
-        self.news = asyncio.Event()  # there is something to send
-        self.beat_due = False
+    """Starts, renews, stops and forgets attempts, as the scheduler says. Use it within `running`."""
+
+    _group: asyncio.TaskGroup
+
+    def __init__(self, machine: Machine) -> None:
+        self.news = asyncio.Event()  # set when there may be something to send
+        self.beat_due = False  # whether a heartbeat should go before its time
         self.draining = False
-        self.fault = ""
+        self.fault = ""  # why the machine cannot take work, if it cannot
         self._machine = machine
-        self._spawn = spawn
+        self._tasks: WeakSet[asyncio.Task[None]] = WeakSet()
         self._attempts: dict[Key, Attempt] = {}
         self._lease_deadline = 0.0
 
     @property
     def attempts(self) -> list[Attempt]:
+        """All that are held, whether they run or only wait for their reports to be acknowledged."""
         return list(self._attempts.values())
 
-    def recover(self) -> None:
-        """Take up what an earlier process held. Its tools must be gone."""
-        for journal in Journal.all_in(self._machine.data.attempts):
-            attempt = self._hold(journal.attempt, Lease(FOREVER))
-            if finished := attempt.recover():
-                self._spawn(self._conclude(attempt, finished))
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Own the attempts' asyncio tasks during the block, and cancel those that are left at its end.
+
+        It first takes up what an earlier process held, whose tools must be gone by now.
+        """
+        async with task_group() as self._group:
+            for journal in Journal.all_in(self._machine.data.attempts):
+                attempt = self._hold(journal.attempt, Lease(FOREVER))
+                if finished := attempt.recover():
+                    self._start(attempt, finished)
+            yield
+            for task in self._tasks:
+                task.cancel()
 
     def heartbeat(self) -> stream.Heartbeat:
+        """Make the next heartbeat, which lists every held attempt."""
         self.beat_due = False
         heartbeat = stream.Heartbeat(draining=self.draining, fault=self.fault)
         for attempt in self._attempts.values():
@@ -59,10 +75,12 @@ class HeldAttempts:
         return heartbeat
 
     def beat_now(self) -> None:
+        """Have a heartbeat sent at once."""
         self.beat_due = True
         self.news.set()
 
     def set_fault(self, fault: str) -> None:
+        """Say why the machine cannot take work, or with an empty `fault` that it can."""
         if bool(fault) != bool(self.fault):
             if fault:
                 log.error("taking no tasks until this is mended", reason=fault)
@@ -72,11 +90,15 @@ class HeldAttempts:
         self.fault = fault
 
     def drain(self) -> None:
+        """Take no more work, and tell the scheduler so."""
         self.draining = True
         self.beat_now()
 
     def reconcile(self, heartbeat: stream.Heartbeat, owned: Iterable[AttemptRef], deadline: float) -> None:
-        """An acknowledgement says nothing of attempts that came after its heartbeat."""
+        """Act on a heartbeat's acknowledgement: renew the `owned` attempts, and stop its others.
+
+        An attempt that came after that heartbeat is not covered, so it gets a heartbeat of its own.
+        """
         self._lease_deadline = deadline
         listed, still_ours = {_key(held.attempt) for held in heartbeat.held}, set(map(_key, owned))
         for key, attempt in self._attempts.items():
@@ -92,17 +114,20 @@ class HeldAttempts:
                 self.beat_now()
 
     def assign(self, assignment: stream.Assignment) -> None:
+        """Start the attempt, unless the assignment is a repeat."""
         if _key(assignment.attempt) in self._attempts:
             return
         waits = assignment.agent.on_offline == ON_OFFLINE_WAIT
         attempt = self._hold(assignment.attempt, Lease(FOREVER if waits else self._lease_deadline))
-        self._spawn(self._conclude(attempt, assignment))
+        self._start(attempt, assignment)
 
     def cancel(self, cancel: stream.Cancel) -> None:
+        """Stop the attempt, if it is held."""
         if attempt := self._attempts.get(_key(cancel.attempt)):
             attempt.stop(endings.stopped(cancel.reason or "The attempt was cancelled."))
 
     def acknowledge(self, ack: stream.ReportAck) -> None:
+        """Drop the reports that the store has committed, and the attempt with its last one."""
         if not (attempt := self._attempts.get(_key(ack.attempt))):
             return
         attempt.spool.acknowledge(ack.sequence)
@@ -113,10 +138,13 @@ class HeldAttempts:
             attempt.journal.remove()
 
     def _hold(self, ref: AttemptRef, lease: Lease) -> Attempt:
-        # A copy, since a part of a message keeps all of it in memory.
+        # The reference is copied, since a part of a message would keep the whole message in memory.
         ref = AttemptRef(task_id=ref.task_id, number=ref.number)
         attempt = self._attempts[_key(ref)] = Attempt(ref, self._machine, lease, self.news.set)
         return attempt
+
+    def _start(self, attempt: Attempt, given: stream.Assignment | stream.Finished) -> None:
+        self._tasks.add(self._group.create_task(self._conclude(attempt, given)))
 
     async def _conclude(self, attempt: Attempt, given: stream.Assignment | stream.Finished) -> None:
         structlog.contextvars.bind_contextvars(task_id=attempt.ref.task_id, attempt=attempt.ref.number)

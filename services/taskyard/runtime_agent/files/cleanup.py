@@ -58,7 +58,7 @@ class Cleanup:
                 report.append(f"Kept {path}: a task is running in it.")
             else:
                 async with lock:
-                    report.append(await self._clean_line(context.line(path.name)))
+                    report.append(await self._try_to_clean(path))
         report += await self._clean_clones()
         for packed_at, path in await asyncio.to_thread(_by_age, context.outbox):
             # A running attempt may be about to upload a recent one, however short the age limit is.
@@ -76,6 +76,12 @@ class Cleanup:
     async def _discard(self, path: Path) -> None:
         """Out of sight first, so that a folder is never found half removed."""
         await disk.remove(path.rename(self._context.trash / secrets.token_hex(8)))
+
+    async def _try_to_clean(self, path: Path) -> str:
+        try:
+            return await self._clean_line(self._context.line(path.name))
+        except Exception as error:  # Whatever a tool has left in one folder, the others must be cleaned.
+            return f"Kept {path}: its files cannot be examined ({str(error).rstrip('.')})."
 
     async def _clean_line(self, line: LineFolder) -> str:
         checkouts = [line.checkout(name) for name in line.state.checkouts]
@@ -141,7 +147,9 @@ class Cleanup:
         for path in self._context.lines.iterdir():
             if not path.is_dir():
                 continue
-            states = LineFolder(path, self._context.as_tool).state.checkouts.values()
+            states = []
+            with suppress(OSError):
+                states = list(LineFolder(path, self._context.as_tool).state.checkouts.values())
             if not states:  # its state is lost, so it may need any
                 return {clone.name for clone in self._context.clones.path.iterdir()}
             borrowed.update(name for state in states for name in state.clones)

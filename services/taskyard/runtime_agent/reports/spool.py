@@ -14,9 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from google.protobuf.message import DecodeError
+
 from taskyard.core.limits import MIB
 from taskyard.v1.common_pb2 import AttemptRef
-from taskyard.v1.runtime_stream_pb2 import Report
+from taskyard.v1.log_pb2 import LOG_KIND_NOTICE, LogEntry
+from taskyard.v1.runtime_stream_pb2 import LogBatch, Report
 
 _ACKNOWLEDGED = struct.Struct("<q")
 _FRAME = struct.Struct("<II")
@@ -66,6 +69,14 @@ class Spool:
     def recover(self) -> dict[str, Report]:
         """Take up what an earlier process left, and return its latest report of each kind."""
         latest: dict[str, Report] = {}
+        try:
+            self._read_back(latest)
+        finally:
+            self._sequence += _RESTART_GAP
+        self.finished = "finished" in latest
+        return latest
+
+    def _read_back(self, latest: dict[str, Report]) -> None:
         with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
             (acknowledged,) = _ACKNOWLEDGED.unpack(
                 file.read(_ACKNOWLEDGED.size).ljust(_ACKNOWLEDGED.size, b"\0")
@@ -78,9 +89,6 @@ class Spool:
                     self._sequence = report.sequence
                     self._queue(_Record(report.sequence, len(data), self._end + _FRAME.size))
                 self._end += _FRAME.size + len(data)
-        self._sequence += _RESTART_GAP
-        self.finished = "finished" in latest
-        return latest
 
     def add(self, report: Report) -> None:
         self._sequence += 1
@@ -112,7 +120,13 @@ class Spool:
         self._unanswered.append(record)
         self.unsent_bytes -= record.size
         self.unanswered_bytes += record.size
-        return Report.FromString(record.unwritten or os.pread(self._open(), record.size, record.offset))
+        with contextlib.suppress(OSError, DecodeError):
+            report = Report.FromString(record.unwritten or os.pread(self._open(), record.size, record.offset))
+            if report.sequence == record.sequence:
+                return report
+        lost = LogEntry(kind=LOG_KIND_NOTICE, text="A report could not be read from the runtime's disk.")
+        lost.time.GetCurrentTime()
+        return Report(attempt=self._attempt, sequence=record.sequence, log=LogBatch(entries=[lost]))
 
     def acknowledge(self, sequence: int) -> None:
         while self._unanswered and self._unanswered[0].sequence <= sequence:

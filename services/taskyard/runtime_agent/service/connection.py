@@ -1,7 +1,6 @@
-"""The stream to the scheduler: dialling, heartbeats, and reports within their window."""
+"""The stream to the scheduler: dialling, sending heartbeats and reports, and acting on the answers."""
 
 import asyncio
-import contextlib
 import itertools
 from typing import NoReturn
 
@@ -9,13 +8,15 @@ import grpc
 import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from taskyard.core import errors
+from taskyard.core import errors, times
+from taskyard.core.leases import Window
 from taskyard.core.limits import KIB, MIB
 from taskyard.rpc.auth import call_metadata
+from taskyard.rpc.concurrency import first_to_end
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.runtime_agent.attempts.held import HeldAttempts
 from taskyard.runtime_agent.machine.machine import Machine
-from taskyard.runtime_agent.system.lease import lease_seconds, now
+from taskyard.runtime_agent.system.lease import now
 from taskyard.v1 import runtime_stream_pb2 as stream
 from taskyard.v1.runtime_stream_pb2_grpc import RuntimeStreamServiceStub
 
@@ -24,10 +25,11 @@ log = structlog.get_logger()
 Call = grpc.aio.StreamStreamCall[stream.AttachRequest, stream.AttachResponse]
 
 _MESSAGE_BYTES = 512 * KIB
-_WINDOW_BYTES = MIB  # of unacknowledged reports: all that a heartbeat can ever wait behind
-_FIRST_PATIENCE_SECONDS = 10
+# No more reports than this go unacknowledged, so a heartbeat never waits behind more.
+_UNACKNOWLEDGED_BYTES = MIB
+_FIRST_PATIENCE_SECONDS = 10  # how long to wait for an answer until a scheduler has stated its timings
 _LONGEST_BACKOFF_SECONDS = 2
-# No retry can mend these.
+# Dialling again cannot mend these.
 _REFUSALS = (
     errors.Unauthenticated,
     errors.PermissionDenied,
@@ -42,9 +44,11 @@ class _Broken(Exception):
 
 
 class Connection:
+    """Keeps one stream to a scheduler open, and dials another whenever it breaks."""
+
     def __init__(self, machine: Machine, held: HeldAttempts, hello: stream.Hello) -> None:
         self.hello = hello
-        self.connected = asyncio.Event()  # this stream has had a heartbeat acknowledged
+        self.connected = asyncio.Event()  # set while the stream has had a heartbeat acknowledged
         self.last_acknowledged = stream.Heartbeat()
         self._machine = machine
         self._held = held
@@ -52,10 +56,11 @@ class Connection:
         self._sequences = itertools.count(1)
         self._unanswered: dict[int, tuple[stream.Heartbeat, float]] = {}
         self._hello_is_stale = False
-        self._failures = 0
+        self._failures = 0  # since the last stream that worked
+        self._patience: float = _FIRST_PATIENCE_SECONDS
 
     def introduce_again(self) -> None:
-        """Only a new stream can carry a changed hello."""
+        """Open a new stream, since that is the only way to send a changed `hello`."""
         self._hello_is_stale = True
         self._held.news.set()
 
@@ -63,23 +68,13 @@ class Connection:
         """Stay connected, until the scheduler refuses this runtime."""
         await AsyncRetrying(retry=retry_if_exception_type(_Broken), wait=self._backoff)(self._dial)
 
-    @property
-    def _offline_after(self) -> float:
-        return self._machine.terms.offline_after.ToTimedelta().total_seconds()
-
-    @property
-    def _patience(self) -> float:
-        """Long enough for the next heartbeat's answer, and short enough to save the lease elsewhere."""
-        return (
-            (self._machine.heartbeat_seconds + self._offline_after) / 2
-            if self._offline_after
-            else _FIRST_PATIENCE_SECONDS
-        )
-
     def _backoff(self, state: RetryCallState) -> float:
         self._failures += 1
-        state.attempt_number = self._failures  # a stream that worked starts the count again
-        if self._failures.bit_count() == 1 and self._failures not in (2, 4, 8) and state.outcome:
+        # tenacity counts every failure since the start, but the wait must grow only within one outage.
+        state.attempt_number = self._failures
+        # A long outage must not fill the log, so it gets failures 1, 16, 32, 64 and so on.
+        is_worth_a_line = self._failures == 1 or (self._failures >= 16 and self._failures.bit_count() == 1)
+        if is_worth_a_line and state.outcome:
             log.warning("not connected; dialling again", reason=str(state.outcome.exception()))
         longest = min(self._machine.heartbeat_seconds / 2, _LONGEST_BACKOFF_SECONDS)
         return wait_random_exponential(multiplier=0.05, max=longest)(state)
@@ -102,27 +97,20 @@ class Connection:
         finally:
             self.connected.clear()
 
-    async def _converse(self, call: Call) -> NoReturn:
+    async def _converse(self, call: Call) -> None:
         self._hello_is_stale = False
         async with asyncio.timeout(self._patience):
             await _send(call, stream.AttachRequest(hello=self.hello))
             while not (message := await _receive(call)).HasField("welcome"):
                 pass
         self._machine.terms.CopyFrom(message.welcome)
+        # Schedulers' settings may differ, so a lease counts by the window of the stream that grants it.
+        window = Window.of(message.welcome)
+        self._patience = window.longest_silence / times.SECOND
         self._unanswered.clear()
         for attempt in self._held.attempts:
             attempt.spool.rewind()
-        halves = [asyncio.create_task(self._speak(call)), asyncio.create_task(self._listen(call))]
-        try:
-            ended, _ = await asyncio.wait(halves, return_when=asyncio.FIRST_COMPLETED)
-            for half in ended:
-                if not half.cancelled():  # as gRPC does to a write when a read times out
-                    half.result()
-            raise _Broken(f"The scheduler at {self._machine.scheduler.address} does not answer.")
-        finally:
-            for half in halves:
-                half.cancel()
-            await asyncio.gather(*halves, return_exceptions=True)
+        await first_to_end(self._listen(call, window), self._speak(call))
 
     async def _speak(self, call: Call) -> NoReturn:
         next_beat = 0.0
@@ -145,7 +133,7 @@ class Connection:
     def _next_reports(self) -> list[stream.Report]:
         """The shortest backlogs go first, so that a chatty tool holds up no other's result."""
         spools = [attempt.spool for attempt in self._held.attempts]
-        room = min(_WINDOW_BYTES - sum(spool.unanswered_bytes for spool in spools), _MESSAGE_BYTES)
+        room = min(_UNACKNOWLEDGED_BYTES - sum(spool.unanswered_bytes for spool in spools), _MESSAGE_BYTES)
         reports = []
         for spool in sorted(spools, key=lambda spool: spool.unsent_bytes):
             while spool.unsent_bytes and room > 0:
@@ -153,13 +141,13 @@ class Connection:
                 room -= reports[-1].ByteSize()
         return reports
 
-    async def _listen(self, call: Call) -> NoReturn:
+    async def _listen(self, call: Call, window: Window) -> NoReturn:
         while True:
             async with asyncio.timeout(self._patience):
                 message = await _receive(call)
             match message.WhichOneof("message"):
                 case "heartbeat_ack":
-                    self._renew(message.heartbeat_ack)
+                    self._renew(message.heartbeat_ack, window)
                 case "assignments":
                     for assignment in message.assignments.assignments:
                         self._held.assign(assignment)
@@ -169,14 +157,14 @@ class Connection:
                     for ack in message.report_acks.acks:
                         self._held.acknowledge(ack)
 
-    def _renew(self, ack: stream.HeartbeatAck) -> None:
+    def _renew(self, ack: stream.HeartbeatAck, window: Window) -> None:
         if ack.sequence not in self._unanswered:
             return
         self.last_acknowledged, sent = self._unanswered[ack.sequence]
         self._unanswered = {
             number: beat for number, beat in self._unanswered.items() if number > ack.sequence
         }
-        self._held.reconcile(self.last_acknowledged, ack.owned, sent + lease_seconds(self._offline_after))
+        self._held.reconcile(self.last_acknowledged, ack.owned, sent + window.lease / times.SECOND)
         if not self.connected.is_set():
             log.info("connected", server=self._machine.scheduler.address, epoch=self._machine.terms.epoch)
             self._failures = 0
@@ -184,8 +172,15 @@ class Connection:
 
 
 async def _send(call: Call, message: stream.AttachRequest) -> None:
-    with contextlib.suppress(asyncio.InvalidStateError, grpc.RpcError):  # reading tells why it ended
+    """Write the message. If the call has ended, do nothing: the next read gives the cause."""
+    try:
         await call.write(message)
+    except (asyncio.InvalidStateError, grpc.RpcError):
+        pass
+    except asyncio.CancelledError:
+        # When a read times out, gRPC cancels the call, and a pending write looks cancelled too.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
 
 
 async def _receive(call: Call) -> stream.AttachResponse:

@@ -9,6 +9,8 @@ from typing import Any
 
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 
+_PROBE_SECONDS = 60  # A network file system can hang a look at a path.
+
 
 @dataclass(frozen=True)
 class Account:
@@ -61,7 +63,11 @@ class Account:
         """Whether this user may enter the folder, or start the program."""
         probe = ["/bin/sh", "-c", 'test -x "$0"', str(path)]
         try:
-            return not subprocess.run(probe, env={}, check=False, **self.spawn_options).returncode
+            return not subprocess.run(
+                probe, env={}, check=False, timeout=_PROBE_SECONDS, **self.spawn_options
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return False
         except PermissionError as error:
             raise FailedPrecondition(
                 "This root may not change its user; grant it SETUID, SETGID and CHOWN, or drop --run-as."

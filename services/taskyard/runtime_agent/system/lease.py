@@ -17,11 +17,6 @@ def now() -> float:
     return time.clock_gettime(_CLOCK)
 
 
-def lease_seconds(offline_after: float) -> float:
-    """How long a heartbeat lets tools run. It ends early, to leave time for freezing them."""
-    return offline_after - min(offline_after / 10, 2)
-
-
 class Lease:
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline
