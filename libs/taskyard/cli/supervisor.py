@@ -23,6 +23,7 @@ _HOST = "127.0.0.1"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STOP_SECONDS = 15  # for a server; a runtime takes as long as its drain does
 _BAD_SETTINGS = 2
+_NOT_READY = "not ready: "  # How a service begins a log message about what it waits for.
 
 
 @contextmanager
@@ -69,6 +70,7 @@ class Child:
     service: str
     environment: dict[str, str] = field(repr=False)
     announcement: str = ""  # the line that it prints once it is of use
+    told: str = ""  # The latest line of its log that the user has been shown.
     process: "subprocess.Popen[bytes] | None" = None
 
 
@@ -93,15 +95,33 @@ class Supervisor:
                 with suppress(FileNotFoundError):
                     self._log(child).replace(self._log(child).with_suffix(".previous.log"))
                 threading.Thread(target=self._keep, args=[child], daemon=True).start()
-            if all(self._next_news() for _ in self._children):
+            if all(self._next_start() for _ in self._children):
                 on_ready()
                 self._next_news()
             _tell("Stopping. Running tasks are handed back; another Ctrl-C ends them at once.")
         finally:
             self._stop()
 
-    def _next_news(self) -> bool:
-        if isinstance(news := self._news.get(), Exception):
+    def _next_start(self) -> bool:
+        """Wait until one more child has started, and meanwhile pass on why a child says that it cannot."""
+        while True:
+            with suppress(queue.Empty):
+                return self._next_news(timeout=1)
+            for child in self._children:
+                if (
+                    child.process
+                    and not child.announcement
+                    and _NOT_READY in (line := self._last_line(child))
+                ):
+                    if line != child.told:
+                        _tell(f"The {child.service} is not ready. Its log says: {line}")
+                    child.told = line
+
+    def _last_line(self, child: Child) -> str:
+        return self._log(child).read_text(errors="replace").strip().rpartition("\n")[2]
+
+    def _next_news(self, timeout: float | None = None) -> bool:
+        if isinstance(news := self._news.get(timeout=timeout), Exception):
             raise news
         return news
 
@@ -161,7 +181,7 @@ class Supervisor:
         if child.announcement:
             _tell(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
             return
-        last_line = self._log(child).read_text(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._last_line(child)
         if last_line.startswith(f"{child.service}: "):  # it refused to start, and said why
             raise (InvalidArgument if code == _BAD_SETTINGS else FailedPrecondition)(last_line)
         raise FailedPrecondition(f"The {child.service} {cause} as it started; see {self._log(child)}.")

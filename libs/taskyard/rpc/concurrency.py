@@ -51,7 +51,7 @@ async def together(*work: Awaitable[Any]) -> list[Any]:
 
 @contextlib.asynccontextmanager
 async def _started(work: Sequence[Awaitable[T]]) -> AsyncIterator[list[asyncio.Future[T]]]:
-    tasks = [asyncio.ensure_future(each) for each in work]
+    tasks: list[asyncio.Future[T]] = [asyncio.ensure_future(each) for each in work]
     try:
         yield tasks
     finally:

@@ -21,6 +21,8 @@ log = structlog.get_logger()
 
 
 class Scheduler:
+    """Runs the exchange and the clock, and is ready for as long as the store answers them."""
+
     def __init__(
         self, channel: "grpc.aio.Channel", settings: SchedulerSettings, lifecycle: Lifecycle
     ) -> None:
@@ -29,39 +31,43 @@ class Scheduler:
         self.exchange = Exchange(self._store, settings.timings(), lambda seconds: self._clock.due_in(seconds))
         sweep_seconds = settings.sweep_interval.total_seconds()
         self._clock = Clock(self._store, self.exchange, settings.timings(), sweep_seconds)
-        self._trouble: str | None = None  # empty while the store answers
-        self._reached = False
+        self._in_outage = False
+        self._ever_answered = False
 
     async def run(self, address: str) -> None:
+        """Run until cancelled. `address` is announced when the store first answers."""
+
         async def tick() -> None:
             await self._clock.tick_when_due()
-            if self._trouble != "":
+            if self._in_outage or not self._ever_answered:
                 await self._recovered(address)
 
         await together(_repeat(self.exchange.run, self._cannot_commit), _repeat(tick, self._cannot_commit))
 
     async def _recovered(self, address: str) -> None:
-        self._trouble = ""
+        self._in_outage = False
         await self._lifecycle.set_ready(not self._lifecycle.stopping.is_set())
-        if self._reached:
+        if self._ever_answered:
             log.info("the task-store answers again")
         else:
-            self._reached = True
+            self._ever_answered = True
             self._lifecycle.announce(f"listening on {address}")
 
     async def _cannot_commit(self, error: TaskyardError) -> None:
-        if isinstance(error, Unauthenticated) and not self._reached:
-            raise error
+        if isinstance(error, Unauthenticated) and not self._ever_answered:
+            raise error  # The service token is wrong, and waiting would not mend that.
         self._clock.note_outage()
         await self._lifecycle.set_ready(False)
-        if not self._trouble:
-            self._trouble = error.reason
+        if not self._in_outage:
+            self._in_outage = True
             log.warning("cannot use the task-store; trying again", cause=error.message)
 
 
 async def _repeat(
     turn: Callable[[], Awaitable[None]], on_error: Callable[[TaskyardError], Awaitable[None]]
 ) -> None:
+    """Call `turn` again and again, with a growing pause while it fails."""
+
     @tenacity.retry(retry=tenacity.retry_if_not_result(bool), wait=tenacity.wait_exponential(0.02, max=0.25))
     async def succeeds() -> bool:
         try:
@@ -76,6 +82,7 @@ async def _repeat(
 
 
 async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
+    """Serve the public API until the process is told to stop."""
     async with settings.endpoint(settings.store).aio_channel(relaying=True) as channel:
         scheduler = Scheduler(channel, settings, lifecycle)
         routes = [
@@ -87,4 +94,5 @@ async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
 
 
 def main(argv: Sequence[str]) -> int:
+    """Run the scheduler with these arguments, and return its exit code."""
     return run_service("scheduler", SchedulerSettings, serve, argv)

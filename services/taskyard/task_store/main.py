@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
+import structlog
 from prometheus_client import REGISTRY
 from sqlalchemy import exc
 
 from taskyard.core.errors import Unavailable
+from taskyard.rpc.concurrency import first_to_end
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.rpc.serving import serving
 from taskyard.task_store.access.first_start import first_start
@@ -20,6 +22,10 @@ from taskyard.task_store.db.migrate import migrate
 from taskyard.task_store.db.wiring import Wiring
 from taskyard.task_store.queue.metrics import Gauges
 from taskyard.task_store.settings import StoreSettings
+
+log = structlog.get_logger()
+
+_REDIAL_SECONDS = 0.5
 
 
 def open_database(settings: StoreSettings, wiring: Wiring = WIRING) -> Database:
@@ -36,8 +42,20 @@ def open_database(settings: StoreSettings, wiring: Wiring = WIRING) -> Database:
     return database
 
 
+async def _wait_for_database(url: str) -> None:
+    dialect, logged = connect(url), ""
+    while cause := await asyncio.to_thread(dialect.why_not_up):
+        if cause != logged:
+            log.warning("not ready: waiting for the database", cause=cause)
+            logged = cause
+        await asyncio.sleep(_REDIAL_SECONDS)
+
+
 async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
-    """Serve until told to stop."""
+    """Wait for the database, and serve until told to stop."""
+    await first_to_end(_wait_for_database(settings.database_url), lifecycle.stopping.wait())
+    if lifecycle.stopping.is_set():
+        return
     database = await asyncio.to_thread(open_database, settings)
     REGISTRY.register(Gauges(database))
     routes = [*public_routes(database, settings), *internal_routes(database, settings)]

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import psycopg
 import structlog
 import tenacity
+from psycopg import pq
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 
 from taskyard.core.errors import InvalidArgument, ResourceExhausted, TaskyardError, Unavailable
@@ -63,6 +64,10 @@ class Dialect(ABC):
     engine: Engine
     turn_writers: int  # How many turns one store holds at once.
     other_writers: int  # How many writes without a turn run beside them; with none, they alternate.
+
+    @abstractmethod
+    def why_not_up(self) -> str:
+        """Why the database takes no connections yet, or "". One that is up may still refuse ours."""
 
     @abstractmethod
     def lock(self, connection: Connection) -> None:
@@ -154,6 +159,10 @@ class Sqlite(Dialect):
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
         """There are none."""
 
+    def why_not_up(self) -> str:
+        """A file is always up."""
+        return ""
+
 
 class Postgres(Dialect):
     """A server, for any number of task-stores."""
@@ -174,6 +183,7 @@ class Postgres(Dialect):
         # A database that vanishes without a word must not hang us.
         patience = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
         url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
+        self._address = url.set(drivername="postgresql").render_as_string(hide_password=False)
         pool_size = READERS + self.turn_writers + self.other_writers + 1
         self.engine = create_engine(url, pool_size=pool_size, pool_use_lifo=True, hide_parameters=True)
         event.listen(self.engine, "connect", self._set_up)
@@ -228,8 +238,18 @@ class Postgres(Dialect):
             values.append(self._replica + news.encode())
         connection.exec_driver_sql(statement, tuple(values))
 
+    def why_not_up(self) -> str:
+        """Try to connect, and tell a server that is absent or starting from one that refuses us."""
+        try:
+            psycopg.connect(self._address).close()
+        except psycopg.Error as error:
+            # A ping blocks every thread until it is answered, so none is sent after a time-out.
+            silent = isinstance(error, psycopg.errors.ConnectionTimeout)
+            if silent or pq.PGconn.ping(self._address.encode()) in (pq.Ping.NO_RESPONSE, pq.Ping.REJECT):
+                return str(error).partition("\n")[0]
+        return ""
+
     def hear_replicas(self, publish: Callable[[News], object], stop: threading.Event) -> None:
-        address = self.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
         redialling = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(psycopg.OperationalError),
             wait=tenacity.wait_exponential(0.1, max=1),
@@ -238,7 +258,7 @@ class Postgres(Dialect):
         )
 
         def listen() -> None:
-            with psycopg.connect(address, autocommit=True) as connection:
+            with psycopg.connect(self._address, autocommit=True) as connection:
                 connection.execute(f"LISTEN {self._CHANNEL}")
                 # Anything may have happened while nobody listened.
                 publish(News({EVERYTHING}, work_in=EVERY_WORKSPACE, due_in=0))
