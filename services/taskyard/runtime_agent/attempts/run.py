@@ -34,7 +34,7 @@ _FULL_DISK_BYTES = limits.MIB
 
 @contextlib.asynccontextmanager
 async def _alongside(work: Coroutine[None, None, T]) -> AsyncIterator["asyncio.Task[T]"]:
-    running = asyncio.create_task(work)
+    running = asyncio.create_task(work)  # noqa: TID251 (it is awaited below)
     try:
         yield running
     finally:

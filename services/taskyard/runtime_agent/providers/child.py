@@ -25,13 +25,13 @@ class Child:
         self.name = name
         self._process = process
         self._out = out
-        self._exit = asyncio.create_task(self._reap())
-        self._stderr = asyncio.create_task(self._log_stderr())
+        self._exit = asyncio.create_task(self._reap())  # noqa: TID251 (`close` awaits it)
+        self._stderr = asyncio.create_task(self._log_stderr())  # noqa: TID251 (`close` awaits it)
         self._tasks: list[asyncio.Task[object]] = [self._exit, self._stderr]
 
     def alongside(self, work: Coroutine[None, None, None]) -> None:
         """Run something for as long as the tool does."""
-        self._tasks.append(asyncio.create_task(work))
+        self._tasks.append(asyncio.create_task(work))  # noqa: TID251 (`close` awaits it)
 
     async def write(self, text: str, *, last: bool = False) -> None:
         """Send input. A tool that does not read it is judged by what it prints and how it exits."""

@@ -73,7 +73,7 @@ async def following(ledger: Ledger | None) -> AsyncIterator[None]:
                 await asyncio.wait_for(over.wait(), _POLL_SECONDS)
             await ledger.catch_up()
 
-    polling = asyncio.create_task(poll())
+    polling = asyncio.create_task(poll())  # noqa: TID251 (it is awaited below)
     try:
         yield
     finally:

@@ -180,7 +180,7 @@ class Database:
         self._waiting.setdefault(group, []).append(write)
         if group not in self._writing:
             # `idle` awaits this task, which ends by itself when its group has no more writes.
-            self._writing[group] = asyncio.create_task(self._write_waiting(group))
+            self._writing[group] = asyncio.create_task(self._write_waiting(group))  # noqa: TID251
 
     async def _write_waiting(self, group: _Group) -> None:
         waiting = self._waiting[group]

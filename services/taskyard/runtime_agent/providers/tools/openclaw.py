@@ -10,6 +10,7 @@ from pathlib import Path
 
 import zstandard
 
+from taskyard.rpc.concurrency import task_group
 from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Job, Result
 from taskyard.runtime_agent.providers.child import LINE_BYTES
@@ -129,15 +130,13 @@ class OpenClaw(StreamingProvider):
         if turn.locked():
             out.notice("OpenClaw runs one task at a time. This one waits for its turn.")
             await out.flush()
-        waiting = asyncio.create_task(_stay_active(out))
-        try:
+        async with task_group() as group:
+            waiting = group.create_task(_stay_active(out))
             async with turn:
                 waiting.cancel()
                 out.session(job.session_id or job.new_session_id)
                 await out.flush()
                 return await super().converse(job, out)
-        finally:
-            waiting.cancel()
 
     def invocation(self, job: Job) -> Invocation:
         """Pass the prompt in a file, and the working folder in a settings file of our own."""
