@@ -1,6 +1,6 @@
 """Agents."""
 
-from taskyard.core import limits, names, providers, times
+from taskyard.core import limits, names, providers, sandboxes, times
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.text import headline
 from taskyard.task_store.access.facts import AgentChanged, AgentDeleted
@@ -42,6 +42,7 @@ def _prepare(tx: Tx, agent: pb.Agent) -> None:
             raise InvalidArgument(f"mcp_servers: each needs a name of its own; {names.RULE}.")
         if bool(server.command) == bool(server.url):
             raise InvalidArgument(f"mcp_servers: {server.name} needs either a command or a url.")
+    sandboxes.prepare(agent.sandbox)
     checks.budget("task_budget", agent.task_budget)
     checks.budget("daily_budget", agent.daily_budget)
     if agent.task_budget.tasks:
@@ -65,7 +66,7 @@ def _check_provider(tx: Tx, agent: pb.Agent) -> None:
 
 _CHANGEABLE = """
     description provider model instructions command extra_args labels secrets env mcp_servers
-    max_concurrent paused on_offline wait_for_quota task_budget daily_budget run_timeout
+    max_concurrent paused on_offline wait_for_quota task_budget daily_budget run_timeout sandbox
 """
 CATALOG = Catalog(AGENTS, tuple(_CHANGEABLE.split()), _prepare, changed=AgentChanged)
 

@@ -20,7 +20,7 @@ from taskyard.task_store.issues.work import IssueThread, person_stepped_in
 from taskyard.task_store.queue.dispatch import parking
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
-from taskyard.task_store.threads import chains, waking
+from taskyard.task_store.threads import chains, confinement, waking
 from taskyard.v1 import issue_pb2 as pb
 
 _TITLE_CHARACTERS = 500
@@ -62,7 +62,7 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
     if caller.task_id:
         _hold_to_own_task(tx, caller, issue, request.start)
     _prepare(tx, issue)
-    agent = agents.CATALOG.find(tx, caller.workspace_id, given.assignee).name if given.assignee else ""
+    agent = _first_assignee(tx, caller, given.assignee) if given.assignee else ""
     status.file(tx, issue)
     task = None
     if request.start:
@@ -70,6 +70,16 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
     elif agent and (chain_id := chains.extend(tx, issue.author, agent, IssueThread(issue))) is not None:
         task = assignee.assign(tx, issue, agent, chain_id)
     return pb.CreateIssueResponse(issue=issue, task=task)
+
+
+def _first_assignee(tx: Tx, caller: Caller, typed: str) -> str:
+    agent = agents.CATALOG.find(tx, caller.workspace_id, typed)
+    if not confinement.may_start(tx, caller.author, agent):
+        raise PermissionDenied(
+            f"{agent.name} has no sandbox, and {confinement.WHY_NOT}; file the issue without an assignee.",
+            "NOT_ALLOWED",
+        )
+    return agent.name
 
 
 def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> None:

@@ -10,7 +10,7 @@ from taskyard.task_store.calls.caller import SYSTEM
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
-from taskyard.task_store.threads import chains, inbox
+from taskyard.task_store.threads import chains, confinement, inbox
 from taskyard.task_store.threads.facts import QuestionAnswered
 from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.threads.thread import Thread
@@ -79,6 +79,8 @@ def post(
             tx[COMMENTS].save(comment)
         if thread.closed_because:
             posted.warnings.append(f"Nobody ran for @{agent.name}: {thread.closed_because}.")
+        elif not confinement.may_start(tx, author, agent):
+            posted.warnings.append(f"Nobody ran for @{agent.name}: {confinement.WHY_NOT}.")
         elif task := wake(tx, thread, comment, agent.name, source):
             posted.tasks.append(task)
         else:
