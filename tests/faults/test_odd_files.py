@@ -1,5 +1,7 @@
 """Nothing in one task's files, and no failure of a background duty, ends a runtime."""
 
+import subprocess
+
 from taskyard.v1 import task_pb2
 from tests.support.waiting import eventually
 
@@ -15,8 +17,10 @@ def completes(workspace, agent):
     return workspace.finished(workspace.submit(agent).id).status == task_pb2.TASK_STATUS_COMPLETED
 
 
-def test_clean_up_removes_a_deep_folder_and_goes_on_past_one_that_it_cannot_examine(workspace):
+def test_clean_up_removes_a_deep_folder_and_goes_on_past_one_that_it_cannot_examine(workspace, request):
     runtime = workspace.runtime(keep_files="1ms")
+    # pytest cannot remove so deep a folder, should the runtime leave it.
+    request.addfinalizer(lambda: subprocess.run(["rm", "-rf", runtime.data_dir / "files"], check=False))
     workspace.agent("plain", "write('file', 'text')")
     workspace.agent("digger", DIGS)
     odd = workspace.finished(workspace.submit("plain").id)

@@ -5,7 +5,8 @@ import sys
 from taskyard.runtime_agent.system.removal import remove_tree
 
 
-def test_a_folder_goes_however_deep_it_is(tmp_path):
+def test_a_folder_goes_however_deep_it_is(tmp_path, request):
+    request.addfinalizer(lambda: subprocess.run(["rm", "-rf", tmp_path], check=True))  # pytest could not
     (tmp_path / "top").mkdir()
     deepen = "import os\nfor _ in range(3000): os.mkdir('down'); os.chdir('down'); open('file', 'w').close()"
     subprocess.run([sys.executable, "-c", deepen], cwd=tmp_path / "top", check=True)
