@@ -59,6 +59,14 @@ def test_whether_it_dies_hangs_or_is_cut_off_one_tool_works_at_a_time(workspace)
         assert task.attempts[0].failure_reason == task_pb2.FAILURE_REASON_RUNTIME_OFFLINE
         assert task.attempts[1].runtime_name == "spare"
 
+    # What a lost attempt reports after its successor has finished is shown in its own place.
+    [task] = [task for task in tasks if task.attempts[0].runtime_name == "cut-off"]
+    late = workspace.log(task.id)[-1]
+    assert late.attempt == 1
+    shown = workspace.cli("task", "logs", task.id).stdout
+    assert shown.index(late.text) < shown.index("attempt 2 on spare")
+    assert workspace.cli("task", "logs", task.id, "--tail", 1).stdout.splitlines()[-1] == task.output
+
 
 def test_a_short_cut_changes_nothing_and_a_long_one_loses_nothing(workspace):
     cable = workspace.cable(workspace.cluster.address)
@@ -88,3 +96,32 @@ def test_a_short_cut_changes_nothing_and_a_long_one_loses_nothing(workspace):
 
     outputs = [workspace.finished(task.id).output for task in tasks]
     assert outputs == ["attempt 2: half done", "attempt 1: half done", "attempt 1: half done"]
+
+
+def test_no_verdict_comes_before_a_lease_that_a_scheduler_with_a_longer_window_granted(make_cluster):
+    cluster = make_cluster(schedulers=2, offline_after="3s")
+    hasty, lenient = cluster.schedulers
+    lenient.env["TASKYARD_OFFLINE_AFTER"] = "12s"
+    lenient.restart()
+    workspace = cluster.workspace()
+    direct, first_way, second_way = (workspace.cable(each.address) for each in (lenient, lenient, hasty))
+    second_way.cut()
+    workspace.runtime("stays", slots=1, server=direct.address, wait=False)
+    moves = workspace.runtime("moves", slots=1, server=f"{first_way.address},{second_way.address}")
+    script = workspace.agent("coder", WAITS_THE_FIRST_TIME)
+    tasks = [workspace.submit() for _ in range(2)]
+    script.wait_at(count=2)
+    workspace.runtime("spare", server=hasty.address)
+    # This one keeps its long lease, though the last scheduler to hear from it has the short window.
+    second_way.mend()
+    first_way.cut()
+    eventually(lambda: moves.log.count("epoch=") >= 2)
+
+    direct.cut(silent=True)
+    second_way.cut(silent=True)
+
+    for task in [workspace.finished(task.id) for task in tasks]:
+        first, second = (run for run in script.runs if run.task_id == task.id)
+        assert is_frozen(first)
+        assert first.last_active < second.began
+        assert task.attempts[1].runtime_name == "spare"

@@ -65,3 +65,17 @@ def test_the_theme_follows_the_system_until_it_is_chosen(workspace, open_console
     page.get_by_role("button", name="Light or dark").click()
     page.reload()
     assert not is_dark()
+
+
+def test_a_lost_attempts_late_lines_go_under_that_attempt(page):
+    draw = """async (entries) => {
+        const script = document.querySelector("script[type=module][src]").src;
+        const { LogView } = await import(new URL("log-view.js", script));
+        const view = new LogView();
+        for (const [attempt, text] of entries) view.add({ kind: "text", attempt, text });
+        return [...view.rows.querySelectorAll("p")].map((row) => row.textContent);
+    }"""
+
+    assert page.evaluate(draw, [[1, "alone"]]) == ["alone"]
+    rows = page.evaluate(draw, [[2, "working"], [1, "broke"], [2, "done"], [1, "stopped"]])
+    assert rows == ["Attempt 1", "broke", "stopped", "Attempt 2", "working", "done"]

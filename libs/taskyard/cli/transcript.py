@@ -69,7 +69,11 @@ class Transcript:
         return self._task
 
     def show(self, entries: Iterable[LogEntry]) -> None:
+        """Print the entries. Those of an attempt before the one being shown are only mentioned."""
         for number, group in groupby(entries, lambda entry: entry.attempt):
+            if number < self._attempt:
+                terminal.stream(self._mention_late_lines(number))
+                continue
             pieces = list(self._begin(number)) if number > self._attempt else []
             terminal.stream(pieces + [piece for entry in group for piece in self._entry(entry)])
 
@@ -95,6 +99,11 @@ class Transcript:
                 f" on {attempt.runtime_name}" for attempt in self._task.attempts[number - 1 : number]
             )
             yield from self._lines((f"── {self._task.agent}, attempt {number}{place}", "dim"))
+
+    def _mention_late_lines(self, number: int) -> Iterator[Piece]:
+        command = f"taskyard task logs {views.short(self._task.id)}"
+        sentence = f"Attempt {number} sent more lines after it had ended; `{command}` shows them."
+        return self._once(("late", number), sentence, "dim")
 
     def _setbacks(self, count: int) -> Iterator[Piece]:
         for attempt in self._task.attempts[:count]:

@@ -1,5 +1,6 @@
 import json
 import unicodedata
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +69,19 @@ def test_pieces_of_text_join_and_an_answer_is_shown_once(capsys):
 
     assert shown(capsys, entries) == lines
     assert shown(capsys, entries, label=("api │ ", "")) == [f"api │ {line}" for line in lines]
+
+
+def test_lines_that_come_late_from_a_lost_attempt_do_not_pass_for_its_successors(capsys):
+    task = Task(id="0123456789", agent="coder")
+    client = SimpleNamespace(tasks=SimpleNamespace(GetTask=lambda _: SimpleNamespace(task=task)))
+    transcript = Transcript(client, task)
+
+    for number, text in [(2, "Working"), (1, "It broke"), (2, "Done"), (1, "It broke again")]:
+        transcript.show([entry("TEXT", text, attempt=number)])
+
+    assert capsys.readouterr().out.splitlines() == [
+        "── coder, attempt 2",
+        "Working",
+        "Attempt 1 sent more lines after it had ended; `taskyard task logs 01234567` shows them.",
+        "Done",
+    ]

@@ -114,14 +114,21 @@ def wait(key: str, timeout: float | None) -> int:
     return int(finished.status != TASK_STATUS_COMPLETED)
 
 
-def _tail(task_id: str, count: int) -> list[LogEntry]:
+def _tail(task_id: str, count: int, attempt: int) -> list[LogEntry]:
+    """The end of the log, far enough back to hold `count` entries of that attempt or later ones."""
     entries: deque[LogEntry] = deque()
-    request = ListTaskLogRequest(task=task_id, from_end=True, page_size=min(count, _LOG_PAGE))
+    request = ListTaskLogRequest(
+        task=task_id, from_end=True, page_size=_LOG_PAGE if attempt else min(count, _LOG_PAGE)
+    )
     for page in pages(client().logs.ListTaskLog, request):
         entries.extendleft(reversed(page.entries))
-        if len(entries) >= count:
+        if (count := count - sum(entry.attempt >= attempt for entry in page.entries)) <= 0:
             break
-    return list(entries)[-count:]
+    return list(entries)
+
+
+def _by_attempt(entries: Iterable[LogEntry]) -> list[LogEntry]:
+    return sorted(entries, key=lambda entry: entry.attempt)
 
 
 def log_options(command: Any) -> Any:
@@ -138,11 +145,16 @@ def show_log(key: str, follow: bool, tail: int | None, full: bool) -> None:
     found = TASKS.call("Get", key)
     batches: Iterable[Iterable[LogEntry]] = []
     cursor = ""
-    if tail and (last := _tail(found.id, tail)):
-        batches, cursor = [last], last[-1].cursor
+    # A lost attempt's last lines can arrive after its successor's. People read them attempt by attempt,
+    # while programs get them in the order of arrival, which is the order of their cursors.
+    regroup = len(found.attempts) > 1 and not common("json")
+    if tail and (last := _tail(found.id, tail, len(found.attempts) if regroup else 0)):
+        batches, cursor = [(_by_attempt(last) if regroup else last)[-tail:]], last[-1].cursor
     elif not follow:
         request = ListTaskLogRequest(task=found.id, page_size=_LOG_PAGE)
         batches = (page.entries for page in pages(client().logs.ListTaskLog, request))
+        if regroup:
+            batches = [_by_attempt(entry for batch in batches for entry in batch)]
     if common("json") and follow:
         for batch in (*batches, client().watch_log(found.id, cursor=cursor)):
             for entry in batch:

@@ -18,20 +18,40 @@ function folded(kind, name, text) {
   return element("details", { class: kind }, summary, element("pre", {}, text));
 }
 
+/** A section for each attempt, since a lost attempt's last lines can arrive after its successor's. */
 export class LogView {
   rows = element("div");
+  #attempts = new Map();
+
+  add(entry) {
+    if (!this.#attempts.has(entry.attempt)) {
+      const added = new AttemptView(entry.attempt);
+      const next = Math.min(...[...this.#attempts.keys()].filter((number) => number > entry.attempt));
+      this.rows.insertBefore(added.rows, this.#attempts.get(next)?.rows ?? null);
+      this.#attempts.set(entry.attempt, added);
+      if (this.#attempts.size > 1) for (const each of this.#attempts.values()) each.showHeading();
+    }
+    this.#attempts.get(entry.attempt).add(entry);
+  }
+}
+
+class AttemptView {
+  rows = element("div");
+  #heading;
   #calls = new Map();
   #unfinished = null;
-  #attempt = 0;
   #said = false;
+
+  constructor(number) {
+    this.#heading = element("p", { class: "attempt" }, `Attempt ${number}`);
+  }
+
+  showHeading() {
+    this.rows.prepend(this.#heading);
+  }
 
   add(entry) {
     const kind = String(entry.kind).replace("LOG_KIND_", "").toLowerCase();
-    if (this.#attempt && entry.attempt !== this.#attempt) {
-      this.rows.append(element("p", { class: "attempt" }, `Attempt ${entry.attempt}`));
-      this.#unfinished = null;
-    }
-    this.#attempt = entry.attempt;
     const row = this.#rowFor(kind, entry);
     if (!row) return;
     row.classList.toggle("error", entry.isError);
