@@ -126,3 +126,19 @@ def test_a_data_folder_that_the_other_user_cannot_reach_is_refused(workspace):
     private.mkdir(mode=0o700)
     runtime = workspace.runtime(run_as="nobody", data_dir=private / "data", wait=False)
     assert "nobody may not enter the folders above" in refusal(runtime)
+
+
+def test_the_profiles_token_goes_to_the_profiles_server_alone(workspace):
+    cable = workspace.cable(workspace.cluster.address)
+    home = workspace.folder / "saved"
+    home.mkdir()
+    profile = {"server": workspace.cluster.address, "runtime_token": workspace.runtime_token}
+    (home / "profile.json").write_text(json.dumps(profile))
+    env = {"TASKYARD_HOME": str(home), "TASKYARD_TOKEN": ""}
+
+    elsewhere = workspace.runtime("elsewhere", "--server", cable.address, env=env, wait=False)
+    workspace.runtime("at-home", "--server", workspace.cluster.address, env=env)
+
+    eventually(lambda: not elsewhere.running or elsewhere.output)
+    assert not elsewhere.output
+    assert f"needs a token for {cable.address}" in refusal(elsewhere)

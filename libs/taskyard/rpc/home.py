@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -13,12 +14,17 @@ from taskyard.core.errors import FailedPrecondition
 
 
 def home() -> Path:
+    """The folder itself, which may not exist yet."""
     """The folder named by `TASKYARD_HOME`, or else the platform's usual one for an application's data."""
     return (
         Path(os.environ.get("TASKYARD_HOME") or platformdirs.user_data_dir("taskyard"))
         .expanduser()
         .absolute()
     )
+
+
+def _replicas(server: str) -> set[str]:
+    return {address.strip().lower() for address in server.split(",")}
 
 
 @dataclass
@@ -41,6 +47,7 @@ class Profile:
     @classmethod
     def load(cls) -> "Profile":
         """Read the saved profile, or return an empty one if there is none."""
+        """Read the saved profile, or return an empty one if there is none."""
         path = home() / "profile.json"
         try:
             stored = dict(json.loads(path.read_bytes()))
@@ -61,7 +68,26 @@ class Profile:
             known[self.server] = asdict(replace(self, others={}))
         return replace(self._of(known.pop(server, {})), server=server, others=known)
 
+    def matching(self, server: str) -> "Profile":
+        """Like `switched_to`, but it also knows a saved server by some of its replicas, or as `localhost`.
+
+        The result's `server` is the address to dial, and names no place that was not saved with its tokens.
+        """
+        exact = self.switched_to(server)
+        if server == self.server or server in self.others:
+            return exact
+        wanted = _replicas(server)
+        # `localhost` can also mean ::1, where another program may listen, so the saved spelling is dialled.
+        numeric = {re.sub("^localhost:", "127.0.0.1:", replica) for replica in wanted}
+        for known in filter(None, (self.server, *self.others)):
+            if wanted <= _replicas(known):
+                return replace(self.switched_to(known), server=server)
+            if numeric <= _replicas(known):
+                return replace(self.switched_to(known), server=",".join(sorted(numeric)))
+        return exact
+
     def save(self) -> None:
+        """Replace the saved profile, in one step."""
         """Replace the saved profile atomically, in a file that only its owner can read."""
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=home(), delete=False) as file:  # Its mode is 0600.

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import structlog
 
-from taskyard.core.errors import InvalidArgument
 from taskyard.rpc.home import Profile
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.runtime_agent.files import WorkFolders
@@ -24,12 +23,7 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     if settings.check:
         with guarded():
             return await print_check(settings)
-    profile = Profile.load()
-    scheduler = settings.scheduler(profile)
-    if not (token := settings.token.strip() or profile.runtime_token):
-        raise InvalidArgument(
-            "A runtime needs a token; make one with `taskyard token create --kind runtime`, and pass --token."
-        )
+    scheduler, token = settings.scheduler_and_token(Profile.load())
     account = Account.named(settings.run_as)
     data = DataFolder(settings.data_dir, account)
     data.prepare()

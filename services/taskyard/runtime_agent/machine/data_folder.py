@@ -21,6 +21,7 @@ from taskyard.runtime_agent.system.storage import cannot_write, write_durably
 log = structlog.get_logger()
 
 FORMAT = 1
+IDENTITY_FILE = "runtime.json"
 
 # The interpreter's own folder stays off a tool's PATH, where it would hide the project's Python.
 _LAUNCHER = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m taskyard.cli "$@"\n'
@@ -44,7 +45,7 @@ class DataFolder:
         self.copy_files = path / "copy-files"
         self.programs = path / "bin"
         self.spare_home = path / "home"
-        self._identity = path / "runtime.json"
+        self._identity = path / IDENTITY_FILE
         self._account = account
         self.runtime_id = self._stored_id() or uuid.uuid4().hex
 

@@ -27,6 +27,16 @@ _OF_THE_MACHINE = (
     ),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
 )
+# A version manager's shim on the PATH needs these to find the program that it stands for. There is no
+# pattern as wide as MISE_*, which would pass tokens too.
+_OF_VERSION_MANAGERS = (
+    *("ASDF_DIR", "ASDF_*_DIR", "ASDF_*_VERSION", "ASDF_CONFIG_FILE", "ASDF_*TOOL_VERSIONS_FILENAME"),
+    *("MISE_*_DIR", "MISE_*_VERSION", "MISE_*CONFIG_FILE", "MISE_ENV", "MISE_TRUSTED_CONFIG_PATHS"),
+    *("NVM_DIR", "NVM_BIN", "FNM_DIR", "FNM_MULTISHELL_PATH", "VOLTA_HOME", "N_PREFIX", "PROTO_HOME"),
+    *(f"{manager}ENV_{name}" for manager in ("NOD", "PY", "RB", "GO", "J") for name in ("ROOT", "VERSION")),
+    *("PNPM_HOME", "COREPACK_HOME", "BUN_INSTALL", "AQUA_ROOT_DIR", "AQUA_GLOBAL_CONFIG"),
+    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME", "SDKMAN_DIR", "JAVA_HOME", "GOROOT", "DOTNET_ROOT"),
+)
 _OF_THE_USER = ("USER", "LOGNAME", "SHELL", "TMPDIR", "XDG_*_HOME")
 _NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _SHORTEST_LOGIN_SECRET = 8  # so that a setting such as MAX_TOKENS=4096 is not taken for one
@@ -46,7 +56,12 @@ class Environment:
             if account.other
             else _matching(os.environ, _OF_THE_USER)
         )
-        self._base = {"PATH": os.defpath, **_matching(os.environ, _OF_THE_MACHINE), **user, "HOME": str(home)}
+        self._base = {
+            "PATH": os.defpath,
+            **_matching(os.environ, (*_OF_THE_MACHINE, *_OF_VERSION_MANAGERS)),
+            **user,
+            "HOME": str(home),
+        }
 
     async def detect_tools(self) -> list[ProviderInfo]:
         tools = await detect(self._base, self._account)

@@ -1,5 +1,6 @@
 """The runtime's flags and variables. Its timings come from the scheduler."""
 
+import os
 import socket
 from datetime import timedelta
 from pathlib import Path
@@ -7,17 +8,30 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from taskyard.core import limits
+from taskyard.core.errors import InvalidArgument
 from taskyard.rpc.channels import DEFAULT_GRPC_PORT, Endpoint
 from taskyard.rpc.home import Profile, home
 from taskyard.rpc.machine_id import machine_id
 from taskyard.rpc.settings import Period, ServiceSettings, Several, Size
+from taskyard.runtime_agent.machine.data_folder import IDENTITY_FILE
+
+
+def _default_data_dir() -> Path:
+    usual = home() / "runtime"
+    if " " not in str(usual) or os.environ.get("TASKYARD_HOME") or (usual / IDENTITY_FILE).exists():
+        return usual
+    # On macOS the usual place is in "Application Support", and a space breaks builds such as node-gyp's.
+    elsewhere = Path.home() / ".taskyard" / "runtime"
+    return usual if " " in str(elsewhere) else elsewhere
 
 
 class Settings(ServiceSettings):
     """Runs coding tools on this machine, for the scheduler that it dials."""
 
     server: str = Field(default="", description="The scheduler's HOST:PORT; else the profile's.")
-    token: str = Field(default="", description="A runtime token; else the profile's.", repr=False)
+    token: str = Field(
+        default="", description="A runtime token; else the one saved for that server.", repr=False
+    )
     name: str = Field(default_factory=socket.gethostname, description="Its name; else the machine's.")
     host: str = Field(
         default_factory=socket.gethostname, description="The machine whose paths it has; else this one."
@@ -26,8 +40,8 @@ class Settings(ServiceSettings):
         default="", description="That machine's lasting ID; else this one's, unless --host names another."
     )
     data_dir: Path = Field(
-        default_factory=lambda: home() / "runtime",
-        description="Holds its ID, reports and work; else `runtime` in TASKYARD_HOME.",
+        default_factory=_default_data_dir,
+        description="Holds its ID, reports and work; else `runtime` in TASKYARD_HOME (macOS: ~/.taskyard).",
     )
     slots: int = Field(
         default=limits.DEFAULT_RUNTIME_SLOTS, ge=1, le=1000, description="How many tasks it runs at a time."
@@ -77,6 +91,7 @@ class Settings(ServiceSettings):
 
     @property
     def labels(self) -> dict[str, str]:
+        """The values of `--label`, by their keys."""
         return dict(label.split("=", 1) for label in self.label)
 
     @property
@@ -84,17 +99,26 @@ class Settings(ServiceSettings):
         """The lasting ID of the machine whose paths this runtime has; empty if it is not known."""
         return self.machine_id or (machine_id() if self.host == socket.gethostname() else "")
 
-    def scheduler(self, profile: Profile) -> Endpoint:
-        """The profile's terms for TLS apply to the profile's server alone."""
-        address = self.server or profile.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}"
-        stored = profile.switched_to(address)
-        return Endpoint(
+    def scheduler_and_token(self, profile: Profile) -> tuple[Endpoint, str]:
+        """Where to dial, and with which token. What the profile holds for one server serves no other."""
+        token = self.token.strip()
+        saved = profile
+        if self.server:
+            saved = profile.switched_to(self.server) if token else profile.matching(self.server)
+        address = saved.server or f"127.0.0.1:{DEFAULT_GRPC_PORT}"
+        if not (token := token or saved.runtime_token):
+            raise InvalidArgument(
+                f"A runtime needs a token for {address}; "
+                "make one with `taskyard token create --kind runtime`, and pass --token."
+            )
+        endpoint = Endpoint(
             address,
-            tls_ca=_file(self.tls_ca or stored.tls_ca),
-            tls_cert=_file(self.tls_cert or stored.tls_cert),
-            tls_key=_file(self.tls_key or stored.tls_key),
-            allow_plaintext=self.allow_plaintext or stored.allow_plaintext,
+            tls_ca=_file(self.tls_ca or saved.tls_ca),
+            tls_cert=_file(self.tls_cert or saved.tls_cert),
+            tls_key=_file(self.tls_key or saved.tls_key),
+            allow_plaintext=self.allow_plaintext or saved.allow_plaintext,
         )
+        return endpoint, token
 
 
 def _file(path: Path | str) -> Path | None:
