@@ -27,7 +27,7 @@ def tell(*words):
 
 class NoopRuntime:
     def __init__(self, number, options):
-        self.name = f"noop-{number:06}"
+        self.name = f"noop-{os.getpid()}-{number:06}"
         self.options = options
         self.held = {}  # each attempt, with the sequence of its last report once that is known
         self.loggers = {}  # for each attempt that still logs, its source of reports

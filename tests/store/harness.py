@@ -216,8 +216,8 @@ class Store:
 
     # Shorthand
 
-    def runtime(self, name="a", **hello):
-        self.runtimes.append(runtime := Runtime(self, name, hello))
+    def runtime(self, name="a", token=RUNTIME, **hello):
+        self.runtimes.append(runtime := Runtime(self, name, token, hello))
         runtime.connect()
         return runtime
 
@@ -269,16 +269,17 @@ class Store:
 
 
 class Runtime:
-    def __init__(self, store, name, hello):
+    def __init__(self, store, name, token, hello):
+        self.token = token
         self.store, self.id, self.silent = store, f"runtime-{name}", False
         providers = [{"name": "claude", "state": "PROVIDER_STATE_READY"}]
         defaults = {"name": name, "host": f"host-{name}", "providers": providers, "capabilities": ["files"]}
         self.hello = defaults | hello | {"runtime_id": self.id}
         self.runs, self.cancels, self.owned = [], [], []
 
-    def connect(self, token=RUNTIME):
+    def connect(self, token=None):
         self.stream = next(self.store.stream_numbers)
-        self.store.sync({"stream": self.stream, "hello": self.hello, "token": token})
+        self.store.sync({"stream": self.stream, "hello": self.hello, "token": token or self.token})
         self.beat()
 
     def send(self, **uplink):
@@ -373,4 +374,4 @@ class Run:
         pieces = asyncio.Queue()
         for piece in [{"checkpoint": checkpoint}, *({"data": chunk} for chunk in chunks), None]:
             pieces.put_nowait(piece)
-        return self.runtime.store.UploadCheckpoint(RUNTIME, pieces=pieces).checkpoint
+        return self.runtime.store.UploadCheckpoint(self.runtime.token, pieces=pieces).checkpoint
