@@ -303,3 +303,17 @@ def test_doctor_lists_the_twelve_tools_and_what_is_wrong(workspace, taskyard):
     assert "agent stuck" in lines["✗"]
     taskyard("agent update stuck --provider pi")
     assert taskyard.json("doctor")["problems"] == []
+
+
+def test_a_repositorys_settings_pass_through_flags_export_and_apply(workspace, taskyard):
+    flags = "--hooks --sign --copy-files .env --sparse web/ --setup make --cache out --cache-inputs '*.lock'"
+    created = taskyard.json(f"repo create app --url git@example.invalid:app.git {flags}")
+    (file := workspace.folder / "app.yaml").write_text(taskyard("export").out)
+    taskyard("repo delete app")
+
+    taskyard("apply -f", file)
+
+    settings = {"hooks": True, "sign": True, "copy_files": [".env"], "sparse": ["web"], "cache": ["out"]}
+    for record in (created, taskyard.json("repo get app")):
+        assert (settings | {"cache_inputs": ["*.lock"]}).items() <= record.items()
+    assert "leads outside" in taskyard("repo update app --cache ../out", code=2).err

@@ -67,6 +67,7 @@ def test_run_shows_the_work_and_its_branch_reaches_another_clone(workspace, task
     taskyard("issue checkout 1", cwd=clone.path)
     assert (clone.path / "greeting.txt").read_text() == "run 2\n"
 
+    clone.git("reset", "--quiet", "--hard", "HEAD~")
     mine = clone.commit({"mine.txt": "mine\n"})
     assert "--branch" in taskyard("issue checkout 1", cwd=clone.path, code=1).err
     taskyard("issue checkout 1 --branch theirs --no-switch", cwd=clone.path)

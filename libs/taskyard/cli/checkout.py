@@ -3,20 +3,16 @@
 import tempfile
 from pathlib import Path
 
-from taskyard.cli.git import git, repository_root
+from taskyard.cli.git import git, must, repository_root
 from taskyard.client import Client
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
-from taskyard.core.text import headline
 from taskyard.v1.work_pb2 import RepositoryWork, Work
 
 _BUNDLE_REF = "refs/taskyard/work"
 
 
-def _must(clone: Path, advice: str, *arguments: str) -> None:
-    if (done := git(clone, *arguments)).returncode:
-        raise FailedPrecondition(
-            f"git {arguments[0]} failed ({headline(done.stderr, 300).rstrip(':')}); {advice}."
-        )
+def _contains(clone: Path, tip: str, commit: str) -> bool:
+    return git(clone, "merge-base", "--is-ancestor", "--end-of-options", commit, tip).returncode == 0
 
 
 def _has(clone: Path, commit: str) -> bool:
@@ -46,7 +42,7 @@ def _fetch(client: Client, work: Work, repository: RepositoryWork, clone: Path) 
     with tempfile.NamedTemporaryFile(suffix=".bundle") as bundle:
         client.download(work.checkpoint_id, repository.bundle_part, bundle)
         bundle.flush()
-        _must(
+        must(
             clone, "try a full clone", "fetch", "--no-tags", "--no-write-fetch-head", bundle.name, _BUNDLE_REF
         )
 
@@ -63,17 +59,17 @@ def check_out(
     if not _has(clone, commit):
         _fetch(client, work, repository, clone)
     ref = f"refs/heads/{branch}"
-    if (
-        _has(clone, ref)
-        and git(clone, "merge-base", "--is-ancestor", "--end-of-options", ref, commit).returncode
-    ):
-        raise FailedPrecondition(
-            f"Your branch {branch} has commits of its own; give another name with --branch."
-        )
+    if _has(clone, ref) and not _contains(clone, commit, ref):
+        if not _contains(clone, ref, commit):
+            raise FailedPrecondition(
+                f"Your branch {branch} and the work each have commits of their own; run "
+                f"`git merge {commit[:12]}` on it, or give another name with --branch."
+            )
+        commit = ref  # The user has committed on top of the work, so the branch stays where it is.
     if git(clone, "branch", "--show-current").stdout.strip() == branch:
-        _must(clone, "commit or stash your changes", "merge", "--ff-only", "--end-of-options", commit)
+        must(clone, "commit or stash your changes", "merge", "--ff-only", "--end-of-options", commit)
         return repository, branch
-    _must(clone, "give another name with --branch", "branch", "--force", "--end-of-options", branch, commit)
+    must(clone, "give another name with --branch", "branch", "--force", "--end-of-options", branch, commit)
     if switch:
-        _must(clone, f"commit or stash your changes, then `git switch {branch}`", "switch", branch)
+        must(clone, f"commit or stash your changes, then `git switch {branch}`", "switch", branch)
     return repository, branch

@@ -1,5 +1,6 @@
 """The user's own repositories."""
 
+import os
 import socket
 import subprocess
 from pathlib import Path
@@ -7,17 +8,34 @@ from pathlib import Path
 from taskyard.cli import terminal
 from taskyard.cli.flags import Flag
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
+from taskyard.core.placement import Place
+from taskyard.core.text import headline
+from taskyard.rpc.machine_id import machine_id
+from taskyard.v1.repository_pb2 import Repository, RepositoryRef
 
 
-def git(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
+def git(folder: Path, *arguments: str, **variables: str) -> "subprocess.CompletedProcess[str]":
+    """Run git in a folder, with these variables added to the user's own."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        return subprocess.run(
+            command, capture_output=True, text=True, errors="replace", env=os.environ | variables, check=False
+        )
     except FileNotFoundError as error:
         raise FailedPrecondition("This needs git; install it.") from error
 
 
+def must(folder: Path, advice: str, *arguments: str, **variables: str) -> str:
+    """What a git command prints. If it fails, the error has git's words and then the advice."""
+    if (done := git(folder, *arguments, **variables)).returncode:
+        raise FailedPrecondition(
+            f"git {arguments[0]} failed ({headline(done.stderr, 300).rstrip(':')}); {advice}."
+        )
+    return done.stdout.removesuffix("\n")
+
+
 def repository_root(folder: Path) -> Path:
+    """The top of the repository that a folder is in."""
     for question in ("--show-toplevel", "--absolute-git-dir"):  # a bare repository has only the second
         if (answer := git(folder, "rev-parse", question)).returncode == 0:
             return Path(answer.stdout.removesuffix("\n"))
@@ -26,24 +44,42 @@ def repository_root(folder: Path) -> Path:
     )
 
 
-def locate(typed: str) -> dict[str, str]:
-    """A URL as it is, or a path as this machine's runtimes will find it."""
-    if ":" in typed.partition("/")[0]:
-        return {"url": typed, "host": ""}
-    root = repository_root(Path(typed).expanduser())
-    if git(root, "status", "--porcelain", "--untracked-files=no").stdout:
-        terminal.warn(f"{root} has uncommitted changes, which agents do not see.")
-    return {"url": str(root), "host": socket.gethostname()}
+def is_here(place: Repository | RepositoryRef) -> bool:
+    """Whether a repository is a path on this machine."""
+    is_mine = not place.host or Place(place.host, place.machine_id).is_on(socket.gethostname(), machine_id())
+    return place.url.startswith("/") and is_mine
 
 
-def _reference(typed: str) -> dict[str, str]:
+def reference(typed: str) -> dict[str, str]:
+    """The fields of a repository that was typed as a registered name, a URL or a path."""
     registered = typed not in (".", "..", "~") and "/" not in typed and ":" not in typed
-    return {"name": typed} if registered else locate(typed)
+    return {"name": typed} if registered else _place(typed)
+
+
+def locate(typed: str) -> dict[str, str]:
+    """The fields of a repository that was typed as a URL or a path. Warns of uncommitted changes."""
+    return _with_warning(_place(typed))
+
+
+def _place(typed: str) -> dict[str, str]:
+    if ":" in typed.partition("/")[0]:
+        return {"url": typed, "host": "", "machine_id": ""}
+    root = repository_root(Path(typed).expanduser())
+    return {"url": str(root), "host": socket.gethostname(), "machine_id": machine_id()}
+
+
+def _with_warning(fields: dict[str, str]) -> dict[str, str]:
+    if fields.get("host") and git(Path(fields["url"]), "status", "--porcelain").stdout:
+        terminal.warn(
+            f"{fields['url']} has uncommitted changes, which agents see only with "
+            "`taskyard run --include-uncommitted`."
+        )
+    return fields
 
 
 REPOSITORIES = Flag(
     "--repo PATH|URL|NAME",
     "repositories",
     "Where to work; repeat it for several. A bare word names a registered repository.",
-    expand=lambda typed: {"repositories": [_reference(each) for each in typed]},
+    expand=lambda typed: {"repositories": [_with_warning(reference(each)) for each in typed]},
 )

@@ -14,20 +14,31 @@ from taskyard.v1.agent_pb2 import Agent
 FILES = capabilities.FILES
 
 
+class Place(NamedTuple):
+    """The machine that a repository's path is on. Records from before machines had IDs have only the name."""
+
+    host: str
+    machine_id: str = ""
+
+    def is_on(self, host: str, machine_id: str) -> bool:
+        """Whether this is the machine with that name and ID. Either is enough, since names change."""
+        return self.host == host or (bool(machine_id) and self.machine_id == machine_id)
+
+
 class Route(NamedTuple):
     """What the queued tasks of one group all ask of a runtime. Dispatch skips a blocked route unread."""
 
     workspace_id: str
     agent: str
-    hosts: tuple[str, ...]
+    places: tuple[Place, ...]
     has_repositories: bool
     is_new: bool  # Caps on the number of tasks hold back only those that have had no attempt.
 
     @classmethod
     def of(cls, task: pb.Task) -> "Route":
         """The route of a task."""
-        hosts = tuple(sorted({repository.host for repository in task.repositories if repository.host}))
-        return cls(task.workspace_id, task.agent, hosts, bool(task.repositories), not task.attempts)
+        places = tuple(sorted({Place(each.host, each.machine_id) for each in task.repositories if each.host}))
+        return cls(task.workspace_id, task.agent, places, bool(task.repositories), not task.attempts)
 
     def encode(self) -> str:
         """Write the route as a database column holds it."""
@@ -39,9 +50,12 @@ class Route(NamedTuple):
         """Read what `encode` wrote. Any other text gives None."""
         try:
             match json.loads(text):
-                case [str(workspace_id), str(agent), list(hosts), bool(has_repositories), bool(is_new)]:
-                    return Route(workspace_id, agent, tuple(map(str, hosts)), has_repositories, is_new)
-        except ValueError:
+                case [str(workspace_id), str(agent), list(stored), bool(has_repositories), bool(is_new)]:
+                    places = (
+                        Place(each) if isinstance(each, str) else Place(*map(str, each)) for each in stored
+                    )
+                    return Route(workspace_id, agent, tuple(places), has_repositories, is_new)
+        except (ValueError, TypeError):
             pass
         return None
 
@@ -74,7 +88,7 @@ class Needs:
     """What a task asks of the runtime that takes it."""
 
     agent: Agent
-    hosts: Sequence[str]
+    places: Sequence[Place]
     files: bool
     capabilities: Collection[str] = ()  # Those that follow from `agent` and `files` need not be listed.
 
@@ -87,11 +101,6 @@ class Home:
     runtime_name: str
     saved: bool  # the store has those files too
     tie: str  # why they cannot leave it, if so
-
-
-def is_machine(host: str, machine_id: str, its_host: str, its_id: str) -> bool:
-    """Whether a machine is the one that a path is tied to: by its name, or by its ID if the path has one."""
-    return host in ("", its_host) or (bool(machine_id) and machine_id == its_id)
 
 
 def quota_until(runtime: runtime_pb2.Runtime, provider: str) -> int:
@@ -147,9 +156,9 @@ def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
             ),
         ),
         (
-            lambda m: all(host == m.runtime.host for host in needs.hosts),
+            lambda m: all(place.is_on(m.runtime.host, m.runtime.machine_id) for place in needs.places),
             lambda _: Wait(
-                no_runtime, f"No suitable runtime is on {needs.hosts[0]}, which has the repository."
+                no_runtime, f"No suitable runtime is on {needs.places[0].host}, which has the repository."
             ),
         ),
         (

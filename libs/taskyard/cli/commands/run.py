@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from taskyard.cli import terminal
+from taskyard.cli import terminal, uncommitted
 from taskyard.cli.commands.issues import ISSUES, SETTINGS
 from taskyard.cli.commands.runtimes import RUNTIMES
 from taskyard.cli.commands.setup import AGENTS
@@ -38,8 +38,15 @@ def _default_agent() -> str:
 @click.option(
     "--agent", metavar="AGENT", help="Who does it; by default the oldest agent whose tool is ready."
 )
+@click.option(
+    "--include-uncommitted",
+    is_flag=True,
+    help="Start from the files of your clone as they are, not from its last commit.",
+)
 @timeout_option
-def run(prompt: str, agent: str | None, timeout: float | None, **given: Any) -> int:
+def run(
+    prompt: str, agent: str | None, include_uncommitted: bool, timeout: float | None, **given: Any
+) -> int:
     """File an issue, follow the work on it, and show the result.
 
     Ctrl-C stops the following, not the work.
@@ -48,6 +55,9 @@ def run(prompt: str, agent: str | None, timeout: float | None, **given: Any) -> 
         raise InvalidArgument("The prompt is empty; say what the agent should do.")
     title = headline(prompt)
     wanted = Issue(title=title, description="" if prompt.strip() == title else prompt)
+    if include_uncommitted:
+        wanted.repositories.extend(uncommitted.references(client(), given["repositories"]))
+        given["repositories"] = ()
     set_fields(wanted, SETTINGS, given)
     wanted.assignee = agent or ("" if wanted.workflow else _default_agent())
     issue = ISSUES.call("Create", wanted, start=bool(wanted.workflow))

@@ -37,6 +37,7 @@ _HEADER_CHECKSUM = slice(148, 156)
 class Entry(BaseModel):
     """What is known about one archive."""
 
+    size: int
     # Something that the set-up made outside the cached paths. If there is any, it must run again.
     uncached: str = ""
     # Where the archive names the folder that it was made in, as a Python virtual environment does.
@@ -102,7 +103,11 @@ class SetupCache:
                 command = ("tar", "-c", "-f", "-", *(f"./{path}" for path in paths))
                 await self._checkout.git.runner.run(*command, sink=archive.write, cwd=self._checkout.path)
             offsets = await asyncio.to_thread(_offsets, draft / _ARCHIVE, self._line_id)
-            entry = Entry(uncached=await self._uncached(paths), line_id_offsets=offsets)
+            entry = Entry(
+                size=(draft / _ARCHIVE).stat().st_size,
+                uncached=await self._uncached(paths),
+                line_id_offsets=offsets,
+            )
             (draft / _DESCRIPTION).write_text(entry.model_dump_json(), encoding="utf-8")
             with suppress(OSError):  # Another folder was quicker to make the same entry.
                 draft.rename(self._to_make)
@@ -142,6 +147,8 @@ class SetupCache:
     async def _unpack(self, place: Path) -> bool:
         name = self._checkout.name
         entry = Entry.model_validate_json((place / _DESCRIPTION).read_bytes())
+        if (place / _ARCHIVE).stat().st_size != entry.size:  # Tar does not notice every cut.
+            raise ValueError("its archive is not whole")
         os.utime(place)  # Clean-up goes by this time.
         with await asyncio.to_thread(self._adapted, place / _ARCHIVE, entry.line_id_offsets) as archive:
             await self._checkout.git.runner.run(

@@ -55,6 +55,7 @@ def _files(tx: Tx, task: Task, line: WorkLine, claim: Claim, terms: Terms) -> Fi
         inputs=[before.work for before in inputs.tasks_before(tx, task) if before.HasField("work")],
         merge_only=terms.merge_only,
         review_only=terms.review_only,
+        start_commits={ref.name: ref.start_commit for ref in task.repositories if ref.start_commit},
     )
     for wanted in () if terms.publishes else files.repositories:
         wanted.push = wanted.pull_request = False

@@ -4,12 +4,12 @@ import functools
 from collections import Counter
 from collections.abc import Iterable
 
-from taskyard.core import issues, limits, placement, times
+from taskyard.core import capabilities, issues, limits, placement, times
 from taskyard.core import tasks as rules
 from taskyard.core.errors import DataLoss
 from taskyard.core.placement import Home, Machine, Needs, Route, Wait
 from taskyard.internal.v1.records_pb2 import Claim
-from taskyard.task_store.access import agents
+from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.db.tables import SET_ASIDE
 from taskyard.task_store.db.transaction import Tx
@@ -73,7 +73,7 @@ class Fleet:
                 pb.WAIT_REASON_AGENT_BUSY, f"The agent {agent.name} is at its limit of {most} at a time."
             )
         if route not in self._suitable:
-            needs = Needs(agent, route.hosts, route.has_repositories)
+            needs = Needs(agent, route.places, route.has_repositories)
             self._suitable[route] = placement.suitable(needs, self.machines)
         return self._suitable[route]
 
@@ -89,9 +89,19 @@ class Fleet:
         machines = self.own_cap(task) or self.for_route(Route.of(task))
         if isinstance(machines, Wait):
             return machines
-        if not task.repositories and inputs.need_files(self._tx, task) and (agent := self.agent(task.agent)):
-            machines = placement.suitable(Needs(agent, (), files=True), machines)
+        if (needed := self._capabilities(task)) and (agent := self.agent(task.agent)):
+            # Every runtime is judged again, so that the reason names a capable one that is only paused.
+            route = Route.of(task)
+            machines = placement.suitable(
+                Needs(agent, route.places, route.has_repositories, needed), self.machines
+            )
         return machines if isinstance(machines, Wait) else placement.choose(task, machines, self._home(task))
+
+    def _capabilities(self, task: pb.Task) -> set[str]:
+        """What this task needs of a runtime beyond what its route does."""
+        if task.repositories:
+            return repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
+        return {capabilities.FILES} if inputs.need_files(self._tx, task) else set()
 
     def _home(self, task: pb.Task) -> Home | None:
         line = self._tx[LINES].get(task.line_id)

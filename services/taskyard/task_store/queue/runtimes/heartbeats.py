@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from taskyard.core import limits, times
+from taskyard.core import capabilities, limits, times
 from taskyard.core import tasks as rules
 from taskyard.core.errors import Unauthenticated
 from taskyard.core.text import shorten
 from taskyard.internal.v1.records_pb2 import Claim, Presence
 from taskyard.internal.v1.store_pb2 import Uplink
-from taskyard.task_store.access import agents
+from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.access.callers import valid_credential
 from taskyard.task_store.access.tables import CREDENTIALS
 from taskyard.task_store.db.set_aside import blaming
@@ -132,7 +132,10 @@ def _settle_not_held(tx: Tx, present: Presence, claim: Claim) -> list[pb.AttachR
         # The assignment was lost, or is still on its way. Time without a stream does not count against it.
         if not present.reconciled:
             claims.set_deadline(tx, claim, tx.now + times.micros(present.timings.dispatch_timeout))
-        return [assignments.message(tx, task, claim, agent)]
+        # Settings may have changed since. If the runtime would ignore one, the attempt is left to time out.
+        needed = repositories.needed_capabilities(tx, task.workspace_id, task.repositories)
+        is_able = (needed | capabilities.for_agent(agent)).issubset(present.capabilities)
+        return [assignments.message(tx, task, claim, agent)] if is_able else []
     age = tx.now - times.micros(claim.create_time)
     if not claim.started and claim.token_hashes and age < times.micros(present.timings.heartbeat_interval):
         return []  # Its assignment may have crossed this heartbeat, so the tool may yet start.

@@ -20,6 +20,10 @@ from taskyard.v1 import runtime_pb2, task_pb2
 from taskyard.v1 import runtime_stream_pb2 as pb
 
 _HELLO_BYTES = 64 * limits.KIB
+_DESCRIBED = (
+    *("name", "host", "machine_id", "version", "providers", "labels", "slots"),
+    *("capabilities", "capability_remedies"),
+)
 
 
 def hello(tx: Tx, exchange_id: str, uplink: store_pb2.Uplink, timings: store_pb2.Timings) -> pb.Welcome:
@@ -63,10 +67,13 @@ def _describe(tx: Tx, present: Presence, said: pb.Hello) -> None:
         version=said.version,
         providers=said.providers,
         labels=said.labels,
+        machine_id=said.machine_id,
+        capabilities=said.capabilities,
+        capability_remedies=said.capability_remedies,
         slots=said.slots or limits.DEFAULT_RUNTIME_SLOTS,
     )
     if known := tx[RUNTIMES].get(present.id):
-        checks.copy_fields(described, known, ("name", "host", "version", "providers", "labels", "slots"))
+        checks.copy_fields(described, known, _DESCRIBED)
         tx[RUNTIMES].updated(known, "It connected.")
     else:
         described.id, described.workspace_id = present.id, present.workspace_id
