@@ -47,7 +47,7 @@ def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.
         ],
         exception_handlers=dict.fromkeys((TaskyardError, HTTPException, Exception), _explain),
     )
-    app.router.redirect_slashes = False  # behind a proxy, we do not know our own address
+    app.router.redirect_slashes = False  # Behind a proxy, we do not know our own address.
     app.state.scheduler = scheduler
     app.state.stopping = stopping
     app.state.floods = FloodLimiter()

@@ -13,6 +13,8 @@ SIGN_IN_SECONDS = 30 * 86400
 
 @dataclass(frozen=True, repr=False)
 class Credentials:
+    """A caller's token, and the workspace that it asks for."""
+
     token: str = ""
     workspace: str = ""
 
@@ -24,6 +26,7 @@ def _cookie_name(request: Request) -> str:
 
 
 def credentials_of(request: Request) -> Credentials:
+    """Read the credentials from the Authorization header, or else from the console's cookie."""
     if TOKEN_KEY in request.headers:
         return Credentials(*read_metadata(request.headers.items()))
     cookie = dict(parse_qsl(request.cookies.get(_cookie_name(request), "")))
@@ -40,6 +43,6 @@ def remember(request: Request, response: Response, credentials: Credentials) -> 
         max_age=SIGN_IN_SECONDS if credentials.token else 0,
         httponly=True,
         samesite="lax",
-        # The page's origin tells of HTTPS even where a proxy ends it.
+        # Behind a proxy that ends TLS, only the Origin header shows that the page uses HTTPS.
         secure=request.headers.get("origin", str(request.url)).startswith("https:"),
     )

@@ -42,6 +42,8 @@ def _is_forged(method: str, headers: Headers) -> bool:
 
 
 class RequestChecks:
+    """Middleware that refuses foreign hosts and cross-site requests, and adds the protective headers."""
+
     def __init__(self, app: ASGIApp, hosts: Sequence[str]) -> None:
         self._app = app
         self._hosts = [_bare_host(host) for host in hosts]
@@ -57,10 +59,10 @@ class RequestChecks:
         try:
             await (self._refusal(scope) or self._app)(scope, receive, send_protected)
         except ClientDisconnect:
-            return  # nobody is left to answer
+            return  # The caller has left, so nobody would read an answer.
 
     def _refusal(self, scope: Scope) -> ASGIApp | None:
-        if scope["path"] == HEALTH_PATH:  # probes call by IP address
+        if scope["path"] == HEALTH_PATH:  # Probes call by IP address, which is no allowed host.
             return None
         headers = Headers(scope=scope)
         host = _bare_host(headers.get("host", ""))

@@ -20,6 +20,7 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
+    """Take the data folder, start the guard, and run until drained; or with `--check`, only report."""
     if settings.check:
         with guarded():
             return await print_check(settings)
@@ -39,4 +40,5 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
 
 
 def main(argv: Sequence[str]) -> int:
+    """Run the runtime-agent with these arguments, and return its exit code."""
     return run_service("runtime-agent", Settings, serve, argv)

@@ -16,16 +16,17 @@ from taskyard.v1.autopilot_pb2 import FireWebhookRequest
 from taskyard.v1.token_pb2 import GetCallerRequest
 
 BINARY = "application/proto"
-# Parsing more would be slow, so the token is checked first.
+# A larger body is slow to parse, so its token is checked first.
 UNVERIFIED_BODY_BYTES = 64 * limits.KIB
 
 _METHODS = {method.path: method for method in public_methods()}
 
 
 async def call(request: Request) -> Response:
+    """Pass a Connect request on to the RPC that its path names, and answer in the same encoding."""
     method, media_type = _method(request.url.path), _media_type(request)
     answer: Message
-    if method.request is FireWebhookRequest:  # the one call without a token
+    if method.request is FireWebhookRequest:  # This is the only call that needs no token.
         body = await read_body(request, 2 * limits.WEBHOOK_PAYLOAD_BYTES)
         answer = await webhooks.fire(request, _decode(body, media_type, FireWebhookRequest))
     else:

@@ -20,6 +20,7 @@ class FloodLimiter:
 
     @contextlib.contextmanager
     def admit(self, address: str, secret: str) -> Iterator[None]:
+        """Refuse the delivery if its address has guessed too often; else note how the block ends."""
         if time.monotonic() - self._window_start > 60:
             self._window_start, self._refusals = time.monotonic(), Counter()
         # A webhook that has worked is not locked out by a guesser behind the same proxy.

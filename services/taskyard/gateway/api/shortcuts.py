@@ -12,6 +12,7 @@ from taskyard.v1.issue_pb2 import RerunIssueRequest, ResumeIssueRequest
 
 
 async def rerun(request: Request) -> Response:
+    """Call RerunIssue, and answer with the new task."""
     api = Api(request)
     order = from_json(await read_body(request, SMALL_BODY_BYTES), RerunIssueRequest)
     order.issue = request.path_params["issue"]
@@ -19,6 +20,7 @@ async def rerun(request: Request) -> Response:
 
 
 async def resume(request: Request) -> Response:
+    """Call ResumeIssue in the path's workspace, and answer with the issue."""
     api = Api(request, replace(credentials_of(request), workspace=request.path_params["workspace"]))
     order = from_json(await read_body(request, SMALL_BODY_BYTES), ResumeIssueRequest)
     order.issue = request.path_params["issue"]

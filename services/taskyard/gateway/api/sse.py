@@ -36,9 +36,9 @@ class EventStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with aclosing(self._frames):
             try:
-                first = await anext(self._frames)  # a refusal here still gets its HTTP status
+                first = await anext(self._frames)  # An error this early can still set the HTTP status.
             except Unavailable as error:
-                first = _failure(error)  # after any status but 200, a browser would not try again
+                first = _failure(error)  # After any status but 200, a browser would not try again.
             await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
             await _write(send, f"retry: {RECONNECT_MILLISECONDS}\n\n{first}")
             await first_to_end(self._pass_on(send), _departure(receive), scope["app"].state.stopping.wait())

@@ -18,11 +18,13 @@ from taskyard.v1.task_pb2 import TaskStatus
 
 
 async def events(request: Request) -> Response:
+    """Stream the events that match the query."""
     watch = WatchEventsRequest(cursor=_cursor(request), filter=_filter(request))
     return EventStream(_event_frames(Api(request).watch(watch), watch.cursor))
 
 
 async def task_log(request: Request) -> Response:
+    """Stream a task's log and its changes of status, until it has finished."""
     watch = WatchTaskLogRequest(task=request.path_params["task"], cursor=_cursor(request))
     return EventStream(_log_frames(Api(request).watch(watch)))
 
@@ -55,7 +57,7 @@ async def _event_frames(answers: AsyncGenerator[WatchEventsResponse], start: str
             if not ready:
                 ready = True
                 yield frame("{}", event="ready", cursor=start or answer.cursor) + frames
-            else:  # the cursor moves on even while nothing matches, so that it does not expire
+            else:  # The cursor moves on even while nothing matches, so that it does not expire.
                 yield frames or KEEP_ALIVE + frame(cursor=answer.cursor)
 
 

@@ -13,6 +13,7 @@ DELIVERY_HEADERS = ("x-taskyard-delivery", "x-github-delivery", "x-delivery-id",
 
 
 async def deliver(request: Request) -> Response:
+    """Take a plain HTTP delivery, and answer with the firing."""
     delivery = FireWebhookRequest(
         secret=request.path_params["secret"],
         payload=await read_body(request, limits.WEBHOOK_PAYLOAD_BYTES),
@@ -23,6 +24,7 @@ async def deliver(request: Request) -> Response:
 
 
 async def fire(request: Request, delivery: FireWebhookRequest) -> FireWebhookResponse:
+    """Pass a delivery on without a token, unless its sender has been refused too often."""
     state = request.app.state
     with state.floods.admit(request.client.host if request.client else "", delivery.secret):
         answer: FireWebhookResponse = await state.scheduler.call(delivery, Credentials())

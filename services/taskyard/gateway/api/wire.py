@@ -35,11 +35,12 @@ _STATUS_BY_CODE = {
     "UNAVAILABLE": 503,
     "DEADLINE_EXCEEDED": 504,
 }
-# HTTP has a better word than the code's for these.
+# For these reasons HTTP has a more exact status than the one for their gRPC code.
 _STATUS_BY_REASON = {"BODY_TOO_LARGE": 413, "UNSUPPORTED_MEDIA_TYPE": 415, "NO_SUCH_METHOD": 404}
 
 
 def http_status(error: errors.TaskyardError) -> int:
+    """The HTTP status that stands for this error."""
     return _STATUS_BY_REASON.get(error.reason) or _STATUS_BY_CODE.get(error.code, 500)
 
 
@@ -55,11 +56,13 @@ def error_body(error: errors.TaskyardError) -> dict[str, object]:
 
 
 def error_response(error: errors.TaskyardError, status: int | None = None) -> Response:
+    """The error as JSON, with its usual status unless one is given."""
     headers = {"www-authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
     return JSONResponse(error_body(error), status or http_status(error), headers)
 
 
 def to_json(message: Message, *, camel_case: bool = False) -> str:
+    """The message as compact JSON, with the fields that are at their default too."""
     fields = json_format.MessageToDict(
         message, always_print_fields_with_no_presence=True, preserving_proto_field_name=not camel_case
     )
@@ -67,6 +70,7 @@ def to_json(message: Message, *, camel_case: bool = False) -> str:
 
 
 def json_response(message: Message, status: int = 200) -> Response:
+    """A response whose body is the message, with field names as in the protos."""
     return Response(to_json(message), status, media_type=JSON)
 
 
@@ -83,7 +87,7 @@ def from_json(body: bytes, kind: type[M]) -> M:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    """Stop at `limit` bytes, whether they come announced, in chunks or compressed."""
+    """Read and unpack the body. Refuse one over `limit` bytes, be it announced, chunked or compressed."""
     too_large = errors.ResourceExhausted(
         f"The body is larger than the limit of {format_size(limit)}.", "BODY_TOO_LARGE"
     )

@@ -16,11 +16,14 @@ MODULES = [path.name for path in _FILES if path.suffix == ".js"]
 
 
 class Assets(StaticFiles):
+    """Serves the static files."""
+
     def __init__(self) -> None:
         super().__init__(directory=_FOLDER)
 
     async def get_response(self, path: str, scope: Scope) -> Response:
+        """Serve a file, to be cached for good if the address has this release's version."""
         response = await super().get_response(path, scope)
-        if scope["path_params"]["version"] == VERSION:  # during an upgrade, replicas differ
+        if scope["path_params"]["version"] == VERSION:  # During an upgrade, a page may ask for another.
             response.headers["cache-control"] = "public, max-age=31536000, immutable"
         return response

@@ -11,6 +11,7 @@ from taskyard.v1.workflow_pb2 import ListWorkflowsRequest
 
 
 async def index(request: Request) -> Response:
+    """The list of autopilots, with the form for a new one."""
     api = Api(request)
     return await page(
         request,
@@ -22,6 +23,7 @@ async def index(request: Request) -> Response:
 
 
 async def show(request: Request) -> Response:
+    """One autopilot and its firings."""
     api = Api(request)
     autopilot = (await api.call(GetAutopilotRequest(**request.path_params))).autopilot
     runs = ListAutopilotRunsRequest(

@@ -35,12 +35,15 @@ AUTHORS = {
 
 @dataclass
 class Column:
+    """One column: how many issues it has, and the page of them that is shown."""
+
     name: str
     count: int
     page: ListIssuesResponse
 
 
 async def show(request: Request) -> Response:
+    """The whole board, or with `?status=` one column."""
     api, status = Api(request), request.query_params.get("status", "")
     if status and status not in COLUMNS:
         raise InvalidArgument(f"The board has no column {status!r}; it has {', '.join(COLUMNS)}.")
@@ -77,7 +80,7 @@ async def _columns(request: Request, only: str) -> list[Column]:
         if not counts:
             return Column(name, 0, ListIssuesResponse())
         wanted = _filter(request)
-        wanted.statuses.extend(counts)  # usually just one, which the store finds by index
+        wanted.statuses.extend(counts)  # That is usually one status, which the store finds by index.
         issues = await api.call(ListIssuesRequest(filter=wanted, page_size=size, page_token=token))
         return Column(name, sum(counts.values()), issues)
 

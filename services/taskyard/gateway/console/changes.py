@@ -22,12 +22,14 @@ SHOWN_LINES = 5000
 
 @dataclass
 class Changes:
+    """A diff as a page shows it. If there is none, `absence` says why."""
+
     files: list[diffs.File] = field(default_factory=list)
     shortened: bool = False
     absence: str = ""
 
 
-# A live page asks for the same patch again and again.
+# An open page is fetched again at every event, mostly with the same patch.
 _parse = lru_cache(maxsize=8)(diffs.parse)
 
 
@@ -42,6 +44,7 @@ async def _changes(request: Request) -> Changes:
 
 
 async def of_issue(request: Request) -> Response:
+    """The page with an issue's diff."""
     api = Api(request)
     # The issue is read first, so that a verdict never covers a newer commit than the diff shows.
     issue = (await api.call(GetIssueRequest(**request.path_params))).issue
@@ -50,11 +53,13 @@ async def of_issue(request: Request) -> Response:
 
 
 async def of_task(request: Request) -> Response:
+    """The page with a task's diff."""
     task = (await Api(request).call(GetTaskRequest(**request.path_params))).task
     return await page(request, "task-changes.html", task=task, changes=_changes(request))
 
 
 async def download(request: Request) -> Response:
+    """The whole patch of an issue or a task, as a file."""
     api, order = Api(request), GetDiffRequest(**request.path_params)
     first = await api.call(order)
 

@@ -14,6 +14,7 @@ RECENT_TASKS = 20
 
 
 async def index(request: Request) -> Response:
+    """The list of chats."""
     api = Api(request)
     return await page(
         request, "chats.html", chats=api.all(ListChatsRequest()), agents=api.all(ListAgentsRequest())
@@ -21,6 +22,7 @@ async def index(request: Request) -> Response:
 
 
 async def show(request: Request) -> Response:
+    """One chat's messages and recent tasks."""
     api = Api(request)
     chat = (await api.call(GetChatRequest(**request.path_params))).chat
     thread = ListCommentsRequest(

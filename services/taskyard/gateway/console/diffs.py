@@ -14,6 +14,8 @@ _NOTES = ("new file", "deleted file", "rename from", "new mode", "Binary files",
 
 @dataclass
 class DiffLine:
+    """One line, with its numbers on the sides that have it. `sign` is `+`, `-` or a space."""
+
     sign: str
     old_number: int | None
     new_number: int | None
@@ -22,21 +24,27 @@ class DiffLine:
 
 @dataclass
 class Hunk:
+    """A run of lines under one `@@` heading."""
+
     heading: str
     lines: list[DiffLine]
 
 
 @dataclass
 class File:
+    """One file's changes. `notes` are facts such as that it is new or binary."""
+
     path: str
     notes: list[str] = field(default_factory=list)
     hunks: list[Hunk] = field(default_factory=list)
 
     def count(self, sign: str) -> int:
+        """How many of its lines have this sign."""
         return sum(line.sign == sign for hunk in self.hunks for line in hunk.lines)
 
 
 def parse(patch: str) -> list[File]:
+    """Read a patch into its files."""
     return [_file(text) for text in re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]]
 
 

@@ -11,6 +11,7 @@ from taskyard.v1.runtime_pb2 import ListRuntimesRequest
 
 
 async def agents(request: Request) -> Response:
+    """The list of agents."""
     return await page(
         request,
         "agents.html",
@@ -21,5 +22,6 @@ async def agents(request: Request) -> Response:
 
 
 async def runtimes(request: Request) -> Response:
+    """The list of runtimes."""
     order = ListRuntimesRequest(page_size=PAGE_SIZE, page_token=page_token(request))
     return await page(request, "runtimes.html", listed=Api(request).call(order))

@@ -32,22 +32,27 @@ def word(record: Message, field: str = "status") -> str:
 
 
 def label(short: str) -> str:
+    """A short spelling as people read it: `In progress`."""
     return short.replace("_", " ").capitalize()
 
 
 def tone(status: str) -> str:
+    """The name of the icon and colour that stand for a status."""
     return next((tone for tone, statuses in _TONES.items() if status in statuses), "waiting")
 
 
 def hue(name: str) -> int:
+    """The number of a colour, which is always the same for one name."""
     return zlib.crc32(name.encode()) % HUES
 
 
 def tokens(usage: Usage) -> int:
+    """All the tokens that were used, cached ones included."""
     return usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
 
 
 def compact(count: float) -> str:
+    """A large number in few characters: `1.2k`."""
     for suffix, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if count >= size:
             return f"{round(count / size, 1):g}{suffix}"
@@ -55,6 +60,7 @@ def compact(count: float) -> str:
 
 
 def money(dollars: float) -> str:
+    """Dollars to the cent. A tiny amount is not shown as nothing."""
     return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
@@ -66,10 +72,12 @@ def cost(usage: Usage) -> str:
 
 
 def duration(span: Duration) -> str:
+    """A span as people read it. What is under a second is `<1s`."""
     return format_duration(span.ToTimedelta()) if span.seconds else "<1s"
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun: `2 files`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -9,6 +9,7 @@ from taskyard.v1.inbox_pb2 import ListInboxItemsRequest
 
 
 async def index(request: Request) -> Response:
+    """The unread items, or with `?all` every one."""
     unread_only = "all" not in request.query_params
     order = ListInboxItemsRequest(
         unread_only=unread_only, page_size=PAGE_SIZE, page_token=page_token(request)

@@ -20,6 +20,7 @@ _URGENCY = ("failed", "waiting_review", "cancelled", "retrying", "running", "rev
 
 
 async def new(request: Request) -> Response:
+    """The form for a new issue."""
     api = Api(request)
     return await page(
         request,
@@ -31,6 +32,7 @@ async def new(request: Request) -> Response:
 
 
 async def show(request: Request) -> Response:
+    """An issue's page, with one step and one task opened."""
     api, issue, query = Api(request), request.path_params["issue"], request.query_params
     found, steps, tasks = await together(
         api.call(GetIssueRequest(issue=issue)),

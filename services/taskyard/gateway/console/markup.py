@@ -62,4 +62,5 @@ def _render(text: str) -> Markup:
 
 
 def markdown(text: str) -> Markup:
+    """Render Markdown as safe HTML. Text that is too long to parse is shown as it is."""
     return _render(text) if len(text) <= MARKDOWN_CHARACTERS else Markup("<pre>{}</pre>").format(text)

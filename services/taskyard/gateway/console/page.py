@@ -42,11 +42,12 @@ _TEMPLATES.filters.update(formats.FILTERS, markdown=markup.markdown)
 
 
 def draw(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    """Render a template with these values alone, making no call."""
     return HTMLResponse(_TEMPLATES.get_template(template).render(request=request, **values), status)
 
 
 async def page(request: Request, template: str, /, **values: Any) -> Response:
-    """Values that are still calls are awaited together with those that the frame needs."""
+    """Render a page for a signed-in caller. Any value that is awaitable is awaited first, all at once."""
     api = Api(request)
     values["me"] = api.call(GetCallerRequest())
     values["unread"] = api.call(ListInboxItemsRequest(unread_only=True, page_size=1))
@@ -60,10 +61,12 @@ async def page(request: Request, template: str, /, **values: Any) -> Response:
 
 
 def page_token(request: Request) -> str:
+    """Which page of a list the address asks for; empty for the first."""
     return request.query_params.get("page", "")
 
 
 def error_page(request: Request, error: TaskyardError) -> Response:
+    """A page that explains the error, or for a missing sign-in a redirect to the form."""
     if isinstance(error, Unauthenticated):
         address = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         return RedirectResponse("/login" if address == "/" else f"/login?{urlencode({'next': address})}", 303)

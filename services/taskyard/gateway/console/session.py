@@ -17,11 +17,12 @@ _PEOPLE = (token_pb2.TOKEN_KIND_OPERATOR, token_pb2.TOKEN_KIND_MEMBER, token_pb2
 
 
 async def form(request: Request) -> Response:
+    """The sign-in form."""
     return draw(request, "login.html")
 
 
 async def sign_in(request: Request) -> Response:
-    """Takes a form with `token`, or with `workspace` alone to move to that one."""
+    """Check the form's `token` and keep it in a cookie. With `workspace` alone, move to that one."""
     fields = dict(parse_qsl((await read_body(request, SMALL_BODY_BYTES)).decode(errors="replace")))
     token = fields.get("token", credentials_of(request).token).strip()
     credentials = Credentials(token, fields.get("workspace", ""))
@@ -33,10 +34,12 @@ async def sign_in(request: Request) -> Response:
 
 
 async def sign_out(request: Request) -> Response:
+    """Clear the cookie, and go to the sign-in form."""
     response = RedirectResponse("/login", 303)
     remember(request, response, Credentials())
     return response
 
 
 async def workspaces(request: Request) -> Response:
+    """The list from which an operator picks a workspace."""
     return await page(request, "workspaces.html", workspaces=Api(request).all(ListWorkspacesRequest()))

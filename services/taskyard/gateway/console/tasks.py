@@ -9,6 +9,7 @@ from taskyard.v1.task_pb2 import GetTaskRequest, ListTasksRequest
 
 
 async def index(request: Request) -> Response:
+    """The list of tasks, filtered by text or agent."""
     query = request.query_params
     order = ListTasksRequest(
         page_size=PAGE_SIZE,
@@ -20,5 +21,6 @@ async def index(request: Request) -> Response:
 
 
 async def show(request: Request) -> Response:
+    """One task's page, with its log."""
     task = (await Api(request).call(GetTaskRequest(**request.path_params))).task
     return await page(request, "task.html", task=task)

@@ -23,6 +23,8 @@ SPANS = ("7", "30", "90")
 
 @dataclass(frozen=True)
 class Measure:
+    """Something to chart: how to read it from a row, and how to write it."""
+
     of: Callable[[UsageRow], float]
     write: Callable[[float], str]
 
@@ -47,12 +49,15 @@ class Block:
 
 @dataclass
 class Chart:
+    """What the template draws. `scale` has the grid lines' labels, from the top down."""
+
     days: list[date]
     scale: list[str]
     blocks: list[Block]
 
 
 async def show(request: Request) -> Response:
+    """The usage page, for the chosen span and measure."""
     api, query = Api(request), request.query_params
     span = query["days"] if query.get("days") in SPANS else "30"
     measured = query["measure"] if query.get("measure") in MEASURES else "tokens"

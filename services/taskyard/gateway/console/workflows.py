@@ -14,10 +14,12 @@ from taskyard.v1.workflow_pb2 import GetWorkflowRequest, ListWorkflowsRequest, W
 
 
 async def index(request: Request) -> Response:
+    """The list of workflows."""
     return await page(request, "workflows.html", workflows=Api(request).all(ListWorkflowsRequest()))
 
 
 async def edit(request: Request) -> Response:
+    """The editor, for a stored workflow or a new one."""
     api, workflow = Api(request), Workflow()
     if request.path_params:
         workflow = (await api.call(GetWorkflowRequest(**request.path_params))).workflow
@@ -26,6 +28,6 @@ async def edit(request: Request) -> Response:
 
 async def export(request: Request) -> Response:
     """The editor's workflow, saved or not, as a file for `taskyard apply`."""
-    await Api(request).call(GetCallerRequest())  # no work for strangers
+    await Api(request).call(GetCallerRequest())  # The token is checked before a large body is parsed.
     workflow = from_json(await read_body(request, limits.MESSAGE_BYTES), Workflow)
     return Response(write_documents([workflow]), media_type="application/yaml")

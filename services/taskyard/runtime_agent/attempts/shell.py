@@ -11,7 +11,7 @@ from taskyard.v1.log_pb2 import LOG_KIND_STDERR, LogEntry
 
 
 async def run_shell(command: str, cwd: Path, attempt: Attempt, job: Job, host: ToolHost) -> tuple[int, str]:
-    """The exit code, and the end of what it printed on both streams."""
+    """Run the command, and return its exit code and the end of what it printed on both streams."""
     process = await attempt.processes.spawn(
         ["/bin/sh", "-c", f"exec 2>&1 </dev/null; {command}"], cwd, job.env
     )
@@ -31,5 +31,5 @@ async def run_shell(command: str, cwd: Path, attempt: Attempt, job: Job, host: T
     if line:
         await host.log(LogEntry(kind=LOG_KIND_STDERR, text=line))
     code = await process.wait()
-    await process.stop()  # what it left running must not write among the files of the next stage
+    await process.stop()  # What it left running must not change the files during the next stage.
     return code, tail

@@ -16,12 +16,14 @@ from taskyard.v1 import log_pb2
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.runtime_stream_pb2 import Report, Session, Started
 
-_USAGE_SECONDS = 0.1  # figures that come faster are reported as one
-_ENTRIES_PER_TURN = 50  # one read can hold 100,000 lines, and heartbeats must not wait for them all
+_USAGE_SECONDS = 0.1  # Figures that come faster than this are reported as one.
+_ENTRIES_PER_TURN = 50  # One read can hold 100,000 lines, and heartbeats must not wait for them all.
 _ACTION_CHARACTERS = 64 * 1024
 
 
 class ToolHost:
+    """Starts a provider's programs, and passes on their log, session and usage."""
+
     def __init__(
         self, attempt: Attempt, job: Job, processes: Processes, transcript: Transcript, masker: Masker
     ) -> None:
@@ -42,10 +44,12 @@ class ToolHost:
 
     @property
     def idle_seconds(self) -> float:
+        """How long the tool has shown no activity, frozen time aside."""
         return self._attempt.lease.active() - self._active_at
 
     @property
     def last_action(self) -> str:
+        """The tool's latest call or words, masked and shortened for a failure message."""
         return headline(self._masker.mask(self._last_action), 200)
 
     def for_errand(self, processes: Processes) -> "ToolHost":
@@ -53,6 +57,7 @@ class ToolHost:
         return ToolHost(self._attempt, self._job, processes, self._transcript, self._masker)
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        """Start a program in the work folder, with `env` added to the job's environment."""
         process = await self._processes.spawn(argv, self._job.cwd, {**self._job.env, **env})
         self.note_activity()
         if self._processes is self._attempt.processes:
@@ -60,6 +65,7 @@ class ToolHost:
         return process
 
     def report_start(self) -> None:
+        """Tell the store that the attempt is running. Only the first call counts."""
         if self._started_at is None:
             self._started_at = self._attempt.lease.active()
             self._attempt.spool.add(Report(started=Started()))
@@ -69,6 +75,7 @@ class ToolHost:
         self._earlier_usage.CopyFrom(self._usage)
 
     async def log(self, entry: log_pb2.LogEntry) -> None:
+        """Add an entry to the log. It waits while a full disk has too many reports piled up in memory."""
         if entry.kind == log_pb2.LOG_KIND_TOOL_CALL:
             self.note_action(f"{entry.tool_name} {entry.text}")
         elif entry.kind == log_pb2.LOG_KIND_TEXT:
@@ -80,6 +87,7 @@ class ToolHost:
         await self._attempt.spool.room()
 
     async def pin_session(self, session_id: str, resumed: bool) -> None:
+        """Report the session's ID and write it to disk, so that a retry after a crash can resume it."""
         if self.session and self.session.session_id == session_id:
             return  # The tool runs again in this attempt, which is no news about how the session began.
         self.session = Session(session_id=session_id, resumed=resumed)
@@ -88,6 +96,7 @@ class ToolHost:
         await self._attempt.spool.sync()
 
     async def report_usage(self, usage: Usage) -> None:
+        """Report the attempt's total usage so far."""
         self._usage = usage
         for name in USAGE_COUNTERS:
             setattr(usage, name, getattr(usage, name) + getattr(self._earlier_usage, name))
@@ -95,14 +104,16 @@ class ToolHost:
             self._usage_timer = asyncio.get_running_loop().call_later(_USAGE_SECONDS, self._spool_usage)
 
     def note_activity(self) -> None:
+        """Start the stall timeout again."""
         self._active_at = self._attempt.lease.active()
 
     def note_action(self, action: str) -> None:
+        """Remember what the tool is doing, for the message if it stalls."""
         if action and not action.isspace():
             self._last_action = action[:_ACTION_CHARACTERS]
 
     def total_usage(self) -> Usage:
-        """What was spent until now. It stands in for a report that is still due."""
+        """Return what was spent until now. The caller reports it, so a pending report is dropped."""
         if self._usage_timer:
             self._usage_timer.cancel()
             self._usage_timer = None

@@ -26,7 +26,7 @@ def die_with_parent() -> None:
 
 
 def child_exits() -> int:
-    """A file that turns readable whenever a child ends."""
+    """Return a file that turns readable whenever a child ends."""
     readable, writable = os.pipe()
     os.set_blocking(writable, False)
     signal.set_wakeup_fd(writable, warn_on_full_buffer=False)
@@ -64,7 +64,7 @@ class Descendants:
         self._seen: list[psutil.Process] = []
 
     def scan(self, sparing: Container[int] = ()) -> list[psutil.Process]:
-        """The living ones, parents first, but for the children in `sparing` and what is beneath those."""
+        """List the living ones, parents first. The children in `sparing` are left out, with theirs."""
         for child in psutil.Process().children():
             if child.pid not in sparing:
                 with contextlib.suppress(psutil.NoSuchProcess):

@@ -38,6 +38,8 @@ def _lock(path: Path) -> int:
 
 
 class DataFolder:
+    """The data folder's paths, its locks, and the runtime's ID."""
+
     def __init__(self, path: Path, account: Account) -> None:
         self.path = path
         self.attempts = path / "attempts"
@@ -74,7 +76,7 @@ class DataFolder:
             self._furnish()
 
     async def outlast_old_tools(self) -> int:
-        """Wait until an earlier process's tools are gone, and return the lock that its guard held."""
+        """Wait until an earlier process's tools are gone, and return the lock that they held, now ours."""
 
         def explain(state: RetryCallState) -> None:
             if state.attempt_number == 50:
@@ -87,7 +89,7 @@ class DataFolder:
             return await waiting(asyncio.to_thread, _lock, self.path / "tools.lock")
 
     def mend(self) -> str:
-        """Fit the folder out again if it was emptied. Says why, if that fails."""
+        """Make again whatever is missing from the folder. Return why that failed, or nothing."""
         try:
             if not (self.path / "runtime.lock").exists():
                 _lock(self.path / "runtime.lock")
@@ -120,7 +122,7 @@ class DataFolder:
 
     def _make(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
-        if self._account.other and ~folder.stat().st_mode & 0o011:  # to pass through, not to look around
+        if self._account.other and ~folder.stat().st_mode & 0o011:  # That user may enter it, not list it.
             folder.chmod(folder.stat().st_mode | 0o011)
 
     def _furnish(self) -> None:

@@ -39,7 +39,7 @@ _OF_VERSION_MANAGERS = (
 )
 _OF_THE_USER = ("USER", "LOGNAME", "SHELL", "TMPDIR", "XDG_*_HOME")
 _NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
-_SHORTEST_LOGIN_SECRET = 8  # so that a setting such as MAX_TOKENS=4096 is not taken for one
+_SHORTEST_LOGIN_SECRET = 8  # A setting such as MAX_TOKENS=4096 must not be taken for a secret.
 
 
 def _matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str, str]:
@@ -47,6 +47,8 @@ def _matching(variables: Mapping[str, str], patterns: Iterable[str]) -> dict[str
 
 
 class Environment:
+    """Chooses, from the runtime's own variables, those that tools get."""
+
     def __init__(self, account: Account, home: Path, allowed_secrets: Iterable[str]) -> None:
         self.home = home
         self._account = account
@@ -64,6 +66,7 @@ class Environment:
         }
 
     async def detect_tools(self) -> list[ProviderInfo]:
+        """Find out which tools can run with these variables."""
         tools = await detect(self._base, self._account)
         for tool in tools:
             if tool.state != PROVIDER_STATE_MISSING:
@@ -71,7 +74,7 @@ class Environment:
         return tools
 
     def path_stamps(self) -> list[int]:
-        """These change when a program is added to the PATH or removed."""
+        """The modification times of the PATH's folders, which change when a program is added or removed."""
         stamps = []
         for folder in os.get_exec_path(self._base):
             with contextlib.suppress(OSError):
@@ -79,6 +82,7 @@ class Environment:
         return stamps
 
     def of(self, assignment: Assignment, scheduler: Endpoint, programs: Path) -> dict[str, str]:
+        """The variables for this attempt. `programs` is the folder with the `taskyard` command."""
         agent = assignment.agent
         granted = {name: self.secrets[name] for name in agent.secrets if name in self.secrets}
         chosen = {**self._base, **self._login(agent.provider), **agent.env, **granted}
@@ -98,7 +102,7 @@ class Environment:
         return chosen | {name: str(value) for name, value in ours.items() if value}
 
     def to_mask(self, assignment: Assignment) -> list[str]:
-        """Also the secrets that were not granted, which a tool might find in a file."""
+        """The values to hide in logs, with the secrets not granted, which a tool might find in a file."""
         logins = [
             value
             for name, value in self._login(assignment.agent.provider).items()

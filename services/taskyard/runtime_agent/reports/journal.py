@@ -22,21 +22,26 @@ class Journal:
 
     @classmethod
     def all_in(cls, root: Path) -> Iterator["Journal"]:
+        """The journals that lie in that folder."""
         for path in sorted(root.iterdir()):
             task_id, _, number = path.name.rpartition(".")
             if task_id and number.isdecimal() and path.is_dir():
                 yield cls(root, AttemptRef(task_id=unquote(task_id), number=int(number)))
 
     async def begin(self) -> None:
+        """Record on disk that the attempt was accepted. No program may start before this."""
         self.path.mkdir(exist_ok=True)
-        self.path.chmod(0o711)  # the tool's scratch folders lie within
+        self.path.chmod(0o711)  # The tools' user must reach its scratch folders, which lie within.
         await asyncio.to_thread(sync_folder, self.path.parent)
 
     async def keep_outcome(self, finished: Finished) -> None:
+        """Write the last report down, so that a restart can still send it."""
         await asyncio.to_thread(write_durably, self._outcome, finished.SerializeToString())
 
     def outcome(self) -> Finished | None:
+        """What `keep_outcome` wrote, if it has."""
         return Finished.FromString(self._outcome.read_bytes()) if self._outcome.exists() else None
 
     def remove(self) -> None:
+        """Delete the journal, once the store has committed its last report."""
         remove_tree(self.path)

@@ -23,7 +23,7 @@ from taskyard.v1.runtime_stream_pb2 import LogBatch, Report
 
 _ACKNOWLEDGED = struct.Struct("<q")
 _FRAME = struct.Struct("<II")
-_MEMORY_BYTES = MIB  # of reports that a full disk refused, before the tool has to wait
+_MEMORY_BYTES = MIB  # The tool has to wait once a full disk has refused this much.
 # A power cut can take records that were sent already, and their numbers must not be used again.
 _RESTART_GAP = 1_000_000
 
@@ -40,12 +40,15 @@ def _read_records(file: BinaryIO) -> Iterator[bytes]:
     while len(frame := file.read(_FRAME.size)) == _FRAME.size:
         size, checksum = _FRAME.unpack(frame)
         if not 0 < size <= 16 * MIB or zlib.crc32(data := file.read(size)) != checksum:
-            return  # the torn end of the last write
+            return  # A crash cut the last write short.
         yield data
 
 
 class Spool:
-    """While the disk refuses them, reports wait in memory, and are sent all the same."""
+    """A queue of reports that is backed by a file.
+
+    While the disk refuses them, reports wait in memory, and are sent all the same.
+    """
 
     def __init__(self, path: Path, attempt: AttemptRef, on_news: Callable[[], None]) -> None:
         self.unsent_bytes = 0
@@ -64,6 +67,7 @@ class Spool:
 
     @property
     def delivered(self) -> bool:
+        """Whether the store has committed every report, including the last."""
         return self.finished and not self._unsent and not self._unanswered
 
     def recover(self) -> dict[str, Report]:
@@ -91,6 +95,7 @@ class Spool:
                 self._end += _FRAME.size + len(data)
 
     def add(self, report: Report) -> None:
+        """Number the report, write it down, and queue it to be sent."""
         self._sequence += 1
         report.attempt.CopyFrom(self._attempt)
         report.sequence = self._sequence
@@ -110,6 +115,7 @@ class Spool:
                 await asyncio.to_thread(os.fsync, self._file)
 
     async def room(self) -> None:
+        """Wait until few enough reports are held in memory for want of disk."""
         while self._unwritten and sum(record.size for record in self._unwritten) > _MEMORY_BYTES:
             self._shrunk.clear()
             await self._shrunk.wait()
@@ -129,13 +135,14 @@ class Spool:
         return Report(attempt=self._attempt, sequence=record.sequence, log=LogBatch(entries=[lost]))
 
     def acknowledge(self, sequence: int) -> None:
+        """Forget the reports up to this number, which the store has committed."""
         while self._unanswered and self._unanswered[0].sequence <= sequence:
             record = self._unanswered.popleft()
             self.unanswered_bytes -= record.size
             if record.unwritten:
                 self._unwritten.popleft()
                 self._shrunk.set()
-            elif not self.delivered:  # only to spare a restart from sending it all again
+            elif not self.delivered:  # This only spares a restart from sending it all again.
                 with contextlib.suppress(OSError):
                     os.pwrite(self._open(), _ACKNOWLEDGED.pack(record.sequence), 0)
 
@@ -147,6 +154,7 @@ class Spool:
         self.unanswered_bytes = 0
 
     def close(self) -> None:
+        """Close the file, which stays on disk."""
         if self._file is not None:
             os.close(self._file)
             self._file = None

@@ -25,6 +25,8 @@ _ESSENTIAL_BYTES = limits.MIB
 
 
 class Transcript:
+    """Turns log entries into an attempt's log reports."""
+
     def __init__(self, spool: Spool, masker: Masker) -> None:
         self._spool = spool
         self._masker = masker
@@ -36,9 +38,10 @@ class Transcript:
         self._held: LogEntry | None = None  # the end of a partial entry, which may begin a secret
 
     def add(self, entry: LogEntry) -> None:
+        """Log the entry. The end of a partial one is held back while it may be the start of a secret."""
         if self._held and entry.kind == self._held.kind:
             entry.text, self._held = self._held.text + entry.text, None
-        elif entry.kind != LOG_KIND_STDERR:  # which cuts into a sentence without ending it
+        elif entry.kind != LOG_KIND_STDERR:  # Standard error can interrupt a sentence without ending it.
             self._release_held()
         if entry.partial:
             self._release_held()
@@ -48,10 +51,11 @@ class Transcript:
             self._admit(entry)
 
     def notice(self, text: str, is_error: bool = False) -> None:
+        """Log a sentence of the runtime's own."""
         self.add(LogEntry(kind=LOG_KIND_NOTICE, text=text, is_error=is_error))
 
     def flush(self) -> None:
-        """Spool everything now, for nothing will continue it."""
+        """Spool all that is held back, once the tool can add nothing more."""
         self._release_held()
         self._spool_batch()
 

@@ -14,10 +14,13 @@ _PROBE_SECONDS = 60  # A network file system can hang a look at a path.
 
 @dataclass(frozen=True)
 class Account:
+    """A user to run programs as. `other` is None for the runtime's own."""
+
     other: pwd.struct_passwd | None = None
 
     @classmethod
     def named(cls, name: str) -> "Account":
+        """Look up a user by name or ID, and see that we may become it. Empty means our own."""
         if not name:
             return cls()
         try:
@@ -34,6 +37,7 @@ class Account:
 
     @property
     def is_root(self) -> bool:
+        """Whether programs would run as root."""
         return (self.other.pw_uid if self.other else os.geteuid()) == 0
 
     @property
@@ -45,11 +49,12 @@ class Account:
         return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
 
     def give(self, file: Path | int) -> None:
+        """Make this user the owner of a path or an open file."""
         if self.other:
             os.chown(file, self.other.pw_uid, self.other.pw_gid)
 
     def home(self, spare: Path) -> Path:
-        """Another user gets the first of these that is theirs: our HOME, their own, or `spare`."""
+        """The tools' HOME. Another user gets the first that it owns of our HOME, its own, and `spare`."""
         if not self.other:
             return Path.home()
         for path in (Path.home(), Path(self.other.pw_dir)):

@@ -7,7 +7,7 @@ import time
 if sys.platform == "linux":
     _CLOCK = time.CLOCK_BOOTTIME
 else:
-    _CLOCK = time.CLOCK_MONOTONIC  # on macOS this one counts sleep
+    _CLOCK = time.CLOCK_MONOTONIC  # On macOS this clock runs on during sleep.
 
 FOREVER = math.inf
 
@@ -18,6 +18,8 @@ def now() -> float:
 
 
 class Lease:
+    """The time, on the clock of `now`, until which an attempt may run."""
+
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline
         self._began = self._renewed = now()
@@ -26,9 +28,11 @@ class Lease:
 
     @property
     def lapsed(self) -> bool:
+        """Whether the deadline has passed, so that the attempt's processes are frozen."""
         return now() >= self.deadline
 
     def renew(self, deadline: float) -> None:
+        """Move the deadline on, never back: the store honours the latest expiry that it has promised."""
         self._frozen_before, self._renewed = self.frozen(), now()
         self.deadline = max(self.deadline, deadline)
 

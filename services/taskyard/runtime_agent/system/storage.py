@@ -9,6 +9,7 @@ from taskyard.core.text import format_size
 
 
 def sync_folder(path: Path) -> None:
+    """Make the folder's list of entries survive a power cut."""
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
@@ -17,7 +18,7 @@ def sync_folder(path: Path) -> None:
 
 
 def write_durably(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """After any crash the file is whole, or as it was before."""
+    """Write the file so that after any crash it is whole, or as it was before."""
     draft = path.with_suffix(".draft")
     with draft.open("wb") as file:
         os.fchmod(file.fileno(), mode)
@@ -29,6 +30,7 @@ def write_durably(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 
 def cannot_write(folder: Path, error: OSError) -> str:
+    """The sentence for a folder that refused a write."""
     return f"Cannot write to {folder}: {error.strerror}."
 
 
