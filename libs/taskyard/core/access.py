@@ -48,9 +48,10 @@ _GRANTS: dict[tuple[int, ...], str] = {
 
 ALLOWED = {method: kinds for kinds, methods in _GRANTS.items() for method in methods.split()}
 
-# The secret in its request is its credential.
+# These calls need no token, because a secret in the request is their credential.
 WITHOUT_TOKEN = frozenset({"FireWebhook"})
 
 
 def may_call(kind: int, method: str) -> bool:
+    """Whether a token of this kind may call this RPC."""
     return kind in ALLOWED.get(method, ())

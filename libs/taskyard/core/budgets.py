@@ -7,14 +7,16 @@ from taskyard.core import times
 from taskyard.v1.common_pb2 import Budget, Usage
 
 _TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_MOST = 10**15  # keeps the sums of absurd reports inside 64 bits
+_MOST = 10**15  # This keeps the sums of absurd reports inside 64 bits.
 
 
 def tokens(usage: Usage) -> int:
+    """The sum of all kinds of tokens."""
     return sum(getattr(usage, field) for field in _TOKEN_FIELDS)
 
 
 def add(total: Usage, more: Usage) -> None:
+    """Add usage to a total, in place."""
     for field in _TOKEN_FIELDS:
         setattr(total, field, min(getattr(total, field) + getattr(more, field), _MOST))
     total.cost_usd += more.cost_usd
@@ -24,6 +26,7 @@ def add(total: Usage, more: Usage) -> None:
 
 
 def total(usages: Iterable[Usage]) -> Usage:
+    """The sum of several usages."""
     result = Usage()
     for usage in usages:
         add(result, usage)
@@ -42,6 +45,7 @@ def growth(known: Usage, reported: Usage) -> Usage:
 
 
 def is_set(budget: Budget) -> bool:
+    """Whether a budget has any cap."""
     return bool(budget.tokens or budget.cost_usd or budget.tasks)
 
 

@@ -8,13 +8,14 @@ def _prefix(enum: EnumDescriptor) -> str:
 
 
 def word(enum: EnumDescriptor, number: int) -> str:
-    """Empty for the unset value, and the bare number for one that a newer release added."""
+    """The short spelling of a value: empty if it is unset, and its number if a newer release added it."""
     if number not in enum.values_by_number:
         return str(number)
     return str(enum.values_by_number[number].name).removeprefix(_prefix(enum)).lower() if number else ""
 
 
 def words(enum: EnumDescriptor) -> list[str]:
+    """The short spellings of all of an enum's values."""
     return [word(enum, value.number) for value in enum.values if value.number]
 
 

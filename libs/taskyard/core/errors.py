@@ -4,7 +4,7 @@ from typing import ClassVar
 
 
 class TaskyardError(Exception):
-    """The base of them all. `code` is the name of a gRPC status code."""
+    """The base of all errors that reach users. `code` is the name of a gRPC status code."""
 
     code: ClassVar[str] = "INTERNAL"
 
@@ -15,58 +15,86 @@ class TaskyardError(Exception):
 
 
 class InvalidArgument(TaskyardError):
+    """The request is wrong, whatever the state of the records."""
+
     code = "INVALID_ARGUMENT"
 
 
 class NotFound(TaskyardError):
+    """A record that the request names does not exist."""
+
     code = "NOT_FOUND"
 
 
 class AlreadyExists(TaskyardError):
+    """A name is taken."""
+
     code = "ALREADY_EXISTS"
 
 
 class FailedPrecondition(TaskyardError):
+    """The present state of a record does not allow the request."""
+
     code = "FAILED_PRECONDITION"
 
 
 class Aborted(TaskyardError):
+    """The request rests on something that has changed since; read it again."""
+
     code = "ABORTED"
 
 
 class OutOfRange(TaskyardError):
+    """A cursor points at something that is no longer kept."""
+
     code = "OUT_OF_RANGE"
 
 
 class Unauthenticated(TaskyardError):
+    """The token is missing, unknown or expired."""
+
     code = "UNAUTHENTICATED"
 
 
 class PermissionDenied(TaskyardError):
+    """The token does not allow the request."""
+
     code = "PERMISSION_DENIED"
 
 
 class ResourceExhausted(TaskyardError):
+    """A limit of size or rate has been reached."""
+
     code = "RESOURCE_EXHAUSTED"
 
 
 class Unavailable(TaskyardError):
+    """A service or the database cannot be reached; trying again may help."""
+
     code = "UNAVAILABLE"
 
 
 class DeadlineExceeded(TaskyardError):
+    """The answer did not come in time."""
+
     code = "DEADLINE_EXCEEDED"
 
 
 class Cancelled(TaskyardError):
+    """The caller gave up the call."""
+
     code = "CANCELLED"
 
 
 class Unimplemented(TaskyardError):
+    """The server does not know the call, as when it is an older release."""
+
     code = "UNIMPLEMENTED"
 
 
 class DataLoss(TaskyardError):
+    """Stored or transferred data is damaged."""
+
     code = "DATA_LOSS"
 
 

@@ -1,5 +1,9 @@
-"""An issue's statuses, and the one table of moves between them."""
+"""An issue's statuses, the moves between them, and how an issue follows its assignee's tasks."""
 
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from taskyard.core import tasks
 from taskyard.core.errors import Aborted
 from taskyard.core.moves import Moves
 from taskyard.v1 import issue_pb2 as pb
@@ -33,12 +37,47 @@ MOVES = Moves(
     },
 )
 
+
+class Event(Enum):
+    """What a task of an issue's assignee has done."""
+
+    STARTED = auto()  # It has started, or it has completed and another follows it.
+    SUCCEEDED = auto()  # It has completed, and no other follows it.
+    STOPPED = auto()  # It has failed or was cancelled, and no other follows it.
+    # These two are the end of the assignee's last task, if that only answered a mention.
+    MENTION_SUCCEEDED = auto()
+    MENTION_STOPPED = auto()
+
+
+# The statuses that an issue passes through after an event. A pair that is missing leaves the issue as it is.
+# A task can succeed without having been seen to start: it was given up as lost, or its tool was very quick.
+# A mention counts only for an issue that was left under way for its sake.
+PATHS: dict[tuple[int, Event], tuple[pb.IssueStatus.ValueType, ...]] = {
+    (TODO, Event.STARTED): (IN_PROGRESS,),
+    (TODO, Event.SUCCEEDED): (IN_PROGRESS, REVIEW_PENDING),
+    (TODO, Event.STOPPED): (TODO,),
+    (IN_PROGRESS, Event.SUCCEEDED): (REVIEW_PENDING,),
+    (IN_PROGRESS, Event.STOPPED): (TODO,),
+    (IN_PROGRESS, Event.MENTION_SUCCEEDED): (REVIEW_PENDING,),
+    (IN_PROGRESS, Event.MENTION_STOPPED): (TODO,),
+    (CHANGES_REQUESTED, Event.STARTED): (IN_PROGRESS,),
+    (CHANGES_REQUESTED, Event.SUCCEEDED): (IN_PROGRESS, REVIEW_PENDING),
+    (CHANGES_REQUESTED, Event.STOPPED): (TODO,),
+    (CHANGES_REQUESTED, Event.MENTION_SUCCEEDED): (IN_PROGRESS, REVIEW_PENDING),
+    (CHANGES_REQUESTED, Event.MENTION_STOPPED): (TODO,),
+    (REVIEW_PENDING, Event.STARTED): (IN_PROGRESS,),
+    (REVIEW_PENDING, Event.SUCCEEDED): (IN_PROGRESS, REVIEW_PENDING),
+    (COMPLETED, Event.STARTED): (IN_PROGRESS,),
+    (COMPLETED, Event.SUCCEEDED): (IN_PROGRESS, REVIEW_PENDING),
+}
+
 WAS_ARCHIVED = "The issue was archived."
 
 _SHORTEST_COMMIT = 7
 
 
 def is_assignees(issue: pb.Issue, task: task_pb2.Task) -> bool:
+    """Whether a task is done by the issue's assignee."""
     return task.agent == issue.assignee
 
 
@@ -47,13 +86,25 @@ def drives(issue: pb.Issue, task: task_pb2.Task) -> bool:
     return is_assignees(issue, task) and task.source != task_pb2.TASK_SOURCE_MENTION
 
 
+def event_of(issue: pb.Issue, ended: task_pb2.Task, others: Sequence[task_pb2.Task]) -> Event | None:
+    """What the end of a task means for its issue, given the other unfinished tasks of the same agent."""
+    succeeded = ended.status == tasks.COMPLETED
+    if drives(issue, ended) and succeeded:
+        return Event.STARTED if any(drives(issue, other) for other in others) else Event.SUCCEEDED
+    if others or not is_assignees(issue, ended):
+        return None
+    if drives(issue, ended):
+        return Event.STOPPED
+    return Event.MENTION_SUCCEEDED if succeeded else Event.MENTION_STOPPED
+
+
 def adds_to_start(work: work_pb2.Work) -> bool:
-    """Whether its task changed anything itself."""
+    """Whether the task that left this work changed anything itself."""
     return any(repo.snapshot_commit or repo.head_commit != repo.start_commit for repo in work.repositories)
 
 
 def adds_to_base(work: work_pb2.Work) -> bool:
-    """Whether it holds anything that the repositories do not."""
+    """Whether this work holds anything that its repositories' base commits do not."""
     return any(repo.snapshot_commit or repo.head_commit != repo.base_commit for repo in work.repositories)
 
 

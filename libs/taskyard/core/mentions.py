@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from taskyard.core import names
 
-# Not inside an e-mail address, a URL or a package's name such as @scope/name.
+# An at sign mentions nobody inside an e-mail address, a URL or a package's name such as @scope/name.
 _MENTION = re.compile(rf"(?<![\w.+/@=%-])@({names.PATTERN})(?![\w@-]|/\w)")
-# Enough for thousands of lines of prose, and any amount of fenced code. It keeps a parse under a second.
+# This allows thousands of lines of prose and any amount of fenced code, and keeps a parse under a second.
 _PARSER_STEPS = 20_000
 
 
@@ -29,7 +29,7 @@ _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _BLOCKS.block.ruler.before(
     "table", "count", _count_step, {"alt": ["paragraph", "reference", "blockquote", "list"]}
 )
-_INLINE = MarkdownIt("commonmark").disable("text_join")  # keeps escapes apart from plain text
+_INLINE = MarkdownIt("commonmark").disable("text_join")  # This keeps escapes apart from plain text.
 _INLINE.inline.ruler.before("text", "count", _count_step)
 
 
@@ -47,7 +47,7 @@ def _prose(markdown: str) -> Iterator[str]:
         if block.type.startswith("blockquote"):
             quoted += block.nesting
         elif block.type == "inline" and not quoted and "@" in block.content:
-            if len(block.content) > _PARSER_STEPS:  # some single steps scan a whole paragraph
+            if len(block.content) > _PARSER_STEPS:  # One step of the parser may scan a whole paragraph.
                 raise TooIntricate
             spans = _INLINE.parseInline(block.content, env)[0].children or []
             # Emphasis leaves no gap, so that **me**@example.com stays an address.

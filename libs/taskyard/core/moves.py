@@ -11,14 +11,24 @@ from taskyard.core.errors import FailedPrecondition
 
 @dataclass(frozen=True)
 class Moves:
+    """The statuses that may follow each status of one kind of record."""
+
     noun: str
     statuses: EnumDescriptor
     table: Mapping[int, Set[int]]
 
     def check(self, current: int, target: int) -> None:
+        """Refuse a move that the table does not have."""
         if target not in self.table[current]:
             raise self.refusal(current, f"become {word(self.statuses, target)}")
 
     def refusal(self, current: int, action: str) -> FailedPrecondition:
-        sentence = f"The {self.noun} is {word(self.statuses, current)}, so it cannot {action}."
-        return FailedPrecondition(sentence, "ILLEGAL_MOVE")
+        """The error for an action that a status does not allow. `action` completes "it cannot ..."."""
+        return refusal(self.noun, self.statuses, current, action)
+
+
+def refusal(noun: str, statuses: EnumDescriptor, current: int, action: str) -> FailedPrecondition:
+    """The error for an action that the status of some kind of record does not allow."""
+    return FailedPrecondition(
+        f"The {noun} is {word(statuses, current)}, so it cannot {action}.", "ILLEGAL_MOVE"
+    )

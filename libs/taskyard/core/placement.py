@@ -80,6 +80,7 @@ class Machine:
 
     @property
     def free_slots(self) -> int:
+        """How many more attempts it can take now."""
         return self.runtime.slots - self.used_slots if self.connected else 0
 
 
@@ -99,11 +100,12 @@ class Home:
 
     runtime_id: str
     runtime_name: str
-    saved: bool  # the store has those files too
-    tie: str  # why they cannot leave it, if so
+    saved: bool  # Whether the store has those files too.
+    tie: str  # Why the files cannot leave that runtime; empty if they can.
 
 
 def quota_until(runtime: runtime_pb2.Runtime, provider: str) -> int:
+    """The moment until which a provider is out of quota on a runtime; zero if it is not."""
     return next(
         (times.micros(hold.until_time) for hold in runtime.quota_holds if hold.provider == provider), 0
     )

@@ -38,6 +38,7 @@ def _firings(cron: str, zone: str, after: int) -> Iterator[int]:
 
 
 def next_firings(cron: str, zone: str, after: int, count: int) -> list[int]:
+    """The next moments at which a schedule fires. An invalid schedule raises InvalidArgument."""
     try:
         if len(cron) > 500 or len(cron.split()) != 5:
             raise CronSimError("It needs five fields, like '0 9 * * mon-fri'")

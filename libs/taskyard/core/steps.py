@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
-from taskyard.core import tasks, times
-from taskyard.core.moves import Moves
+from taskyard.core import moves, tasks, times
+from taskyard.core.errors import FailedPrecondition
 from taskyard.v1 import step_pb2 as pb
 from taskyard.v1 import task_pb2, workflow_pb2
+from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.issue_pb2 import Issue
 
 PENDING = pb.STEP_STATUS_PENDING
@@ -22,20 +23,58 @@ WORKING = (RUNNING, RETRYING)
 IN_REVIEW = (WAITING_REVIEW, REVIEWING)
 STOPPED = (FAILED, CANCELLED)
 
-MOVES = Moves(
-    "step",
-    pb.StepStatus.DESCRIPTOR,
-    {
-        PENDING: {RUNNING, RETRYING, FAILED, CANCELLED},
-        RUNNING: {DONE, WAITING_REVIEW, PENDING, FAILED, CANCELLED},
-        RETRYING: {DONE, WAITING_REVIEW, PENDING, FAILED, CANCELLED},
-        WAITING_REVIEW: {REVIEWING, DONE, PENDING, CANCELLED},
-        REVIEWING: {WAITING_REVIEW, DONE, PENDING, CANCELLED},
-        DONE: {PENDING},  # only for a request for changes
-        FAILED: {PENDING, CANCELLED},
-        CANCELLED: {PENDING},
-    },
-)
+
+class Event(Enum):
+    """What can happen to a step. Each value completes the sentence "The step is ..., so it cannot ..."."""
+
+    START = "start"
+    START_AGAIN = "start again"
+    PASS = "pass"
+    ASK = "wait for an answer"
+    ANSWER = "take an answer"
+    AWAIT_REVIEW = "wait for a review"
+    BEGIN_REVIEW = "be given to a reviewer"
+    APPROVE = "be approved"
+    REJECT = "be rejected"
+    BACK_OFF = "wait for a retry"
+    FAIL = "fail"
+    RETRY = "be retried"
+    SEND_BACK = "be sent back"
+    CANCEL = "become cancelled"
+
+
+_UNFINISHED = (PENDING, *WORKING, *IN_REVIEW)
+_RULES = {
+    Event.START: ((PENDING,), RUNNING),
+    Event.START_AGAIN: ((PENDING,), RETRYING),
+    Event.PASS: (WORKING, DONE),
+    Event.ASK: (WORKING, WAITING_REVIEW),
+    Event.ANSWER: ((*WORKING, WAITING_REVIEW), PENDING),
+    Event.AWAIT_REVIEW: ((*WORKING, *IN_REVIEW), WAITING_REVIEW),
+    Event.BEGIN_REVIEW: ((WAITING_REVIEW,), REVIEWING),
+    Event.APPROVE: (IN_REVIEW, DONE),
+    Event.REJECT: (IN_REVIEW, PENDING),
+    Event.BACK_OFF: (WORKING, PENDING),
+    Event.FAIL: ((PENDING, *WORKING), FAILED),
+    Event.RETRY: ((*_UNFINISHED, *STOPPED), PENDING),
+    Event.SEND_BACK: ((*_UNFINISHED, *STOPPED, DONE), PENDING),
+    Event.CANCEL: ((*_UNFINISHED, FAILED), CANCELLED),
+}
+# The status that an event leads to from each status. A pair that is missing is refused.
+NEXT = {(before, event): after for event, (statuses, after) in _RULES.items() for before in statuses}
+
+
+def refusal(step: pb.Step, action: str) -> FailedPrecondition:
+    """The error for an action that the step's status does not allow."""
+    return moves.refusal("step", pb.StepStatus.DESCRIPTOR, step.status, action)
+
+
+def next_status(step: pb.Step, event: Event) -> pb.StepStatus.ValueType:
+    """The status that an event gives a step. An event that cannot happen to it now is refused."""
+    if (step.status, event) not in NEXT:
+        raise refusal(step, event.value)
+    return NEXT[step.status, event]
+
 
 DEFAULT_MAX_RETRIES = 3
 DEFAULT_MAX_REVIEWS = 3
@@ -68,6 +107,7 @@ def plan(workflow: workflow_pb2.Workflow) -> list[pb.Step]:
 
 
 def is_ready(step: pb.Step) -> bool:
+    """Whether a step waits for nothing but a free place."""
     return step.status == PENDING and not step.waiting_for and not step.HasField("retry_time")
 
 
@@ -89,9 +129,11 @@ def downstream(steps: Mapping[str, pb.Step], nodes: Sequence[str]) -> set[str]:
 
 
 class AfterFailure(Enum):
-    RETRY_STEP = auto()  # the step's own counter pays
-    RETRY_ISSUE = auto()  # the step fails; the issue's counter may still recover it
-    STOP = auto()  # the step fails, and only a person goes on
+    """What follows the failure of a workflow's task."""
+
+    RETRY_STEP = auto()  # The step runs again, at the cost of one of its own retries.
+    RETRY_ISSUE = auto()  # The step fails, and one of the issue's retries may still run it again.
+    STOP = auto()  # The step fails, and only a person can run it again.
 
 
 def after_failure(issue: Issue, step: pb.Step | None, reason: int) -> AfterFailure:
@@ -104,6 +146,7 @@ def after_failure(issue: Issue, step: pb.Step | None, reason: int) -> AfterFailu
 
 
 def step_backoff(step: pb.Step, first: int) -> int:
+    """The pause before a step's next retry."""
     return times.backoff(first, step.retry_count, _LONGEST_BACKOFF)
 
 
@@ -122,8 +165,17 @@ def reviewer(step: pb.Step) -> int:
     return step.review.by
 
 
-def after_verdict(step: pb.Step) -> pb.StepStatus.ValueType:
-    """Where its verdict takes a step in review. No verdict on the current commit is no approval."""
+def after_success(step: pb.Step, questions: Sequence[Comment]) -> Event:
+    """What follows when a step's task completes, given the questions that the task asked."""
+    if any(question.awaits_answer for question in questions):
+        return Event.ASK
+    if questions:  # They were answered while the task ran, so its agent has yet to read the answers.
+        return Event.ANSWER
+    return Event.AWAIT_REVIEW if reviewer(step) else Event.PASS
+
+
+def after_verdict(step: pb.Step) -> Event:
+    """What its verdict means for a step in review. No verdict on the current commit is no approval."""
     if not step.HasField("verdict") or step.verdict.commit != step.commit:
-        return WAITING_REVIEW
-    return DONE if step.verdict.decision == pb.DECISION_APPROVE else PENDING
+        return Event.AWAIT_REVIEW
+    return Event.APPROVE if step.verdict.decision == pb.DECISION_APPROVE else Event.REJECT

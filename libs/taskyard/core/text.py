@@ -49,6 +49,7 @@ def parse_size(text: str) -> int:
 
 
 def format_size(size: int) -> str:
+    """Write a number of bytes in the largest unit that fits."""
     for unit, factor in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if size >= factor:
             return f"{round(size / factor, 1):g} {unit}"

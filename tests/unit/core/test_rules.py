@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from taskyard.core import issues, prompts, schedules, steps, tasks, text, times, workflows
+from taskyard.core import issues, prompts, schedules, tasks, text, times, workflows
 from taskyard.core.mentions import mentions
 from taskyard.v1.workflow_pb2 import Workflow
 
 
-@pytest.mark.parametrize("moves", [tasks.MOVES, issues.MOVES, steps.MOVES], ids=lambda moves: moves.noun)
+@pytest.mark.parametrize("moves", [tasks.MOVES, issues.MOVES], ids=lambda moves: moves.noun)
 def test_every_status_is_in_its_table_and_can_be_reached(moves):
     statuses = {value.number for value in moves.statuses.values} - {0}
     reached = {min(statuses)}

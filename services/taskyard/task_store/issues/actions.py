@@ -20,7 +20,7 @@ from taskyard.v1 import issue_pb2 as pb
 
 
 def take_over(tx: Tx, caller: Caller, typed: str) -> pb.Issue:
-    """Find an issue that a person is about to act on."""
+    """Find an issue that a person is about to act on, and note that they have stepped in."""
     issue = find_issue(tx, caller.workspace_id, typed)
     if issue.status == rules.ARCHIVED:
         raise rules.MOVES.refusal(issue.status, "be worked on")
@@ -30,6 +30,7 @@ def take_over(tx: Tx, caller: Caller, typed: str) -> pb.Issue:
 
 @rpc
 def assign_issue(tx: Tx, caller: Caller, request: pb.AssignIssueRequest) -> pb.AssignIssueResponse:
+    """Give an issue to an agent."""
     issue = take_over(tx, caller, request.issue)
     task = assignee.assign(tx, issue, agents.CATALOG.find(tx, caller.workspace_id, request.agent).name)
     return pb.AssignIssueResponse(issue=issue, task=task)
@@ -37,6 +38,7 @@ def assign_issue(tx: Tx, caller: Caller, request: pb.AssignIssueRequest) -> pb.A
 
 @rpc
 def rerun_issue(tx: Tx, caller: Caller, request: pb.RerunIssueRequest) -> pb.RerunIssueResponse:
+    """Do one of an issue's tasks again, in a fresh session and from the files as they were before it."""
     issue = take_over(tx, caller, request.issue)
     replaced = find_task(tx, caller.workspace_id, request.task_id) if request.task_id else None
     if replaced and replaced.issue_id != issue.id:
@@ -50,6 +52,7 @@ def rerun_issue(tx: Tx, caller: Caller, request: pb.RerunIssueRequest) -> pb.Rer
 
 @rpc
 def approve_issue(tx: Tx, caller: Caller, request: pb.ApproveIssueRequest) -> pb.ApproveIssueResponse:
+    """Accept the work of an issue that waits for review, which completes the issue."""
     issue = take_over(tx, caller, request.issue)
     status.move(tx, issue, rules.APPROVED)
     rules.check_covers(request.commit, issue.work.commit)
@@ -61,6 +64,7 @@ def approve_issue(tx: Tx, caller: Caller, request: pb.ApproveIssueRequest) -> pb
 def request_issue_changes(
     tx: Tx, caller: Caller, request: pb.RequestIssueChangesRequest
 ) -> pb.RequestIssueChangesResponse:
+    """Send an issue's work back with feedback, to its assignee or to its steps."""
     checks.text("feedback", request.feedback, limits.FEEDBACK_BYTES, required=True)
     issue = take_over(tx, caller, request.issue)
     rules.check_covers(request.commit, issue.work.commit)
@@ -81,6 +85,7 @@ def request_issue_changes(
 
 @rpc
 def archive_issue(tx: Tx, caller: Caller, request: pb.ArchiveIssueRequest) -> pb.ArchiveIssueResponse:
+    """Cancel an issue's tasks, and put the issue away for good."""
     issue = find_issue(tx, caller.workspace_id, request.issue)
     if issue.status != rules.ARCHIVED:
         for task in open_tasks(tx, issue_id=issue.id):

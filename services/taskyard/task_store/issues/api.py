@@ -50,6 +50,7 @@ def _prepare(tx: Tx, issue: pb.Issue) -> None:
 
 @rpc
 def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.CreateIssueResponse:
+    """File an issue, and assign it or start its workflow if the request says so."""
     given = request.issue
     if given.assignee and given.workflow:
         raise InvalidArgument("An issue has an assignee or a workflow, not both.")
@@ -95,6 +96,7 @@ def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> N
 
 @rpc
 def get_issue(tx: Tx, caller: Caller, request: pb.GetIssueRequest) -> pb.GetIssueResponse:
+    """Give an issue, and say whether anything more will happen to it without a person."""
     response = pb.GetIssueResponse(issue=find_issue(tx, caller.workspace_id, request.issue))
     issue, task = response.issue, TASKS.c
     issue.settled = not (
@@ -124,12 +126,14 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnEl
 
 @rpc
 def list_issues(tx: Tx, caller: Caller, request: pb.ListIssuesRequest) -> pb.ListIssuesResponse:
+    """Give a page of issues, newest first."""
     found, token = page(tx[ISSUES], request, _conditions(tx, caller, request.filter), newest_first=True)
     return pb.ListIssuesResponse(issues=found, next_page_token=token)
 
 
 @rpc
 def count_issues(tx: Tx, caller: Caller, request: pb.CountIssuesRequest) -> pb.CountIssuesResponse:
+    """Count the issues in each status."""
     column = ISSUES.c.status
     query = select(column, func.count()).where(*_conditions(tx, caller, request.filter)).group_by(column)
     rows = tx[ISSUES].rows(query.order_by(column))
@@ -138,6 +142,7 @@ def count_issues(tx: Tx, caller: Caller, request: pb.CountIssuesRequest) -> pb.C
 
 @rpc
 def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.UpdateIssueResponse:
+    """Change an issue's text or settings."""
     issue = find_issue(tx, caller.workspace_id, request.issue.id or str(request.issue.number or ""))
     before = pb.Issue.FromString(issue.SerializeToString())
     checks.copy_fields(
@@ -160,7 +165,7 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
     for task in unfinished if issue.priority != before.priority else ():
         task.priority = issue.priority
         tx[TASKS].updated(task)
-    # Resumed sessions hear only of the thread.
+    # A resumed session is sent only new comments, so a comment must tell it of the new description.
     if issue.description != before.description and issue.started_tasks:
         waking.post_notice(
             tx,

@@ -19,8 +19,6 @@ from taskyard.v1 import task_pb2
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2 import Task
 
-_UNDER_WAY = (rules.IN_PROGRESS, rules.CHANGES_REQUESTED)
-
 
 def _open_tasks_of(tx: Tx, issue: Issue, agent: str) -> list[Task]:
     found = open_tasks(tx, issue_id=issue.id, agent=folded(agent))
@@ -28,6 +26,7 @@ def _open_tasks_of(tx: Tx, issue: Issue, agent: str) -> list[Task]:
 
 
 def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
+    """Make an agent the assignee and give its task. The former assignee's tasks are cancelled."""
     if issue.workflow:
         raise FailedPrecondition(f"Issue {issue.number} has a workflow, so it cannot have an assignee too.")
     at_work = [task for task in _open_tasks_of(tx, issue, issue.assignee) if rules.drives(issue, task)]
@@ -62,7 +61,7 @@ def task_to_rerun(tx: Tx, issue: Issue) -> Task | None:
 
 
 def rerun(tx: Tx, issue: Issue, agent: str, replaced: Task | None) -> Task:
-    """A new line of work, from the files as they were before the replaced task. Its line and branch stay."""
+    """Queue a task on a new line of work, from the files as they were before the replaced task."""
     task = work.task_for(issue, agent, task_pb2.TASK_SOURCE_RERUN)
     if replaced:
         task.prompt, task.comment_ids[:] = replaced.prompt, replaced.comment_ids
@@ -92,40 +91,32 @@ def _issue_of(tx: Tx, task: Task) -> Issue | None:
 
 
 def task_started(tx: Tx, fact: TaskStarted) -> None:
-    if issue := _issue_of(tx, fact.task):
-        _begin(tx, issue, fact.task)
+    """Show an issue as in progress when its assignee starts."""
+    if (issue := _issue_of(tx, fact.task)) and rules.drives(issue, fact.task):
+        _follow(tx, issue, fact.task, rules.Event.STARTED)
 
 
-def _begin(tx: Tx, issue: Issue, task: Task) -> None:
-    if rules.drives(issue, task) and issue.status != rules.IN_PROGRESS:
-        status.move(tx, issue, rules.IN_PROGRESS)
+def _follow(tx: Tx, issue: Issue, task: Task, event: rules.Event) -> None:
+    for target in rules.PATHS.get((issue.status, event), ()):
+        if target == rules.REVIEW_PENDING:
+            status.await_review(tx, issue, task.output)
+        else:
+            status.move(tx, issue, target, task.failure_message)
 
 
 def task_ended(tx: Tx, fact: TaskEnded) -> None:
+    """Take a task's files as the issue's work, and move the issue if it follows that task."""
     if not (issue := _issue_of(tx, task := fact.task)):
         return
     if task.status != tasks.CANCELLED and rules.takes_work(issue, task):
         issue.work.CopyFrom(task.work)
         tx[ISSUES].updated(issue)
-    if not rules.is_assignees(issue, task):
-        return
-    others = _open_tasks_of(tx, issue, task.agent)
-    # An issue that was left under way for the sake of a mention follows that mention's end.
-    follows = rules.drives(issue, task) or (issue.status in _UNDER_WAY and not others)
-    if not follows:
-        return
-    if task.status == tasks.COMPLETED:
-        _begin(tx, issue, task)  # a late success, or a tool so quick that its start was never reported
-        if not any(rules.drives(issue, other) for other in others):
-            if issue.status == rules.CHANGES_REQUESTED:
-                status.move(tx, issue, rules.IN_PROGRESS)
-            status.await_review(tx, issue, task.output)
-    elif not others and issue.status in (*_UNDER_WAY, rules.TODO):
-        status.move(tx, issue, rules.TODO, task.failure_message)
+    if event := rules.event_of(issue, task, _open_tasks_of(tx, issue, task.agent)):
+        _follow(tx, issue, task, event)
 
 
 def agent_deleted(tx: Tx, fact: AgentDeleted) -> None:
-    """Its unfinished issues become drafts. Finished ones keep its name."""
+    """Turn a deleted agent's unfinished issues into drafts. Finished ones keep its name."""
     agent, c = fact.agent, ISSUES.c
     for issue in tx[ISSUES].where(
         c.workspace_id == agent.workspace_id, c.status == rules.TODO, c.assignee == folded(agent.name)

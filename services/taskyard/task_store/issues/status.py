@@ -13,6 +13,7 @@ from taskyard.v1 import issue_pb2 as pb
 
 
 def file(tx: Tx, issue: pb.Issue) -> pb.Issue:
+    """Store a new issue as a draft, with the workspace's next number."""
     c = ISSUES.c
     highest = tx[ISSUES].rows(select(func.max(c.number)).where(c.workspace_id == issue.workspace_id))[0][0]
     issue.number, issue.status = (highest or 0) + 1, rules.DRAFT
@@ -21,7 +22,7 @@ def file(tx: Tx, issue: pb.Issue) -> pb.Issue:
 
 
 def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "") -> None:
-    """`why` is the cause of an error, or of a return to `todo`."""
+    """Give an issue a status. `why` is the cause of an error, or of a return to `todo`."""
     if issue.status != status:
         rules.MOVES.check(issue.status, status)
     if issue.status in (rules.REVIEW_PENDING, rules.ERROR) and issue.status != status:
@@ -36,8 +37,9 @@ def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "
 
 
 def await_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
+    """Move an issue to `review_pending`, and ask for the review in the inbox."""
     move(tx, issue, rules.REVIEW_PENDING)
-    if not tx[COMMENTS].first(open_in=issue.id):  # or the inbox already has its question
+    if not tx[COMMENTS].first(open_in=issue.id):  # An open question is in the inbox already.
         title = f"Issue {issue.number} is ready for review: {issue.title}"
         inbox.tell(
             tx, inbox.REVIEW, issue, title=title, message=summary, command=f"issue approve {issue.number}"

@@ -32,7 +32,7 @@ def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
 
 
 def person_stepped_in(tx: Tx, issue: Issue) -> None:
-    """From now on no lost attempt's late success counts here, and the issue is no longer an autopilot's."""
+    """Note that a person has taken charge: lost attempts no longer count, nor does the issue's autopilot."""
     for line in tx[LINES].by(awaited_in=issue.id):
         lifecycle.ignore_late_result(tx, line.id)
     issue.ClearField("autopilot_run_id")
@@ -50,16 +50,20 @@ class IssueThread(Thread):
 
     @property
     def reply_command(self) -> str:
+        """The command that comments on this issue."""
         return f"issue comment {self.record.number}"
 
     @property
     def closed_because(self) -> str:
+        """Only an archived issue wakes nobody."""
         return "the issue is archived" if self.record.status == rules.ARCHIVED else ""
 
     def hearers(self, is_for_others: bool) -> list[str]:
+        """The assignee, unless the message is for someone else."""
         return [self.record.assignee] if self.record.assignee and not is_for_others else []
 
     def new_task(self, agent: str, source: TaskSource.ValueType, comment: Comment) -> Task:
+        """A task with the issue's title, priority and repositories."""
         return task_for(self.record, agent, source)
 
 
@@ -69,9 +73,11 @@ class IssueThreads(ThreadKind):
     noun = "issue"
 
     def find(self, tx: Tx, workspace_id: str, typed: str) -> Thread:
+        """The thread of the issue that a user means by a number or an ID."""
         return IssueThread(find_issue(tx, workspace_id, typed))
 
     def of(self, tx: Tx, record: Task | Comment) -> Thread | None:
+        """The thread of the record's issue, if it has one."""
         return IssueThread(issue) if (issue := tx[ISSUES].get(record.issue_id)) else None
 
 
@@ -79,17 +85,22 @@ class IssueSource(ThreadSource):
     """The tasks of an issue's assignee, and of the agents that its comments mention."""
 
     def owns(self, task: Task) -> bool:
+        """Whether the task belongs to an issue."""
         return bool(task.issue_id)
 
     def brief(self, tx: Tx, task: Task) -> prompts.Brief:
+        """The task and its issue."""
         return prompts.Brief(task, tx[ISSUES][task.issue_id])
 
     def builds_on(self, tx: Tx, task: Task) -> list[str]:
+        """A task starts from its issue's latest work."""
         return [tx[ISSUES][task.issue_id].work.task_id]
 
     def reached_cap(self, tx: Tx, task: Task) -> str:
+        """The cap of the task's issue, if it has been reached."""
         return budgets.reached_cap(tx, task)
 
     def needs_checkpoints(self) -> ColumnElement[bool]:
+        """Checkpoints are kept until their issue is completed or archived."""
         is_open = ISSUES.c.status.not_in([rules.COMPLETED, rules.ARCHIVED])
         return exists().where(ISSUES.c.id == TASKS.c.issue_id, is_open)

@@ -11,7 +11,7 @@ from taskyard.v1.issue_pb2 import Issue
 
 
 def extend(tx: Tx, author: Author, agent: str, thread: Thread) -> str | None:
-    """The chain of a task that this author causes: empty for a person, and None if it is too long."""
+    """The chain ID for a task that this author causes: empty for a person, None if the chain is too long."""
     if not author.task_id:
         return ""
     waker = tx[TASKS][author.task_id]

@@ -27,12 +27,15 @@ class ChatThread(Thread):
 
     @property
     def reply_command(self) -> str:
+        """The command that sends a message to this chat."""
         return f"chat send {self.record.name}"
 
     def hearers(self, is_for_others: bool) -> list[str]:
+        """A direct chat's agent hears every message. A channel has none."""
         return [self.record.agent] if self.record.agent else []
 
     def new_task(self, agent: str, source: task_pb2.TaskSource.ValueType, comment: Comment) -> Task:
+        """A task that answers a message, ahead of ordinary work."""
         return Task(
             workspace_id=self.workspace_id,
             agent=agent,
@@ -50,9 +53,11 @@ class ChatThreads(ThreadKind):
     noun = "chat"
 
     def find(self, tx: Tx, workspace_id: str, typed: str) -> Thread:
+        """The thread of the chat that a user means by a name or an ID."""
         return ChatThread(chats.CATALOG.find(tx, workspace_id, typed))
 
     def of(self, tx: Tx, record: Task | Comment) -> Thread | None:
+        """The thread of the record's chat, if it has one."""
         return ChatThread(chat) if (chat := tx[CHATS].get(record.chat_id)) else None
 
 
@@ -60,9 +65,11 @@ class ChatSource(ThreadSource):
     """The tasks that answer a chat's messages."""
 
     def owns(self, task: Task) -> bool:
+        """Whether the task belongs to a chat."""
         return bool(task.chat_id)
 
     def brief(self, tx: Tx, task: Task) -> prompts.Brief:
+        """The task and its chat."""
         return prompts.Brief(task, chat=tx[CHATS].get(task.chat_id))
 
     def needs_checkpoints(self) -> ColumnElement[bool]:

@@ -25,6 +25,7 @@ CATALOG = Catalog(CHATS, ("agent", "topic"), _prepare)
 
 @rpc
 def create_chat(tx: Tx, caller: Caller, request: pb.CreateChatRequest) -> pb.CreateChatResponse:
+    """Create a direct chat with one agent, or a channel."""
     chat = CATALOG.create(tx, caller.workspace_id, request.chat)
     chat.repositories.extend(repositories.resolve(tx, caller.workspace_id, request.chat.repositories))
     tx[CHATS].save(chat)
@@ -33,17 +34,20 @@ def create_chat(tx: Tx, caller: Caller, request: pb.CreateChatRequest) -> pb.Cre
 
 @rpc
 def get_chat(tx: Tx, caller: Caller, request: pb.GetChatRequest) -> pb.GetChatResponse:
+    """Give one chat."""
     return pb.GetChatResponse(chat=CATALOG.find(tx, caller.workspace_id, request.chat))
 
 
 @rpc
 def list_chats(tx: Tx, caller: Caller, request: pb.ListChatsRequest) -> pb.ListChatsResponse:
+    """Give a page of chats, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
     return pb.ListChatsResponse(chats=found, next_page_token=token)
 
 
 @rpc
 def update_chat(tx: Tx, caller: Caller, request: pb.UpdateChatRequest) -> pb.UpdateChatResponse:
+    """Change a chat's agent or topic."""
     return pb.UpdateChatResponse(
         chat=CATALOG.update(tx, caller.workspace_id, request.chat, request.update_mask)
     )
@@ -51,6 +55,7 @@ def update_chat(tx: Tx, caller: Caller, request: pb.UpdateChatRequest) -> pb.Upd
 
 @rpc
 def delete_chat(tx: Tx, caller: Caller, request: pb.DeleteChatRequest) -> pb.DeleteChatResponse:
+    """Delete a chat with its messages, and cancel its unfinished tasks."""
     chat = CATALOG.find(tx, caller.workspace_id, request.chat)
     for task in open_tasks(tx, chat_id=chat.id):
         lifecycle.withdraw(tx, task, "The chat was deleted.")

@@ -40,6 +40,7 @@ def _thread(
 
 @rpc
 def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> pb.CreateCommentResponse:
+    """Add a comment, a question or an answer to a thread, and wake the agents that it is for."""
     checks.text("body", request.body, limits.COMMENT_BYTES, required=True)
     question = _find(tx, caller, request.question_id) if request.question_id else None
     origin = question or tx[TASKS].get(caller.task_id)
@@ -63,11 +64,13 @@ def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> 
 
 @rpc
 def get_comment(tx: Tx, caller: Caller, request: pb.GetCommentRequest) -> pb.GetCommentResponse:
+    """Give one comment."""
     return pb.GetCommentResponse(comment=_find(tx, caller, request.comment_id))
 
 
 @rpc
 def list_comments(tx: Tx, caller: Caller, request: pb.ListCommentsRequest) -> pb.ListCommentsResponse:
+    """Give a page of one thread."""
     in_thread = COMMENTS.c.thread_id == _thread(tx, caller, request, None).id
     found, token = page(tx[COMMENTS], request, [in_thread], newest_first=request.newest_first)
     return pb.ListCommentsResponse(comments=found, next_page_token=token)
@@ -75,6 +78,7 @@ def list_comments(tx: Tx, caller: Caller, request: pb.ListCommentsRequest) -> pb
 
 @rpc
 def update_comment(tx: Tx, caller: Caller, request: pb.UpdateCommentRequest) -> pb.UpdateCommentResponse:
+    """Change the text of a person's comment. This wakes nobody."""
     comment = _find(tx, caller, request.comment.id)
     if comment.author.kind != common_pb2.AUTHOR_KIND_PERSON:
         raise FailedPrecondition("Only a person's comment can be edited.")
@@ -88,6 +92,7 @@ def update_comment(tx: Tx, caller: Caller, request: pb.UpdateCommentRequest) -> 
 
 @rpc
 def delete_comment(tx: Tx, caller: Caller, request: pb.DeleteCommentRequest) -> pb.DeleteCommentResponse:
+    """Delete a comment, unless an unfinished task has yet to answer it."""
     comment = _find(tx, caller, request.comment_id)
     scope = {"issue_id": comment.issue_id} if comment.issue_id else {"chat_id": comment.chat_id}
     for task in open_tasks(tx, **scope):

@@ -70,6 +70,7 @@ def _find(tx: Tx, caller: Caller, typed: str) -> pb.InboxItem:
 
 @rpc
 def list_inbox_items(tx: Tx, caller: Caller, request: pb.ListInboxItemsRequest) -> pb.ListInboxItemsResponse:
+    """Give a page of the inbox, newest first, and the number of unread items."""
     c = INBOX.c
     unread = c.unread_in == caller.workspace_id
     conditions = [unread if request.unread_only else c.workspace_id == caller.workspace_id]
@@ -81,11 +82,13 @@ def list_inbox_items(tx: Tx, caller: Caller, request: pb.ListInboxItemsRequest) 
 
 @rpc
 def get_inbox_item(tx: Tx, caller: Caller, request: pb.GetInboxItemRequest) -> pb.GetInboxItemResponse:
+    """Give one item."""
     return pb.GetInboxItemResponse(item=_find(tx, caller, request.item))
 
 
 @rpc
 def mark_inbox_items(tx: Tx, caller: Caller, request: pb.MarkInboxItemsRequest) -> pb.MarkInboxItemsResponse:
+    """Mark some or all items as read or unread."""
     items = [_find(tx, caller, typed) for typed in request.items]
     if request.all:
         column = INBOX.c.workspace_id if request.unread else INBOX.c.unread_in
@@ -97,5 +100,6 @@ def mark_inbox_items(tx: Tx, caller: Caller, request: pb.MarkInboxItemsRequest) 
 def delete_inbox_item(
     tx: Tx, caller: Caller, request: pb.DeleteInboxItemRequest
 ) -> pb.DeleteInboxItemResponse:
+    """Delete one item."""
     tx[INBOX].delete(_find(tx, caller, request.item))
     return pb.DeleteInboxItemResponse()

@@ -25,9 +25,11 @@ class ThreadSource(Source, ABC):
         """All that the task's prompts are made from, except the comments."""
 
     def prompt(self, tx: Tx, task: Task) -> str:
+        """The brief, and as much of the thread as fits."""
         return prompts.whole_prompt(self.brief(tx, task), _comments(tx, task))
 
     def resume_prompt(self, tx: Tx, task: Task, line: WorkLine) -> str:
+        """The comments that the session has not seen, and those parts of the brief that it lacks."""
         c, began = COMMENTS.c, began_session(task, line)
         seen = times.micros(began.dispatch_time if began else line.seen_time)
         unseen = c.created > seen

@@ -23,6 +23,8 @@ _MOST_MENTIONS = 50
 
 @dataclass
 class Posted:
+    """A new comment, the tasks that will answer it, and a sentence for each mention that woke nobody."""
+
     comment: pb.Comment
     tasks: list[Task] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -31,6 +33,7 @@ class Posted:
 def store(
     tx: Tx, thread: Thread, author: common_pb2.Author, body: str, kind: pb.CommentKind.ValueType
 ) -> pb.Comment:
+    """Add a comment to a thread without waking anyone."""
     comment = pb.Comment(workspace_id=thread.workspace_id, author=author, kind=kind, body=body)
     setattr(comment, thread.field, thread.id)
     comment.awaits_answer = kind == pb.COMMENT_KIND_QUESTION
@@ -38,6 +41,7 @@ def store(
 
 
 def post_notice(tx: Tx, thread: Thread, body: str) -> None:
+    """Add a note from Taskyard itself to a thread."""
     store(tx, thread, SYSTEM, body, pb.COMMENT_KIND_NOTE)
 
 
@@ -49,6 +53,7 @@ def post(
     kind: pb.CommentKind.ValueType,
     question: pb.Comment | None = None,
 ) -> Posted:
+    """Add a comment to a thread, and wake the agents that it mentions, answers or is addressed to."""
     posted = Posted(comment := store(tx, thread, author, body, kind))
     try:
         named = mentions(body)[:_MOST_MENTIONS]
@@ -113,11 +118,11 @@ def _answer(tx: Tx, comment: pb.Comment, question: pb.Comment) -> list[str]:
 def wake(
     tx: Tx, thread: Thread, comment: pb.Comment, agent: str, source: task_pb2.TaskSource.ValueType
 ) -> Task | None:
-    """The comment joins the agent's queued task here, or gets a new one. None if the chain is too long."""
+    """Add a comment to the agent's queued task here, or queue a new one. None if the chain is too long."""
     task = thread.new_task(agent, source, comment)
     if queued := tx[TASKS].first("-created", lane=tasks.lane(task), status=tasks.QUEUED):
         queued.comment_ids.append(comment.id)
-        lifecycle.ignore_late_result(tx, queued.line_id)  # a lost attempt has not read this comment
+        lifecycle.ignore_late_result(tx, queued.line_id)  # A lost attempt has not read this comment.
         if not comment.author.task_id:
             queued.ClearField("chain_id")
         if queued.source == task_pb2.TASK_SOURCE_MENTION:

@@ -18,6 +18,7 @@ from taskyard.v1 import step_pb2 as pb
 
 @rpc
 def start_issue(tx: Tx, caller: Caller, request: issue_pb2.StartIssueRequest) -> issue_pb2.StartIssueResponse:
+    """Start an issue's workflow."""
     issue = take_over(tx, caller, request.issue)
     if issue.assignee:
         raise FailedPrecondition(
@@ -35,6 +36,7 @@ def start_issue(tx: Tx, caller: Caller, request: issue_pb2.StartIssueRequest) ->
 def resume_issue(
     tx: Tx, caller: Caller, request: issue_pb2.ResumeIssueRequest
 ) -> issue_pb2.ResumeIssueResponse:
+    """Reset the retry counters of an issue's workflow, and run its stopped steps again."""
     issue = take_over(tx, caller, request.issue)
     recovery.resume(tx, issue)
     return issue_pb2.ResumeIssueResponse(issue=issue)
@@ -42,12 +44,14 @@ def resume_issue(
 
 @rpc
 def get_step(tx: Tx, caller: Caller, request: pb.GetStepRequest) -> pb.GetStepResponse:
+    """Give one step."""
     issue = find_issue(tx, caller.workspace_id, request.issue)
     return pb.GetStepResponse(step=rework.find_step(tx, issue, request.node))
 
 
 @rpc
 def list_steps(tx: Tx, caller: Caller, request: pb.ListStepsRequest) -> pb.ListStepsResponse:
+    """Give a page of an issue's steps, in the workflow's order."""
     issue = find_issue(tx, caller.workspace_id, request.issue)
     found, token = page(tx[STEPS], request, [STEPS.c.issue_id == issue.id], order_by=STEPS.c.position)
     return pb.ListStepsResponse(steps=found, next_page_token=token)
@@ -55,16 +59,18 @@ def list_steps(tx: Tx, caller: Caller, request: pb.ListStepsRequest) -> pb.ListS
 
 @rpc
 def retry_step(tx: Tx, caller: Caller, request: pb.RetryStepRequest) -> pb.RetryStepResponse:
+    """Run a step that has stopped, or that waits for a retry, again at once."""
     issue = take_over(tx, caller, request.issue)
     step = rework.find_step(tx, issue, request.node)
     if step.status not in rules.STOPPED and not step.HasField("retry_time"):
-        raise rules.MOVES.refusal(step.status, "be retried")
+        raise rules.refusal(step, "be retried")
     recovery.retry_step(tx, issue, step)
     return pb.RetryStepResponse(step=step)
 
 
 @rpc
 def cancel_step(tx: Tx, caller: Caller, request: pb.CancelStepRequest) -> pb.CancelStepResponse:
+    """Cancel an unfinished step, which stops its issue."""
     issue = take_over(tx, caller, request.issue)
     step = rework.find_step(tx, issue, request.node)
     if step.status != rules.CANCELLED:
@@ -74,6 +80,7 @@ def cancel_step(tx: Tx, caller: Caller, request: pb.CancelStepRequest) -> pb.Can
 
 @rpc
 def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.ReviewStepResponse:
+    """Record a verdict on a step. A person's takes effect at once, and an agent's when its task ends."""
     if request.decision not in (pb.DECISION_APPROVE, pb.DECISION_REJECT):
         raise InvalidArgument("decision: choose approve or reject.")
     checks.text(
@@ -86,7 +93,7 @@ def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.Rev
             "An agent gives a verdict only on the step that it was asked to review.", "NOT_ALLOWED"
         )
     if step.status not in rules.IN_REVIEW:
-        raise rules.MOVES.refusal(step.status, "be reviewed")
+        raise rules.refusal(step, "be reviewed")
     issues.check_covers(request.commit, step.commit)
     step.verdict.CopyFrom(
         pb.Verdict(

@@ -5,7 +5,7 @@ Nothing here reads all of an issue's steps, so a step costs the same in a large 
 
 from taskyard.core import issues, prompts, times, workflows
 from taskyard.core import steps as rules
-from taskyard.core.steps import AfterFailure
+from taskyard.core.steps import AfterFailure, Event
 from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.access.tables import AGENTS
 from taskyard.task_store.calls import lookup
@@ -16,7 +16,7 @@ from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.threads import inbox
 from taskyard.task_store.workflows.tables import STEPS, WORKFLOWS, step_id
-from taskyard.v1 import step_pb2, task_pb2
+from taskyard.v1 import task_pb2
 from taskyard.v1.issue_pb2 import Issue, Plan
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
@@ -24,11 +24,13 @@ from taskyard.v1.workflow_pb2 import Workflow, WorkflowProblem
 
 
 def problems_of(tx: Tx, workflow: Workflow) -> list[WorkflowProblem]:
+    """Normalise a workflow in place, and list all that is wrong with it."""
     known = tx[AGENTS].by(workspace_id=workflow.workspace_id)
     return workflows.normalise(workflow, {agent.name.lower(): agent.name for agent in known})
 
 
 def steps_in(tx: Tx, issue: Issue, *statuses: int) -> list[Step]:
+    """The steps of an issue that have one of these statuses."""
     return tx[STEPS].where(STEPS.c.issue_id == issue.id, STEPS.c.status.in_(statuses))
 
 
@@ -38,6 +40,7 @@ def waits_for_retry(tx: Tx, issue: Issue) -> bool:
 
 
 def start(tx: Tx, issue: Issue) -> None:
+    """Copy an issue's workflow into steps and run them. A missing or invalid workflow stops the issue."""
     stored = lookup.by_name(tx[WORKFLOWS], issue.workspace_id, issue.workflow)
     if not stored:
         missing = (
@@ -60,6 +63,7 @@ def start(tx: Tx, issue: Issue) -> None:
 
 
 def go_on(tx: Tx, issue: Issue) -> None:
+    """Put an issue in progress, and start its steps that are ready."""
     if issue.status != issues.IN_PROGRESS:
         status.move(tx, issue, issues.IN_PROGRESS)
     advance(tx, issue)
@@ -87,17 +91,22 @@ def fail(tx: Tx, issue: Issue, why: str, follows: AfterFailure, first_pause: int
     return status.move(tx, issue, issues.ERROR, why)
 
 
-def move(tx: Tx, step: Step, target: step_pb2.StepStatus.ValueType, why: str = "") -> None:
-    rules.MOVES.check(step.status, target)
-    if step.status in rules.IN_REVIEW and target not in rules.IN_REVIEW:
+def move(tx: Tx, step: Step, event: Event, why: str = "") -> None:
+    """Give a step the status that an event leads to."""
+    was, step.status = step.status, rules.next_status(step, event)
+    if was in rules.IN_REVIEW and step.status not in rules.IN_REVIEW:
         inbox.dealt_with(tx, subject_id=step.id)
-    step.status = target
-    if target != rules.PENDING:
+    if event is not Event.BACK_OFF:
         step.ClearField("retry_time")
-    tx[STEPS].moved(step, why)
+    (tx[STEPS].updated if was == step.status else tx[STEPS].moved)(step, why)
+    if step.status == rules.DONE:
+        for dependent in tx[STEPS].load(step_id(step.issue_id, node) for node in step.needed_by):
+            dependent.waiting_for.remove(step.node)
+            tx[STEPS].save(dependent)
 
 
 def stop_tasks(tx: Tx, step: Step, why: str) -> None:
+    """Cancel a step's unfinished task, and that of its reviewer."""
     for task in tx[TASKS].load([step.task_id, step.review_task_id]):
         if not task.HasField("end_time"):
             lifecycle.withdraw(tx, task, why)
@@ -105,16 +114,10 @@ def stop_tasks(tx: Tx, step: Step, why: str) -> None:
     tx[STEPS].save(step)
 
 
-def finish_step(tx: Tx, issue: Issue, step: Step) -> None:
-    move(tx, step, rules.DONE)
-    for dependent in tx[STEPS].load(step_id(issue.id, node) for node in step.needed_by):
-        dependent.waiting_for.remove(step.node)
-        tx[STEPS].save(dependent)
-
-
 def task_for(
     issue: Issue, step: Step, agent: str, source: task_pb2.TaskSource.ValueType, prompt: str
 ) -> Task:
+    """A task that does or reviews a step, not yet queued."""
     task = work.task_for(issue, agent, source)
     task.step_id, task.node, task.prompt = step.id, step.node, prompt
     task.title, task.autopilot_run_id = f"{issue.title} ({step.node})", issue.autopilot_run_id
@@ -134,29 +137,30 @@ def advance(tx: Tx, issue: Issue) -> None:
             launch(tx, issue, step)
     if under_way or ready or waits_for_retry(tx, issue):
         return
-    if stopped := steps_in(tx, issue, *rules.STOPPED):  # a person retried another step alone
+    if stopped := steps_in(tx, issue, *rules.STOPPED):  # A person retried only some of the stopped steps.
         stop(tx, issue, f"Step {stopped[0].node} has not run to its end. {stopped[0].error_message}".strip())
     elif not issue.plan.merge_task_id:
         _gather_leaves(tx, issue)
 
 
 def launch(tx: Tx, issue: Issue, step: Step) -> None:
+    """Queue the task of a step that is ready. Its earlier check and verdict lapse."""
     if not (agent := agents.CATALOG.named(tx, issue.workspace_id, step.agent)):
         step.error_message = f"The agent {step.agent} no longer exists."
-        move(tx, step, rules.FAILED, step.error_message)
+        move(tx, step, Event.FAIL, step.error_message)
         return stop(tx, issue, f"Step {step.node} failed: {step.error_message}")
     task = task_for(issue, step, agent.name, task_pb2.TASK_SOURCE_STEP, prompts.step_prompt(step))
     step.task_id = lifecycle.queue(tx, task, new_line=not step.task_id).id
     for lapsed in ("verdict", "check_result", "commit"):
         step.ClearField(lapsed)
-    return move(tx, step, rules.RETRYING if step.error_message else rules.RUNNING)
+    return move(tx, step, Event.START_AGAIN if step.error_message else Event.START)
 
 
 def _gather_leaves(tx: Tx, issue: Issue) -> None:
     leaves = tx[STEPS].load(step_id(issue.id, node) for node in issue.plan.leaves)
     results = tx[TASKS].load(leaf.task_id for leaf in leaves)
     distinct = list({task.work.commit: task for task in results if issues.adds_to_base(task.work)}.values())
-    # Of several leaves none was published, so even one with work goes through the merge task, which is.
+    # Where there are several last steps, only the merge task publishes. So it runs even if just one has work.
     settings = (repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories)
     to_publish = len(leaves) > 1 and distinct and any(repo.push or repo.pull_request for repo in settings)
     if len(distinct) <= 1 and not to_publish:
@@ -172,6 +176,7 @@ def _gather_leaves(tx: Tx, issue: Issue) -> None:
 
 
 def finish(tx: Tx, issue: Issue, last: Task) -> None:
+    """End a workflow with the work of its last task: complete the issue, or ask for approval."""
     if last.HasField("work"):
         issue.work.CopyFrom(last.work)
     if issue.plan.approval:

@@ -2,7 +2,7 @@
 
 from taskyard.core import issues, tasks, times
 from taskyard.core import steps as rules
-from taskyard.core.steps import AfterFailure
+from taskyard.core.steps import AfterFailure, Event
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
 from taskyard.task_store.issues.tables import ISSUES
@@ -33,12 +33,14 @@ def check_ran(tx: Tx, fact: CheckRan) -> None:
 
 
 def task_started(tx: Tx, fact: TaskStarted) -> None:
+    """Show a step as under review when its reviewing agent starts."""
     task, step = fact.task, tx[STEPS].get(fact.task.step_id)
     if step and step.review_task_id == task.id and step.status == rules.WAITING_REVIEW:
-        flow.move(tx, step, rules.REVIEWING)
+        flow.move(tx, step, Event.BEGIN_REVIEW)
 
 
 def task_ended(tx: Tx, fact: TaskEnded) -> None:
+    """Move the step of a task that has ended, and start what has become ready."""
     if (task := fact.task).source not in tasks.WORKFLOW_SOURCES:
         return
     issue = tx[ISSUES][task.issue_id]
@@ -73,9 +75,9 @@ def _take_late_success(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
     flow.stop_tasks(tx, step, "The run that was given up as lost has succeeded after all.")
     step.task_id = task.id
     if step.status == rules.FAILED:
-        flow.move(tx, step, rules.PENDING)
+        flow.move(tx, step, Event.RETRY)
     if step.status == rules.PENDING:
-        flow.move(tx, step, rules.RETRYING)
+        flow.move(tx, step, Event.START_AGAIN)
     if issue.status == issues.ERROR and not flow.steps_in(tx, issue, *rules.STOPPED):
         status.move(tx, issue, issues.IN_PROGRESS)
 
@@ -88,9 +90,9 @@ def _step_failed(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
         due = tx.now + rules.step_backoff(step, outcomes.retry_backoff(tx, task))
         step.retry_time.CopyFrom(times.timestamp(due))
         tx.wake_clock(due)
-        flow.move(tx, step, rules.PENDING, step.error_message)
+        flow.move(tx, step, Event.BACK_OFF, step.error_message)
     else:
-        flow.move(tx, step, rules.FAILED, step.error_message)
+        flow.move(tx, step, Event.FAIL, step.error_message)
         flow.fail(
             tx,
             issue,

@@ -2,6 +2,7 @@
 
 from taskyard.core import issues
 from taskyard.core import steps as rules
+from taskyard.core.steps import Event
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
 from taskyard.task_store.issues.tables import ISSUES
@@ -26,11 +27,12 @@ def retry_issue(tx: Tx, issue: Issue) -> None:
     """Run the failed steps of an issue in error again, at the cost of one of the issue's retries."""
     issue.retry_count += 1
     for step in flow.steps_in(tx, issue, rules.FAILED):
-        flow.move(tx, step, rules.PENDING)
+        flow.move(tx, step, Event.RETRY)
     flow.go_on(tx, issue)
 
 
 def resume(tx: Tx, issue: Issue) -> None:
+    """Reset an issue's retry counters and run its stopped steps again, or start it if it never started."""
     if issue.status == issues.DRAFT or (issue.status == issues.ERROR and not issue.HasField("plan")):
         return flow.start(tx, issue)
     if not issue.workflow or issue.status not in (issues.ERROR, issues.IN_PROGRESS):
@@ -39,7 +41,7 @@ def resume(tx: Tx, issue: Issue) -> None:
     tx[ISSUES].updated(issue)
     for step in tx[STEPS].by("position", issue_id=issue.id):
         if step.status in rules.STOPPED:
-            flow.move(tx, step, rules.PENDING)
+            flow.move(tx, step, Event.RETRY)
         if step.status != rules.DONE and step.retry_count:
             step.retry_count = 0
             step.ClearField("retry_time")
@@ -48,11 +50,8 @@ def resume(tx: Tx, issue: Issue) -> None:
 
 
 def retry_step(tx: Tx, issue: Issue, step: Step) -> None:
-    """One step, ahead of any others that are ready."""
-    if step.status != rules.PENDING:
-        flow.move(tx, step, rules.PENDING)
-    step.ClearField("retry_time")
-    tx[STEPS].updated(step)
+    """Run one step again, ahead of any others that are ready."""
+    flow.move(tx, step, Event.RETRY)
     if issue.status != issues.IN_PROGRESS:
         status.move(tx, issue, issues.IN_PROGRESS)
     if rules.is_ready(step) and rules.free_places(
@@ -74,16 +73,15 @@ def rerun(tx: Tx, issue: Issue, replaced: Task) -> Task | None:
         return tx[TASKS].get(issue.plan.merge_task_id)
     step = tx[STEPS][replaced.step_id]
     if step.status == rules.DONE:
-        raise rules.MOVES.refusal(step.status, "be rerun; request changes to the issue")
+        raise rules.refusal(step, "be rerun; request changes to the issue")
     is_review = replaced.source == task_pb2.TASK_SOURCE_REVIEW
     if is_review and step.status not in rules.IN_REVIEW:
-        raise rules.MOVES.refusal(step.status, "be reviewed again")
+        raise rules.refusal(step, "be reviewed again")
     flow.stop_tasks(tx, step, why)
     if is_review:
-        if step.status == rules.REVIEWING:
-            flow.move(tx, step, rules.WAITING_REVIEW)
+        flow.move(tx, step, Event.AWAIT_REVIEW)
         reviews.ask_agent(tx, issue, step, fresh=True)
         return tx[TASKS].get(step.review_task_id)
-    step.task_id = step.session_id = ""  # so its next task starts a new line
+    step.task_id = step.session_id = ""  # This makes its next task start a new line of work.
     retry_step(tx, issue, step)
     return tx[TASKS].get(step.task_id)

@@ -2,6 +2,7 @@
 
 from taskyard.core import prompts, tasks
 from taskyard.core import steps as rules
+from taskyard.core.steps import Event
 from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.tables import ISSUES
@@ -17,27 +18,24 @@ from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
 
+_CAUSES = {Event.ASK: "Its agent has asked a question.", Event.ANSWER: "Its agent's question was answered."}
+
 
 def pass_gates(tx: Tx, issue: Issue, step: Step) -> None:
     """Take a step whose task has completed, and passed its check, as far as it may go."""
-    questions = tx[COMMENTS].by(asked_by=step.task_id)
-    reviewer = rules.reviewer(step)
-    if any(question.awaits_answer for question in questions):
-        flow.move(tx, step, rules.WAITING_REVIEW, "Its agent has asked a question.")
-    elif questions:  # answered while it still ran, so it has yet to read the answers
-        flow.move(tx, step, rules.PENDING, "Its agent's question was answered.")
-    elif not reviewer:
-        flow.finish_step(tx, issue, step)
+    event = rules.after_success(step, tx[COMMENTS].by(asked_by=step.task_id))
+    flow.move(tx, step, event, _CAUSES.get(event, ""))
+    if event is not Event.AWAIT_REVIEW:
+        return
+    if rules.reviewer(step) == workflow_pb2.REVIEWER_AGENT:
+        ask_agent(tx, issue, step)
     else:
-        flow.move(tx, step, rules.WAITING_REVIEW)
-        if reviewer == workflow_pb2.REVIEWER_AGENT:
-            ask_agent(tx, issue, step)
-        else:
-            rejected = f"It has been rejected {step.review_count} times, so a person decides."
-            _ask_person(tx, issue, step, rejected if step.review.agent else tx[TASKS][step.task_id].output)
+        rejected = f"It has been rejected {step.review_count} times, so a person decides."
+        _ask_person(tx, issue, step, rejected if step.review.agent else tx[TASKS][step.task_id].output)
 
 
 def ask_agent(tx: Tx, issue: Issue, step: Step, *, fresh: bool = False) -> None:
+    """Queue the task of a step's reviewing agent, or ask a person if that agent no longer exists."""
     if agent := agents.CATALOG.named(tx, issue.workspace_id, step.review.agent):
         task = flow.task_for(
             issue, step, agent.name, task_pb2.TASK_SOURCE_REVIEW, prompts.review_prompt(issue, step)
@@ -56,14 +54,16 @@ def _ask_person(tx: Tx, issue: Issue, step: Step, message: str) -> None:
 
 
 def question_answered(tx: Tx, fact: QuestionAnswered) -> None:
+    """Run a step again once all its agent's questions have been answered."""
     asker, step = fact.asker, tx[STEPS].get(fact.asker.step_id)
     waits = step and step.task_id == asker.id and step.status == rules.WAITING_REVIEW
     if step and waits and not any(question.awaits_answer for question in tx[COMMENTS].by(asked_by=asker.id)):
-        flow.move(tx, step, rules.PENDING, "Its agent's question was answered.")
+        flow.move(tx, step, Event.ANSWER, _CAUSES[Event.ANSWER])
         flow.advance(tx, tx[ISSUES][step.issue_id])
 
 
 def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
+    """Act on the verdict of a reviewing agent whose task has ended. Without one, ask a person."""
     if step.review_task_id != task.id:
         return
     step.ClearField("review_task_id")
@@ -78,12 +78,9 @@ def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
 
 
 def act_on_verdict(tx: Tx, issue: Issue, step: Step) -> None:
-    target = rules.after_verdict(step)
-    if target == rules.DONE:
-        flow.finish_step(tx, issue, step)
-    elif target == rules.PENDING:
+    """Finish a step that was approved, and send one that was rejected back with the reasons."""
+    event = rules.after_verdict(step)
+    if event is Event.REJECT:
         step.review_count += 1
         step.feedback = step.verdict.reasons
-        flow.move(tx, step, rules.PENDING, step.feedback)
-    elif step.status != target:
-        flow.move(tx, step, target)
+    flow.move(tx, step, event, step.feedback)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from taskyard.core import issues
 from taskyard.core import steps as rules
 from taskyard.core.errors import NotFound
+from taskyard.core.steps import Event
 from taskyard.core.text import headline
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
@@ -18,6 +19,7 @@ from taskyard.v1.step_pb2 import Step
 
 
 def find_step(tx: Tx, issue: Issue, node: str) -> Step:
+    """The step that a user means by its node's ID."""
     if step := tx[STEPS].get(step_id(issue.id, node.strip())):
         return step
     raise NotFound(
@@ -27,7 +29,8 @@ def find_step(tx: Tx, issue: Issue, node: str) -> Step:
 
 
 def cancel_step(tx: Tx, issue: Issue, step: Step, why: str) -> None:
-    flow.move(tx, step, rules.CANCELLED, why)
+    """Cancel a step and its tasks, and stop its issue until a person resumes it."""
+    flow.move(tx, step, Event.CANCEL, why)
     flow.stop_tasks(tx, step, why)
     flow.stop(tx, issue, f"Step {step.node} was cancelled. {why}", tell=False)
 
@@ -38,11 +41,12 @@ def issue_moved(tx: Tx, fact: IssueMoved) -> None:
     if issue.status != issues.ARCHIVED:
         return
     for step in flow.steps_in(tx, issue, rules.PENDING, *rules.WORKING, *rules.IN_REVIEW):
-        flow.move(tx, step, rules.CANCELLED, why)
+        flow.move(tx, step, Event.CANCEL, why)
         flow.stop_tasks(tx, step, why)
 
 
 def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -> None:
+    """Run these steps, by default all, and those that depend on them again with a person's feedback."""
     why = "Changes were requested."
     steps = {step.node: step for step in tx[STEPS].by("position", issue_id=issue.id)}
     again = rules.downstream(steps, [find_step(tx, issue, node).node for node in nodes] or list(steps))
@@ -53,7 +57,6 @@ def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -
             "check_result",
             "commit",
             "error_message",
-            "retry_time",
             "retry_count",
             "review_count",
         ):
@@ -62,10 +65,7 @@ def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -
         step.waiting_for[:] = [
             need for need in step.needs if need in again or steps[need].status != rules.DONE
         ]
-        if step.status == rules.PENDING:
-            tx[STEPS].updated(step)
-        else:
-            flow.move(tx, step, rules.PENDING, why)
+        flow.move(tx, step, Event.SEND_BACK, why)
     merge = tx[TASKS].get(issue.plan.merge_task_id)
     if merge and not merge.HasField("end_time"):
         lifecycle.withdraw(tx, merge, why)

@@ -26,28 +26,33 @@ CATALOG = Catalog(
 
 @rpc
 def create_workflow(tx: Tx, caller: Caller, request: pb.CreateWorkflowRequest) -> pb.CreateWorkflowResponse:
+    """Store a new workflow, if it is valid."""
     return pb.CreateWorkflowResponse(workflow=CATALOG.create(tx, caller.workspace_id, request.workflow))
 
 
 @rpc
 def get_workflow(tx: Tx, caller: Caller, request: pb.GetWorkflowRequest) -> pb.GetWorkflowResponse:
+    """Give one workflow."""
     return pb.GetWorkflowResponse(workflow=CATALOG.find(tx, caller.workspace_id, request.workflow))
 
 
 @rpc
 def list_workflows(tx: Tx, caller: Caller, request: pb.ListWorkflowsRequest) -> pb.ListWorkflowsResponse:
+    """Give a page of workflows, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
     return pb.ListWorkflowsResponse(workflows=found, next_page_token=token)
 
 
 @rpc
 def update_workflow(tx: Tx, caller: Caller, request: pb.UpdateWorkflowRequest) -> pb.UpdateWorkflowResponse:
+    """Change a workflow. Issues that have started keep their own copy."""
     workflow = CATALOG.update(tx, caller.workspace_id, request.workflow, request.update_mask)
     return pb.UpdateWorkflowResponse(workflow=workflow)
 
 
 @rpc
 def delete_workflow(tx: Tx, caller: Caller, request: pb.DeleteWorkflowRequest) -> pb.DeleteWorkflowResponse:
+    """Delete a workflow. Issues that have started keep their own copy."""
     tx[WORKFLOWS].delete(CATALOG.find(tx, caller.workspace_id, request.workflow))
     return pb.DeleteWorkflowResponse()
 
@@ -56,6 +61,7 @@ def delete_workflow(tx: Tx, caller: Caller, request: pb.DeleteWorkflowRequest) -
 def validate_workflow(
     tx: Tx, caller: Caller, request: pb.ValidateWorkflowRequest
 ) -> pb.ValidateWorkflowResponse:
+    """List what is wrong with a workflow, without storing it."""
     workflow = pb.Workflow()
     workflow.CopyFrom(request.workflow)
     workflow.workspace_id = caller.workspace_id

@@ -20,19 +20,24 @@ class WorkflowDriver(Driver):
     """Drives the issues that have a workflow."""
 
     def stored_name(self, tx: Tx, issue: Issue) -> str:
+        """Look the issue's workflow up by its name."""
         workflow = lookup.by_name(tx[WORKFLOWS], issue.workspace_id, issue.workflow)
         return workflow.name if workflow else ""
 
     def start(self, tx: Tx, issue: Issue) -> None:
+        """Start the issue's workflow."""
         flow.start(tx, issue)
 
     def rerun(self, tx: Tx, issue: Issue, replaced: pb.Task) -> pb.Task | None:
+        """Do a step, a review or the final merge again."""
         return recovery.rerun(tx, issue, replaced)
 
     def request_changes(self, tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -> None:
+        """Send steps back with feedback."""
         rework.request_changes(tx, issue, nodes, feedback)
 
     def waits_for_retry(self, tx: Tx, issue: Issue) -> bool:
+        """Whether a step waits out its pause after a failure."""
         return flow.waits_for_retry(tx, issue)
 
 
@@ -40,15 +45,19 @@ class WorkflowSource(IssueSource):
     """The tasks that do a step, review one, or merge the last steps."""
 
     def owns(self, task: pb.Task) -> bool:
+        """Whether a workflow queued the task."""
         return task.source in tasks.WORKFLOW_SOURCES
 
     def brief(self, tx: Tx, task: pb.Task) -> prompts.Brief:
+        """The task, its issue, and the answers of the steps that it builds on."""
         return prompts.Brief(task, tx[ISSUES][task.issue_id], answers=_earlier_tasks(tx, task))
 
     def builds_on(self, tx: Tx, task: pb.Task) -> list[str]:
+        """The work of the steps that the task needs, reviews or merges."""
         return [earlier.work.task_id for earlier in _earlier_tasks(tx, task)]
 
     def terms(self, tx: Tx, task: pb.Task) -> Terms:
+        """The step's check and timeout, and whether the task only reviews or merges."""
         if task.source == pb.TASK_SOURCE_MERGE:
             return Terms(merge_only=True)
         step, is_review = tx[STEPS][task.step_id], task.source == pb.TASK_SOURCE_REVIEW
