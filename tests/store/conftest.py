@@ -4,7 +4,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.store.harness import Store
+from taskyard.rpc.channels import Endpoint
+from tests.store import command_line
+from tests.store.harness import MEMBER, Store
 from tests.support.postgres import scratch_database
 
 
@@ -29,3 +31,12 @@ def store(migrated_store):
 @pytest.fixture
 def runtime(store):
     return store.runtime()
+
+
+@pytest.fixture
+def cli(store, monkeypatch, tmp_path):
+    """Runs the `taskyard` command as a member, and returns what it printed."""
+    monkeypatch.setattr(Endpoint, "channel", lambda *_: command_line.Channel(store))
+    monkeypatch.setenv("TASKYARD_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TASKYARD_TOKEN", MEMBER)
+    return command_line.run

@@ -72,6 +72,7 @@ class Comment(_message.Message):
     MENTIONS_FIELD_NUMBER: _builtins.int
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     AWAITS_ANSWER_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -100,6 +101,12 @@ class Comment(_message.Message):
     def mentions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Output only. The agents that it named."""
 
+    @_builtins.property
+    def standing(self) -> _common_pb2.Standing:
+        """Output only. What it waits for, while an agent has yet to read it or a person to answer it. Only reads
+        and CreateComment fill this in.
+        """
+
     def __init__(
         self,
         *,
@@ -114,10 +121,11 @@ class Comment(_message.Message):
         mentions: _abc.Iterable[_builtins.str] | None = ...,
         question_id: _builtins.str = ...,
         awaits_answer: _builtins.bool = ...,
+        standing: _common_pb2.Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentions", b"mentions", "question_id", b"question_id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

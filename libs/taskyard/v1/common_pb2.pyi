@@ -3,9 +3,12 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
@@ -45,6 +48,34 @@ AUTHOR_KIND_AGENT: AuthorKind.ValueType  # 2
 AUTHOR_KIND_SYSTEM: AuthorKind.ValueType  # 3
 """Taskyard itself."""
 Global___AuthorKind: _TypeAlias = AuthorKind  # noqa: Y015
+
+class _NextActor:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _NextActorEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NextActor.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NEXT_ACTOR_UNSPECIFIED: _NextActor.ValueType  # 0
+    """Nobody: it has ended."""
+    NEXT_ACTOR_PERSON: _NextActor.ValueType  # 1
+    """A person."""
+    NEXT_ACTOR_AGENT: _NextActor.ValueType  # 2
+    """An agent, which is at work."""
+    NEXT_ACTOR_TASKYARD: _NextActor.ValueType  # 3
+    """Taskyard, as soon as there is room or the time has come."""
+
+class NextActor(_NextActor, metaclass=_NextActorEnumTypeWrapper):
+    """Who must act for a piece of work to go on."""
+
+NEXT_ACTOR_UNSPECIFIED: NextActor.ValueType  # 0
+"""Nobody: it has ended."""
+NEXT_ACTOR_PERSON: NextActor.ValueType  # 1
+"""A person."""
+NEXT_ACTOR_AGENT: NextActor.ValueType  # 2
+"""An agent, which is at work."""
+NEXT_ACTOR_TASKYARD: NextActor.ValueType  # 3
+"""Taskyard, as soon as there is room or the time has come."""
+Global___NextActor: _TypeAlias = NextActor  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):
@@ -190,3 +221,97 @@ class AttemptRef(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AttemptRef: _TypeAlias = AttemptRef  # noqa: Y015
+
+@_typing.final
+class Action(_message.Message):
+    """Something that a person can do about a cause: a command to type, or a button to draw."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ArgumentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Which remedy it is, such as `approve_issue`. More may be added."""
+    label: _builtins.str
+    """A few words for a button."""
+    command: _builtins.str
+    """The whole `taskyard` command. The person fills in its words in capitals."""
+    @_builtins.property
+    def arguments(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What it acts on, such as `issue`, `node`, `task`, `item`, `agent`, `runtime` or `workspace`."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        label: _builtins.str = ...,
+        command: _builtins.str = ...,
+        arguments: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "command", b"command", "label", b"label", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Action: _TypeAlias = Action  # noqa: Y015
+
+@_typing.final
+class Standing(_message.Message):
+    """What is true of a piece of work just now, beyond its status. It is worked out on reading, and never stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    SINCE_TIME_FIELD_NUMBER: _builtins.int
+    NEXT_ACTOR_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    message: _builtins.str
+    """One sentence: what it waits for, or what it is doing."""
+    next_actor: Global___NextActor.ValueType
+    """Who acts next."""
+    @_builtins.property
+    def since_time(self) -> _timestamp_pb2.Timestamp:
+        """Since when."""
+
+    @_builtins.property
+    def action(self) -> Global___Action:
+        """What a person can do about it, if anything."""
+
+    def __init__(
+        self,
+        *,
+        message: _builtins.str = ...,
+        since_time: _timestamp_pb2.Timestamp | None = ...,
+        next_actor: Global___NextActor.ValueType = ...,
+        action: Global___Action | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "since_time", b"since_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "message", b"message", "next_actor", b"next_actor", "since_time", b"since_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Standing: _TypeAlias = Standing  # noqa: Y015

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -42,6 +43,10 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """A provider's quota is used up on a runtime."""
     INBOX_KIND_SET_ASIDE: _InboxKind.ValueType  # 7
     """A stored record is damaged, or the work on it failed, so the store passes over it."""
+    INBOX_KIND_RUNTIME_HELD: _InboxKind.ValueType  # 8
+    """A tool cannot work on a runtime, for example because it is signed out."""
+    INBOX_KIND_STUCK: _InboxKind.ValueType  # 9
+    """Work has waited for half an hour for something that a person can change."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -62,6 +67,10 @@ INBOX_KIND_QUOTA: InboxKind.ValueType  # 6
 """A provider's quota is used up on a runtime."""
 INBOX_KIND_SET_ASIDE: InboxKind.ValueType  # 7
 """A stored record is damaged, or the work on it failed, so the store passes over it."""
+INBOX_KIND_RUNTIME_HELD: InboxKind.ValueType  # 8
+"""A tool cannot work on a runtime, for example because it is signed out."""
+INBOX_KIND_STUCK: InboxKind.ValueType  # 9
+"""Work has waited for half an hour for something that a person can change."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final
@@ -83,6 +92,7 @@ class InboxItem(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     CHAT_ID_FIELD_NUMBER: _builtins.int
     SUBJECT_ID_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -111,6 +121,10 @@ class InboxItem(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
 
+    @_builtins.property
+    def action(self) -> _common_pb2.Action:
+        """The same as `command`, in parts. Items from release 0.1.0 have none."""
+
     def __init__(
         self,
         *,
@@ -127,10 +141,11 @@ class InboxItem(_message.Message):
         task_id: _builtins.str = ...,
         chat_id: _builtins.str = ...,
         subject_id: _builtins.str = ...,
+        action: _common_pb2.Action | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chat_id", b"chat_id", "command", b"command", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "issue_number", b"issue_number", "kind", b"kind", "message", b"message", "read", b"read", "subject_id", b"subject_id", "task_id", b"task_id", "title", b"title", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "chat_id", b"chat_id", "command", b"command", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "issue_number", b"issue_number", "kind", b"kind", "message", b"message", "read", b"read", "subject_id", b"subject_id", "task_id", b"task_id", "title", b"title", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -112,6 +112,7 @@ class Issue(_message.Message):
     STARTED_TASKS_FIELD_NUMBER: _builtins.int
     SETTLED_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -180,6 +181,10 @@ class Issue(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When its status or text last changed."""
 
+    @_builtins.property
+    def standing(self) -> _common_pb2.Standing:
+        """Output only. What it waits for or is doing. Only reads fill this in."""
+
     def __init__(
         self,
         *,
@@ -208,10 +213,11 @@ class Issue(_message.Message):
         started_tasks: _builtins.int = ...,
         settled: _builtins.bool = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        standing: _common_pb2.Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "author", b"author", "budget", b"budget", "create_time", b"create_time", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "author", b"author", "budget", b"budget", "create_time", b"create_time", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "budget", b"budget", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "id", b"id", "max_retries", b"max_retries", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "budget", b"budget", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "id", b"id", "max_retries", b"max_retries", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_retries: _TypeAlias = _typing.Literal["max_retries"]  # noqa: Y015
     _WhichOneofArgType__max_retries: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries"]  # noqa: Y015

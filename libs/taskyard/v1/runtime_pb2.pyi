@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -139,6 +140,8 @@ class Runtime(_message.Message):
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     CAPABILITY_REMEDIES_FIELD_NUMBER: _builtins.int
     MACHINE_ID_FIELD_NUMBER: _builtins.int
+    HOLDS_FIELD_NUMBER: _builtins.int
+    FREE_DISK_BYTES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Chosen by the runtime and kept in its data folder."""
     workspace_id: _builtins.str
@@ -165,6 +168,8 @@ class Runtime(_message.Message):
     """Output only. Why it takes no task, or none for some provider; empty if nothing holds it."""
     machine_id: _builtins.str
     """Output only. A lasting ID of the machine that it runs on, if it has one."""
+    free_disk_bytes: _builtins.int
+    """Output only. The free space where it keeps its work, as of its last heartbeat. Older runtimes do not say."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it first connected."""
@@ -193,6 +198,10 @@ class Runtime(_message.Message):
     def capability_remedies(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Output only. For capabilities that it knows but lacks: what its owner can do about each."""
 
+    @_builtins.property
+    def holds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hold]:
+        """The agents whose tools cannot work here."""
+
     def __init__(
         self,
         *,
@@ -216,12 +225,16 @@ class Runtime(_message.Message):
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         capability_remedies: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         machine_id: _builtins.str = ...,
+        holds: _abc.Iterable[Global___Hold] | None = ...,
+        free_disk_bytes: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "create_time", b"create_time", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "fault", b"fault", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "fault", b"fault", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "holds", b"holds", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__free_disk_bytes: _TypeAlias = _typing.Literal["free_disk_bytes"]  # noqa: Y015
+    _WhichOneofArgType__free_disk_bytes: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__free_disk_bytes) -> _WhichOneofReturnType__free_disk_bytes | None: ...
 
 Global___Runtime: _TypeAlias = Runtime  # noqa: Y015
 
@@ -294,6 +307,62 @@ class QuotaHold(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___QuotaHold: _TypeAlias = QuotaHold  # noqa: Y015
+
+@_typing.final
+class Hold(_message.Message):
+    """Keeps one agent's tasks off a runtime after a failure that belongs to that machine, until a try succeeds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    PROVIDER_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    FAILURE_TIME_FIELD_NUMBER: _builtins.int
+    UNTIL_TIME_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """The agent's name."""
+    provider: _builtins.str
+    """Its provider."""
+    cause: _task_pb2.FailureCause.ValueType
+    """What kind of failure it was."""
+    message: _builtins.str
+    """What the tool or the runtime said."""
+    failures: _builtins.int
+    """The tries that have failed. Each doubles the pause."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When the first failure came."""
+
+    @_builtins.property
+    def failure_time(self) -> _timestamp_pb2.Timestamp:
+        """When the latest failure came."""
+
+    @_builtins.property
+    def until_time(self) -> _timestamp_pb2.Timestamp:
+        """When one task may try again; unset once it may."""
+
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+        provider: _builtins.str = ...,
+        cause: _task_pb2.FailureCause.ValueType = ...,
+        message: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        failure_time: _timestamp_pb2.Timestamp | None = ...,
+        until_time: _timestamp_pb2.Timestamp | None = ...,
+        failures: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "failure_time", b"failure_time", "until_time", b"until_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cause", b"cause", "create_time", b"create_time", "failure_time", b"failure_time", "failures", b"failures", "message", b"message", "provider", b"provider", "until_time", b"until_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hold: _TypeAlias = Hold  # noqa: Y015
 
 @_typing.final
 class GetRuntimeRequest(_message.Message):

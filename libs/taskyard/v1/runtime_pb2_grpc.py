@@ -76,7 +76,7 @@ class RuntimeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateRuntime(self, request, context):
-        """Changes `paused`, or with the mask `quota_holds` lifts those holds.
+        """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

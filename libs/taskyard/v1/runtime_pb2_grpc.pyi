@@ -38,7 +38,7 @@ class RuntimeServiceStub:
     ListRuntimes: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.ListRuntimesRequest, _runtime_pb2.ListRuntimesResponse]
     """Lists runtimes."""
     UpdateRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.UpdateRuntimeRequest, _runtime_pb2.UpdateRuntimeResponse]
-    """Changes `paused`, or with the mask `quota_holds` lifts those holds."""
+    """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds."""
     DeleteRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.DeleteRuntimeRequest, _runtime_pb2.DeleteRuntimeResponse]
     """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint."""
 
@@ -52,7 +52,7 @@ class RuntimeServiceAsyncStub(RuntimeServiceStub):
     ListRuntimes: _aio.UnaryUnaryMultiCallable[_runtime_pb2.ListRuntimesRequest, _runtime_pb2.ListRuntimesResponse]  # type: ignore[assignment]
     """Lists runtimes."""
     UpdateRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.UpdateRuntimeRequest, _runtime_pb2.UpdateRuntimeResponse]  # type: ignore[assignment]
-    """Changes `paused`, or with the mask `quota_holds` lifts those holds."""
+    """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds."""
     DeleteRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.DeleteRuntimeRequest, _runtime_pb2.DeleteRuntimeResponse]  # type: ignore[assignment]
     """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint."""
 
@@ -81,7 +81,7 @@ class RuntimeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runtime_pb2.UpdateRuntimeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_runtime_pb2.UpdateRuntimeResponse, _abc.Awaitable[_runtime_pb2.UpdateRuntimeResponse]]:
-        """Changes `paused`, or with the mask `quota_holds` lifts those holds."""
+        """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds."""
 
     @_abc_1.abstractmethod
     def DeleteRuntime(

@@ -33,7 +33,7 @@ from taskyard.v1 import task_pb2 as taskyard_dot_v1_dot_task__pb2
 from taskyard.v1 import work_pb2 as taskyard_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/v1/runtime_stream.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17taskyard/v1/agent.proto\x1a\x18taskyard/v1/common.proto\x1a\x15taskyard/v1/log.proto\x1a\x1ctaskyard/v1/repository.proto\x1a\x19taskyard/v1/runtime.proto\x1a\x16taskyard/v1/task.proto\x1a\x16taskyard/v1/work.proto\"\x95\x01\n\rAttachRequest\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.HelloH\x00\x12+\n\theartbeat\x18\x02 \x01(\x0b\x32\x16.taskyard.v1.HeartbeatH\x00\x12\'\n\x07reports\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.ReportsH\x00\x42\t\n\x07message\"\x80\x02\n\x0e\x41ttachResponse\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.WelcomeH\x00\x12\x32\n\rheartbeat_ack\x18\x02 \x01(\x0b\x32\x19.taskyard.v1.HeartbeatAckH\x00\x12/\n\x0b\x61ssignments\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.AssignmentsH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.CancelH\x00\x12.\n\x0breport_acks\x18\x05 \x01(\x0b\x32\x17.taskyard.v1.ReportAcksH\x00\x42\t\n\x07message\"\x92\x03\n\x05Hello\x12\x12\n\nruntime_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12,\n\tproviders\x18\x05 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12.\n\x06labels\x18\x06 \x03(\x0b\x32\x1e.taskyard.v1.Hello.LabelsEntry\x12\r\n\x05slots\x18\x07 \x01(\x05\x12\x14\n\x0c\x63\x61pabilities\x18\x08 \x03(\t\x12G\n\x13\x63\x61pability_remedies\x18\t \x03(\x0b\x32*.taskyard.v1.Hello.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\n \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9f\x02\n\x07Welcome\x12\r\n\x05\x65poch\x18\x01 \x01(\x03\x12\x35\n\x12heartbeat_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1c\n\x14max_checkpoint_bytes\x18\x06 \x01(\x03\x12\x14\n\x0c\x63\x61pabilities\x18\x07 \x03(\t\"f\n\tHeartbeat\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x04held\x18\x02 \x03(\x0b\x32\x18.taskyard.v1.HeldAttempt\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x04 \x01(\t\"b\n\x0bHeldAttempt\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12)\n\x06\x66rozen\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"H\n\x0cHeartbeatAck\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x05owned\x18\x02 \x03(\x0b\x32\x17.taskyard.v1.AttemptRef\";\n\x0b\x41ssignments\x12,\n\x0b\x61ssignments\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Assignment\"\xca\x02\n\nAssignment\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12!\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06prompt\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12\x15\n\rresume_prompt\x18\x06 \x01(\t\x12\r\n\x05token\x18\x07 \x01(\t\x12\x10\n\x08issue_id\x18\x08 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\t \x01(\t\x12!\n\x05\x66iles\x18\n \x01(\x0b\x32\x12.taskyard.v1.Files\x12\r\n\x05\x63heck\x18\x0b \x01(\t\x12\x30\n\rstall_timeout\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07notices\x18\r \x03(\t\"\x84\x03\n\x05\x46iles\x12\x0f\n\x07line_id\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12-\n\x0crepositories\x18\x03 \x03(\x0b\x32\x17.taskyard.v1.Repository\x12\x16\n\x0e\x63ontinue_local\x18\x04 \x01(\x08\x12,\n\x0b\x63heckpoints\x18\x05 \x03(\x0b\x32\x17.taskyard.v1.Checkpoint\x12!\n\x06inputs\x18\x06 \x03(\x0b\x32\x11.taskyard.v1.Work\x12\x12\n\nmerge_only\x18\x07 \x01(\x08\x12\x13\n\x0breview_only\x18\x08 \x01(\x08\x12\'\n\x0c\x65\x61rlier_work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12;\n\rstart_commits\x18\n \x03(\x0b\x32$.taskyard.v1.Files.StartCommitsEntry\x1a\x33\n\x11StartCommitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\x06\x43\x61ncel\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0e\n\x06reason\x18\x02 \x01(\t\"/\n\x07Reports\x12$\n\x07reports\x18\x01 \x03(\x0b\x32\x13.taskyard.v1.Report\"\xbd\x02\n\x06Report\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\'\n\x07started\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.StartedH\x00\x12\'\n\x07session\x18\x04 \x01(\x0b\x32\x14.taskyard.v1.SessionH\x00\x12$\n\x03log\x18\x05 \x01(\x0b\x32\x15.taskyard.v1.LogBatchH\x00\x12#\n\x05usage\x18\x06 \x01(\x0b\x32\x12.taskyard.v1.UsageH\x00\x12\'\n\x07unsaved\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.UnsavedH\x00\x12)\n\x08\x66inished\x18\x08 \x01(\x0b\x32\x15.taskyard.v1.FinishedH\x00\x42\x06\n\x04news\"\t\n\x07Started\".\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"2\n\x08LogBatch\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.LogEntry\"\x1a\n\x07Unsaved\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x82\x03\n\x08\x46inished\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.taskyard.v1.Outcome\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x32\n\x0e\x66\x61ilure_reason\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.FailureReason\x12\x30\n\rfailure_cause\x18\x04 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x34\n\x10quota_reset_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07session\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.Session\x12!\n\x05usage\x18\x08 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x1f\n\x04work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12\'\n\x05\x63heck\x18\n \x01(\x0b\x32\x18.taskyard.v1.CheckResult\"2\n\nReportAcks\x12$\n\x04\x61\x63ks\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.ReportAck\"G\n\tReportAck\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03*x\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_COMPLETED\x10\x01\x12\x12\n\x0eOUTCOME_FAILED\x10\x02\x12\x14\n\x10OUTCOME_RELEASED\x10\x03\x12\x13\n\x0fOUTCOME_STOPPED\x10\x04\x32]\n\x14RuntimeStreamService\x12\x45\n\x06\x41ttach\x12\x1a.taskyard.v1.AttachRequest\x1a\x1b.taskyard.v1.AttachResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/v1/runtime_stream.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17taskyard/v1/agent.proto\x1a\x18taskyard/v1/common.proto\x1a\x15taskyard/v1/log.proto\x1a\x1ctaskyard/v1/repository.proto\x1a\x19taskyard/v1/runtime.proto\x1a\x16taskyard/v1/task.proto\x1a\x16taskyard/v1/work.proto\"\x95\x01\n\rAttachRequest\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.HelloH\x00\x12+\n\theartbeat\x18\x02 \x01(\x0b\x32\x16.taskyard.v1.HeartbeatH\x00\x12\'\n\x07reports\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.ReportsH\x00\x42\t\n\x07message\"\x80\x02\n\x0e\x41ttachResponse\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.WelcomeH\x00\x12\x32\n\rheartbeat_ack\x18\x02 \x01(\x0b\x32\x19.taskyard.v1.HeartbeatAckH\x00\x12/\n\x0b\x61ssignments\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.AssignmentsH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.CancelH\x00\x12.\n\x0breport_acks\x18\x05 \x01(\x0b\x32\x17.taskyard.v1.ReportAcksH\x00\x42\t\n\x07message\"\x92\x03\n\x05Hello\x12\x12\n\nruntime_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12,\n\tproviders\x18\x05 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12.\n\x06labels\x18\x06 \x03(\x0b\x32\x1e.taskyard.v1.Hello.LabelsEntry\x12\r\n\x05slots\x18\x07 \x01(\x05\x12\x14\n\x0c\x63\x61pabilities\x18\x08 \x03(\t\x12G\n\x13\x63\x61pability_remedies\x18\t \x03(\x0b\x32*.taskyard.v1.Hello.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\n \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9f\x02\n\x07Welcome\x12\r\n\x05\x65poch\x18\x01 \x01(\x03\x12\x35\n\x12heartbeat_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1c\n\x14max_checkpoint_bytes\x18\x06 \x01(\x03\x12\x14\n\x0c\x63\x61pabilities\x18\x07 \x03(\t\"\x98\x01\n\tHeartbeat\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x04held\x18\x02 \x03(\x0b\x32\x18.taskyard.v1.HeldAttempt\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x04 \x01(\t\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x05 \x01(\x03H\x00\x88\x01\x01\x42\x12\n\x10_free_disk_bytes\"b\n\x0bHeldAttempt\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12)\n\x06\x66rozen\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"H\n\x0cHeartbeatAck\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x05owned\x18\x02 \x03(\x0b\x32\x17.taskyard.v1.AttemptRef\";\n\x0b\x41ssignments\x12,\n\x0b\x61ssignments\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Assignment\"\xca\x02\n\nAssignment\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12!\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06prompt\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12\x15\n\rresume_prompt\x18\x06 \x01(\t\x12\r\n\x05token\x18\x07 \x01(\t\x12\x10\n\x08issue_id\x18\x08 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\t \x01(\t\x12!\n\x05\x66iles\x18\n \x01(\x0b\x32\x12.taskyard.v1.Files\x12\r\n\x05\x63heck\x18\x0b \x01(\t\x12\x30\n\rstall_timeout\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07notices\x18\r \x03(\t\"\x84\x03\n\x05\x46iles\x12\x0f\n\x07line_id\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12-\n\x0crepositories\x18\x03 \x03(\x0b\x32\x17.taskyard.v1.Repository\x12\x16\n\x0e\x63ontinue_local\x18\x04 \x01(\x08\x12,\n\x0b\x63heckpoints\x18\x05 \x03(\x0b\x32\x17.taskyard.v1.Checkpoint\x12!\n\x06inputs\x18\x06 \x03(\x0b\x32\x11.taskyard.v1.Work\x12\x12\n\nmerge_only\x18\x07 \x01(\x08\x12\x13\n\x0breview_only\x18\x08 \x01(\x08\x12\'\n\x0c\x65\x61rlier_work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12;\n\rstart_commits\x18\n \x03(\x0b\x32$.taskyard.v1.Files.StartCommitsEntry\x1a\x33\n\x11StartCommitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\x06\x43\x61ncel\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0e\n\x06reason\x18\x02 \x01(\t\"/\n\x07Reports\x12$\n\x07reports\x18\x01 \x03(\x0b\x32\x13.taskyard.v1.Report\"\xbd\x02\n\x06Report\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\'\n\x07started\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.StartedH\x00\x12\'\n\x07session\x18\x04 \x01(\x0b\x32\x14.taskyard.v1.SessionH\x00\x12$\n\x03log\x18\x05 \x01(\x0b\x32\x15.taskyard.v1.LogBatchH\x00\x12#\n\x05usage\x18\x06 \x01(\x0b\x32\x12.taskyard.v1.UsageH\x00\x12\'\n\x07unsaved\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.UnsavedH\x00\x12)\n\x08\x66inished\x18\x08 \x01(\x0b\x32\x15.taskyard.v1.FinishedH\x00\x42\x06\n\x04news\"\t\n\x07Started\".\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"2\n\x08LogBatch\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.LogEntry\"\x1a\n\x07Unsaved\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x82\x03\n\x08\x46inished\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.taskyard.v1.Outcome\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x32\n\x0e\x66\x61ilure_reason\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.FailureReason\x12\x30\n\rfailure_cause\x18\x04 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x34\n\x10quota_reset_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07session\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.Session\x12!\n\x05usage\x18\x08 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x1f\n\x04work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12\'\n\x05\x63heck\x18\n \x01(\x0b\x32\x18.taskyard.v1.CheckResult\"2\n\nReportAcks\x12$\n\x04\x61\x63ks\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.ReportAck\"G\n\tReportAck\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03*x\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_COMPLETED\x10\x01\x12\x12\n\x0eOUTCOME_FAILED\x10\x02\x12\x14\n\x10OUTCOME_RELEASED\x10\x03\x12\x13\n\x0fOUTCOME_STOPPED\x10\x04\x32]\n\x14RuntimeStreamService\x12\x45\n\x06\x41ttach\x12\x1a.taskyard.v1.AttachRequest\x1a\x1b.taskyard.v1.AttachResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,8 +46,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_options = b'8\001'
   _globals['_FILES_STARTCOMMITSENTRY']._loaded_options = None
   _globals['_FILES_STARTCOMMITSENTRY']._serialized_options = b'8\001'
-  _globals['_OUTCOME']._serialized_start=3552
-  _globals['_OUTCOME']._serialized_end=3672
+  _globals['_OUTCOME']._serialized_start=3603
+  _globals['_OUTCOME']._serialized_end=3723
   _globals['_ATTACHREQUEST']._serialized_start=294
   _globals['_ATTACHREQUEST']._serialized_end=443
   _globals['_ATTACHRESPONSE']._serialized_start=446
@@ -60,40 +60,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_end=1107
   _globals['_WELCOME']._serialized_start=1110
   _globals['_WELCOME']._serialized_end=1397
-  _globals['_HEARTBEAT']._serialized_start=1399
-  _globals['_HEARTBEAT']._serialized_end=1501
-  _globals['_HELDATTEMPT']._serialized_start=1503
-  _globals['_HELDATTEMPT']._serialized_end=1601
-  _globals['_HEARTBEATACK']._serialized_start=1603
-  _globals['_HEARTBEATACK']._serialized_end=1675
-  _globals['_ASSIGNMENTS']._serialized_start=1677
-  _globals['_ASSIGNMENTS']._serialized_end=1736
-  _globals['_ASSIGNMENT']._serialized_start=1739
-  _globals['_ASSIGNMENT']._serialized_end=2069
-  _globals['_FILES']._serialized_start=2072
-  _globals['_FILES']._serialized_end=2460
-  _globals['_FILES_STARTCOMMITSENTRY']._serialized_start=2409
-  _globals['_FILES_STARTCOMMITSENTRY']._serialized_end=2460
-  _globals['_CANCEL']._serialized_start=2462
-  _globals['_CANCEL']._serialized_end=2528
-  _globals['_REPORTS']._serialized_start=2530
-  _globals['_REPORTS']._serialized_end=2577
-  _globals['_REPORT']._serialized_start=2580
-  _globals['_REPORT']._serialized_end=2897
-  _globals['_STARTED']._serialized_start=2899
-  _globals['_STARTED']._serialized_end=2908
-  _globals['_SESSION']._serialized_start=2910
-  _globals['_SESSION']._serialized_end=2956
-  _globals['_LOGBATCH']._serialized_start=2958
-  _globals['_LOGBATCH']._serialized_end=3008
-  _globals['_UNSAVED']._serialized_start=3010
-  _globals['_UNSAVED']._serialized_end=3036
-  _globals['_FINISHED']._serialized_start=3039
-  _globals['_FINISHED']._serialized_end=3425
-  _globals['_REPORTACKS']._serialized_start=3427
-  _globals['_REPORTACKS']._serialized_end=3477
-  _globals['_REPORTACK']._serialized_start=3479
-  _globals['_REPORTACK']._serialized_end=3550
-  _globals['_RUNTIMESTREAMSERVICE']._serialized_start=3674
-  _globals['_RUNTIMESTREAMSERVICE']._serialized_end=3767
+  _globals['_HEARTBEAT']._serialized_start=1400
+  _globals['_HEARTBEAT']._serialized_end=1552
+  _globals['_HELDATTEMPT']._serialized_start=1554
+  _globals['_HELDATTEMPT']._serialized_end=1652
+  _globals['_HEARTBEATACK']._serialized_start=1654
+  _globals['_HEARTBEATACK']._serialized_end=1726
+  _globals['_ASSIGNMENTS']._serialized_start=1728
+  _globals['_ASSIGNMENTS']._serialized_end=1787
+  _globals['_ASSIGNMENT']._serialized_start=1790
+  _globals['_ASSIGNMENT']._serialized_end=2120
+  _globals['_FILES']._serialized_start=2123
+  _globals['_FILES']._serialized_end=2511
+  _globals['_FILES_STARTCOMMITSENTRY']._serialized_start=2460
+  _globals['_FILES_STARTCOMMITSENTRY']._serialized_end=2511
+  _globals['_CANCEL']._serialized_start=2513
+  _globals['_CANCEL']._serialized_end=2579
+  _globals['_REPORTS']._serialized_start=2581
+  _globals['_REPORTS']._serialized_end=2628
+  _globals['_REPORT']._serialized_start=2631
+  _globals['_REPORT']._serialized_end=2948
+  _globals['_STARTED']._serialized_start=2950
+  _globals['_STARTED']._serialized_end=2959
+  _globals['_SESSION']._serialized_start=2961
+  _globals['_SESSION']._serialized_end=3007
+  _globals['_LOGBATCH']._serialized_start=3009
+  _globals['_LOGBATCH']._serialized_end=3059
+  _globals['_UNSAVED']._serialized_start=3061
+  _globals['_UNSAVED']._serialized_end=3087
+  _globals['_FINISHED']._serialized_start=3090
+  _globals['_FINISHED']._serialized_end=3476
+  _globals['_REPORTACKS']._serialized_start=3478
+  _globals['_REPORTACKS']._serialized_end=3528
+  _globals['_REPORTACK']._serialized_start=3530
+  _globals['_REPORTACK']._serialized_end=3601
+  _globals['_RUNTIMESTREAMSERVICE']._serialized_start=3725
+  _globals['_RUNTIMESTREAMSERVICE']._serialized_end=3818
 # @@protoc_insertion_point(module_scope)

@@ -325,12 +325,15 @@ class Heartbeat(_message.Message):
     HELD_FIELD_NUMBER: _builtins.int
     DRAINING_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
+    FREE_DISK_BYTES_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """Echoed in the acknowledgement."""
     draining: _builtins.bool
     """It is shutting down and takes no new work. Beat at once when this changes."""
     fault: _builtins.str
     """Why it cannot take work; empty if it can. Beat at once when this changes."""
+    free_disk_bytes: _builtins.int
+    """The free space where it keeps its work."""
     @_builtins.property
     def held(self) -> _containers.RepeatedCompositeFieldContainer[Global___HeldAttempt]:
         """Every attempt that the runtime holds."""
@@ -342,12 +345,15 @@ class Heartbeat(_message.Message):
         held: _abc.Iterable[Global___HeldAttempt] | None = ...,
         draining: _builtins.bool = ...,
         fault: _builtins.str = ...,
+        free_disk_bytes: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "free_disk_bytes", b"free_disk_bytes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["draining", b"draining", "fault", b"fault", "held", b"held", "sequence", b"sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "draining", b"draining", "fault", b"fault", "free_disk_bytes", b"free_disk_bytes", "held", b"held", "sequence", b"sequence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__free_disk_bytes: _TypeAlias = _typing.Literal["free_disk_bytes"]  # noqa: Y015
+    _WhichOneofArgType__free_disk_bytes: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__free_disk_bytes) -> _WhichOneofReturnType__free_disk_bytes | None: ...
 
 Global___Heartbeat: _TypeAlias = Heartbeat  # noqa: Y015
 

@@ -306,6 +306,8 @@ class _WaitReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitReason
     """Every suitable runtime with room has declined it, and pauses before it tries again."""
     WAIT_REASON_SET_ASIDE: _WaitReason.ValueType  # 11
     """It, or a record that it needs, is damaged, so dispatch passes over it."""
+    WAIT_REASON_HELD: _WaitReason.ValueType  # 12
+    """Its agent's tool cannot work on any suitable runtime, for example because it is signed out."""
 
 class WaitReason(_WaitReason, metaclass=_WaitReasonEnumTypeWrapper):
     """Why a queued task waits."""
@@ -334,6 +336,8 @@ WAIT_REASON_DECLINED: WaitReason.ValueType  # 10
 """Every suitable runtime with room has declined it, and pauses before it tries again."""
 WAIT_REASON_SET_ASIDE: WaitReason.ValueType  # 11
 """It, or a record that it needs, is damaged, so dispatch passes over it."""
+WAIT_REASON_HELD: WaitReason.ValueType  # 12
+"""Its agent's tool cannot work on any suitable runtime, for example because it is signed out."""
 Global___WaitReason: _TypeAlias = WaitReason  # noqa: Y015
 
 @_typing.final
@@ -377,6 +381,7 @@ class Task(_message.Message):
     QUEUE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     RETRY_TIME_FIELD_NUMBER: _builtins.int
+    STANDING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -471,6 +476,10 @@ class Task(_message.Message):
     def retry_time(self) -> _timestamp_pb2.Timestamp:
         """While it is queued, when the runtimes that declined it may try it again."""
 
+    @_builtins.property
+    def standing(self) -> _common_pb2.Standing:
+        """While it is unfinished, what it waits for or is doing. Only reads and CreateComment fill this in."""
+
     def __init__(
         self,
         *,
@@ -509,10 +518,11 @@ class Task(_message.Message):
         queue_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         retry_time: _timestamp_pb2.Timestamp | None = ...,
+        standing: _common_pb2.Standing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

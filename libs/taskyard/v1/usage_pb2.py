@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/usage.proto\x12\x0btaskyard.v1\x1a\x18taskyard/v1/common.proto\"n\n\x08UsageRow\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x14\n\x0cissue_number\x18\x03 \x01(\x03\x12!\n\x05usage\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\r\n\x05tasks\x18\x05 \x01(\x03\"\xa6\x01\n\x0fGetUsageRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12)\n\x08group_by\x18\x03 \x03(\x0e\x32\x17.taskyard.v1.UsageGroup\x12\x11\n\tfirst_day\x18\x04 \x01(\t\x12\x10\n\x08last_day\x18\x05 \x01(\t\x12\r\n\x05\x61gent\x18\x06 \x01(\t\x12\r\n\x05issue\x18\x07 \x01(\t\"v\n\x10GetUsageResponse\x12#\n\x04rows\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.UsageRow\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x05total\x18\x03 \x01(\x0b\x32\x15.taskyard.v1.UsageRow*l\n\nUsageGroup\x12\x1b\n\x17USAGE_GROUP_UNSPECIFIED\x10\x00\x12\x13\n\x0fUSAGE_GROUP_DAY\x10\x01\x12\x15\n\x11USAGE_GROUP_AGENT\x10\x02\x12\x15\n\x11USAGE_GROUP_ISSUE\x10\x03\x32\\\n\x0cUsageService\x12L\n\x08GetUsage\x12\x1c.taskyard.v1.GetUsageRequest\x1a\x1d.taskyard.v1.GetUsageResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/usage.proto\x12\x0btaskyard.v1\x1a\x18taskyard/v1/common.proto\"\x82\x01\n\x08UsageRow\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x14\n\x0cissue_number\x18\x03 \x01(\x03\x12!\n\x05usage\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\r\n\x05tasks\x18\x05 \x01(\x03\x12\x12\n\nrepository\x18\x06 \x01(\t\"\xba\x01\n\x0fGetUsageRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12)\n\x08group_by\x18\x03 \x03(\x0e\x32\x17.taskyard.v1.UsageGroup\x12\x11\n\tfirst_day\x18\x04 \x01(\t\x12\x10\n\x08last_day\x18\x05 \x01(\t\x12\r\n\x05\x61gent\x18\x06 \x01(\t\x12\r\n\x05issue\x18\x07 \x01(\t\x12\x12\n\nrepository\x18\x08 \x01(\t\"v\n\x10GetUsageResponse\x12#\n\x04rows\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.UsageRow\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12$\n\x05total\x18\x03 \x01(\x0b\x32\x15.taskyard.v1.UsageRow*\x88\x01\n\nUsageGroup\x12\x1b\n\x17USAGE_GROUP_UNSPECIFIED\x10\x00\x12\x13\n\x0fUSAGE_GROUP_DAY\x10\x01\x12\x15\n\x11USAGE_GROUP_AGENT\x10\x02\x12\x15\n\x11USAGE_GROUP_ISSUE\x10\x03\x12\x1a\n\x16USAGE_GROUP_REPOSITORY\x10\x04\x32\\\n\x0cUsageService\x12L\n\x08GetUsage\x12\x1c.taskyard.v1.GetUsageRequest\x1a\x1d.taskyard.v1.GetUsageResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,14 +34,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_USAGESERVICE'].methods_by_name['GetUsage']._loaded_options = None
   _globals['_USAGESERVICE'].methods_by_name['GetUsage']._serialized_options = b'\220\002\001'
-  _globals['_USAGEGROUP']._serialized_start=467
-  _globals['_USAGEGROUP']._serialized_end=575
-  _globals['_USAGEROW']._serialized_start=66
-  _globals['_USAGEROW']._serialized_end=176
-  _globals['_GETUSAGEREQUEST']._serialized_start=179
-  _globals['_GETUSAGEREQUEST']._serialized_end=345
-  _globals['_GETUSAGERESPONSE']._serialized_start=347
-  _globals['_GETUSAGERESPONSE']._serialized_end=465
-  _globals['_USAGESERVICE']._serialized_start=577
-  _globals['_USAGESERVICE']._serialized_end=669
+  _globals['_USAGEGROUP']._serialized_start=509
+  _globals['_USAGEGROUP']._serialized_end=645
+  _globals['_USAGEROW']._serialized_start=67
+  _globals['_USAGEROW']._serialized_end=197
+  _globals['_GETUSAGEREQUEST']._serialized_start=200
+  _globals['_GETUSAGEREQUEST']._serialized_end=386
+  _globals['_GETUSAGERESPONSE']._serialized_start=388
+  _globals['_GETUSAGERESPONSE']._serialized_end=506
+  _globals['_USAGESERVICE']._serialized_start=647
+  _globals['_USAGESERVICE']._serialized_end=739
 # @@protoc_insertion_point(module_scope)

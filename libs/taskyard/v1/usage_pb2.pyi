@@ -34,6 +34,8 @@ class _UsageGroupEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_UsageGroup
     """The agent."""
     USAGE_GROUP_ISSUE: _UsageGroup.ValueType  # 3
     """The issue."""
+    USAGE_GROUP_REPOSITORY: _UsageGroup.ValueType  # 4
+    """The repository."""
 
 class UsageGroup(_UsageGroup, metaclass=_UsageGroupEnumTypeWrapper):
     """What to group totals by."""
@@ -46,6 +48,8 @@ USAGE_GROUP_AGENT: UsageGroup.ValueType  # 2
 """The agent."""
 USAGE_GROUP_ISSUE: UsageGroup.ValueType  # 3
 """The issue."""
+USAGE_GROUP_REPOSITORY: UsageGroup.ValueType  # 4
+"""The repository."""
 Global___UsageGroup: _TypeAlias = UsageGroup  # noqa: Y015
 
 @_typing.final
@@ -59,6 +63,7 @@ class UsageRow(_message.Message):
     ISSUE_NUMBER_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
     day: _builtins.str
     """The day, as YYYY-MM-DD."""
     agent: _builtins.str
@@ -67,6 +72,10 @@ class UsageRow(_message.Message):
     """The issue's number; 0 for work on no issue."""
     tasks: _builtins.int
     """How many tasks were started."""
+    repository: _builtins.str
+    """The repository's name; empty for work in none, and for what release 0.1.0 booked. Work in several has
+    their names joined by `+`, so that nothing is counted twice.
+    """
     @_builtins.property
     def usage(self) -> _common_pb2.Usage:
         """What was spent."""
@@ -79,10 +88,11 @@ class UsageRow(_message.Message):
         issue_number: _builtins.int = ...,
         usage: _common_pb2.Usage | None = ...,
         tasks: _builtins.int = ...,
+        repository: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "day", b"day", "issue_number", b"issue_number", "tasks", b"tasks", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "day", b"day", "issue_number", b"issue_number", "repository", b"repository", "tasks", b"tasks", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -101,6 +111,7 @@ class GetUsageRequest(_message.Message):
     LAST_DAY_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
     ISSUE_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most results to return: 50 if unset, never more than 1,000."""
     page_token: _builtins.str
@@ -113,6 +124,8 @@ class GetUsageRequest(_message.Message):
     """Only this agent's, by name."""
     issue: _builtins.str
     """Only this issue's, by ID or number."""
+    repository: _builtins.str
+    """Only work in the repository of this name, alone or with others."""
     @_builtins.property
     def group_by(self) -> _containers.RepeatedScalarFieldContainer[Global___UsageGroup.ValueType]:
         """What to group by."""
@@ -127,10 +140,11 @@ class GetUsageRequest(_message.Message):
         last_day: _builtins.str = ...,
         agent: _builtins.str = ...,
         issue: _builtins.str = ...,
+        repository: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "first_day", b"first_day", "group_by", b"group_by", "issue", b"issue", "last_day", b"last_day", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "first_day", b"first_day", "group_by", b"group_by", "issue", b"issue", "last_day", b"last_day", "page_size", b"page_size", "page_token", b"page_token", "repository", b"repository"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -143,6 +143,7 @@ class Claim(_message.Message):
     TOKEN_HASHES_FIELD_NUMBER: _builtins.int
     UNSENT_CANCEL_FIELD_NUMBER: _builtins.int
     TIME_LEFT_FIELD_NUMBER: _builtins.int
+    FOR_CHAT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The attempt, as `task ID.number`."""
     workspace_id: _builtins.str
@@ -161,6 +162,8 @@ class Claim(_message.Message):
     """Whether it outlasts its runtime's silence."""
     unsent_cancel: _builtins.str
     """Why it must stop, until a scheduler has taken that to the runtime."""
+    for_chat: _builtins.bool
+    """Whether its task answers a chat, which has a place beside its agent's other work."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
@@ -208,10 +211,11 @@ class Claim(_message.Message):
         token_hashes: _abc.Iterable[_builtins.str] | None = ...,
         unsent_cancel: _builtins.str = ...,
         time_left: _duration_pb2.Duration | None = ...,
+        for_chat: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "run_timeout", b"run_timeout", "time_left", b"time_left"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "id", b"id", "lane", b"lane", "live", b"live", "run_timeout", b"run_timeout", "runtime_id", b"runtime_id", "started", b"started", "time_left", b"time_left", "token_hashes", b"token_hashes", "unsent_cancel", b"unsent_cancel", "waits_offline", b"waits_offline", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "for_chat", b"for_chat", "frozen", b"frozen", "id", b"id", "lane", b"lane", "live", b"live", "run_timeout", b"run_timeout", "runtime_id", b"runtime_id", "started", b"started", "time_left", b"time_left", "token_hashes", b"token_hashes", "unsent_cancel", b"unsent_cancel", "waits_offline", b"waits_offline", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -425,6 +429,7 @@ class Spending(_message.Message):
     ISSUE_NUMBER_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The workspace, the day, the agent and the issue."""
     workspace_id: _builtins.str
@@ -437,6 +442,8 @@ class Spending(_message.Message):
     """The issue's number, or 0."""
     tasks: _builtins.int
     """How many tasks were started."""
+    repository: _builtins.str
+    """The names of the repositories, joined by `+`."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When the first of it was spent."""
@@ -456,10 +463,11 @@ class Spending(_message.Message):
         issue_number: _builtins.int = ...,
         usage: _common_pb2.Usage | None = ...,
         tasks: _builtins.int = ...,
+        repository: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "create_time", b"create_time", "day", b"day", "id", b"id", "issue_number", b"issue_number", "tasks", b"tasks", "usage", b"usage", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "create_time", b"create_time", "day", b"day", "id", b"id", "issue_number", b"issue_number", "repository", b"repository", "tasks", b"tasks", "usage", b"usage", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -546,3 +554,83 @@ class SetAside(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetAside: _TypeAlias = SetAside  # noqa: Y015
+
+@_typing.final
+class Lookout(_message.Message):
+    """What holds up a workspace's work, and since when. It exists while the workspace has unfinished tasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    LOOK_TIME_FIELD_NUMBER: _builtins.int
+    BLOCKAGES_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The workspace's ID."""
+    workspace_id: _builtins.str
+    """Its workspace."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was made."""
+
+    @_builtins.property
+    def look_time(self) -> _timestamp_pb2.Timestamp:
+        """When to look again."""
+
+    @_builtins.property
+    def blockages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Blockage]:
+        """The causes that the last look found."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        look_time: _timestamp_pb2.Timestamp | None = ...,
+        blockages: _abc.Iterable[Global___Blockage] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "look_time", b"look_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blockages", b"blockages", "create_time", b"create_time", "id", b"id", "look_time", b"look_time", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lookout: _TypeAlias = Lookout  # noqa: Y015
+
+@_typing.final
+class Blockage(_message.Message):
+    """One cause that holds up some tasks, and that a person can remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    SINCE_TIME_FIELD_NUMBER: _builtins.int
+    TOLD_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Names the cause. It is the subject of the inbox item."""
+    task_id: _builtins.str
+    """One of the tasks that it holds up."""
+    told: _builtins.bool
+    """Whether the inbox has been told."""
+    @_builtins.property
+    def since_time(self) -> _timestamp_pb2.Timestamp:
+        """When a look first found it."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        since_time: _timestamp_pb2.Timestamp | None = ...,
+        told: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since_time", b"since_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "since_time", b"since_time", "task_id", b"task_id", "told", b"told"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Blockage: _TypeAlias = Blockage  # noqa: Y015

@@ -1,6 +1,7 @@
 """The inbox: what needs a person, each with its cause and the command that deals with it."""
 
 from taskyard.core import limits
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline, shorten
 from taskyard.task_store.calls import lookup
 from taskyard.task_store.calls.caller import Caller
@@ -31,10 +32,12 @@ def tell(
     *,
     title: str,
     message: str,
-    command: str,
+    command: str = "",
+    remedy: Remedy | None = None,
     subject_id: str = "",
+    **values: object,
 ) -> None:
-    """Add an item. In its command, `{item}` stands for the new item's short ID."""
+    """Add an item. `values` fill its remedy's blanks; `item`, `issue` and `task` are known already."""
     workspace_id = about.id if isinstance(about, Workspace) else about.workspace_id
     item = pb.InboxItem(id=new_id(), workspace_id=workspace_id, kind=kind, subject_id=subject_id or about.id)
     item.title, item.message = headline(title, 200), shorten(message, limits.FAILURE_MESSAGE_BYTES)
@@ -44,6 +47,10 @@ def tell(
         item.issue_id, item.issue_number = about.issue_id, about.issue_number
     elif isinstance(about, Issue):
         item.issue_id, item.issue_number = about.id, about.number
+    if remedy:
+        known = {"item": item.id[:8], "issue": item.issue_number, "task": item.task_id[:8]}
+        item.action.CopyFrom(remedy.action(**known | values))
+        item.command = item.action.command
     tx[INBOX].add(item, item.title)
 
 

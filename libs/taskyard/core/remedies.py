@@ -1,0 +1,50 @@
+"""Every command that Taskyard advises a person to run in order to deal with something.
+
+The inbox, waits, `status`, `doctor` and the CLI's hints all take their commands from this table.
+`tests/store/test_remedies.py` runs each one as printed, and fails for one that has no scenario.
+"""
+
+import shlex
+import string
+from enum import Enum, unique
+
+from taskyard.v1.common_pb2 import Action
+
+
+@unique
+class Remedy(Enum):
+    """The label of a button, and the words after `taskyard`. The person fills in the words in capitals."""
+
+    # Verdicts and answers.
+    APPROVE_ISSUE = "Accept", "issue approve {issue}"
+    APPROVE_STEP = "Accept", "step approve {issue} {node}"
+    REQUEST_CHANGES = "Send back", "issue request-changes {issue} TEXT"
+    ANSWER = "Answer", 'inbox answer {item} "ANSWER"'
+
+    # Issues that have stopped, or have not begun.
+    RESUME_ISSUE = "Try again", "issue resume {issue}"
+    START_ISSUE = "Start it", "issue start {issue}"
+    ASSIGN_ISSUE = "Start it", "issue assign {issue} AGENT"
+
+    # Autopilots and tokens.
+
+    # Repositories and sandboxes.
+
+    # Pauses, caps and runtimes.
+
+    def __init__(self, label: str, template: str) -> None:
+        self.label = label
+        self.template = template
+
+    def action(self, **values: object) -> Action:
+        """The remedy with its blanks filled in. Values that it has no blank for are ignored."""
+        blanks = [name for _, name, _, _ in string.Formatter().parse(self.template) if name]
+        arguments = {name: str(values[name]) for name in blanks}
+        words = self.template.format_map({name: shlex.quote(value) for name, value in arguments.items()})
+        return Action(
+            name=self.name.lower(), label=self.label, command=f"taskyard {words}", arguments=arguments
+        )
+
+    def command(self, **values: object) -> str:
+        """The whole command, as a person would type it."""
+        return self.action(**values).command

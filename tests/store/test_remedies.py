@@ -1,0 +1,66 @@
+"""Every remedy that the product prints, run as printed in the state that printed it."""
+
+import importlib
+import inspect
+import pkgutil
+import re
+import shlex
+from contextlib import suppress
+
+import pytest
+
+from taskyard.core.errors import FailedPrecondition
+from taskyard.core.remedies import Remedy
+from tests.store import remedies
+
+for module in pkgutil.iter_modules(remedies.__path__):
+    importlib.import_module(f"{remedies.__name__}.{module.name}")
+
+# What a person would put in place of a command's words in capitals.
+FILLED_IN = {
+    "ANSWER": "Port 80.",
+    "TEXT": "Add a test.",
+    "AGENT": "coder",
+    "NAME": "new",
+    "PROVIDER": "claude",
+}
+
+
+def printed_command(remedy, text):
+    pieces = re.split(r"\{\w+\}", remedy.template)
+    found = re.search("taskyard (" + r"(?:'[^']*'|[^\s`]+)".join(map(re.escape, pieces)) + ")", text)
+    assert found, f"`taskyard {remedy.template}` is not advised in:\n{text}"
+    return [FILLED_IN.get(word, word) for word in shlex.split(found[1])]
+
+
+def reachable_work(store):
+    """The patches that can be read, by the task or the issue that gives them."""
+    subjects = [("task", task.id) for task in store.tasks()]
+    subjects += [("issue", issue.id) for issue in store.ListIssues().issues]
+    patches = {}
+    for kind, key in subjects:
+        with suppress(FailedPrecondition):
+            patches[kind, key] = store.GetDiff(**{kind: key}).patch
+    return patches
+
+
+def test_every_remedy_has_a_scenario():
+    assert set(Remedy) - {remedy for remedy, _ in remedies.SCENARIOS} == set()
+
+
+@pytest.mark.parametrize("migrated_store", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("remedy", "scenario"),
+    remedies.SCENARIOS,
+    ids=[f"{remedy.name.lower()}-{scenario.__name__}" for remedy, scenario in remedies.SCENARIOS],
+)
+def test_a_remedy_removes_its_cause_and_loses_no_work(remedy, scenario, store, cli, request):
+    steps = scenario(*map(request.getfixturevalue, inspect.signature(scenario).parameters))
+    advice = next(steps)
+    text, run = (advice, cli) if isinstance(advice, str) else advice
+    before = reachable_work(store)
+
+    run(printed_command(remedy, text))
+
+    assert before.items() <= reachable_work(store).items()
+    assert next(steps, None) is None
