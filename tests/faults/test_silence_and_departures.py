@@ -35,6 +35,18 @@ def test_calls_to_a_silent_store_fail_before_their_deadline(make_cluster):
     eventually(lambda: list_agents(cluster, workspace))
 
 
+def test_calls_go_to_the_other_store_when_one_is_silent(postgres_url, make_cluster):
+    cluster = make_cluster(database_url=postgres_url, stores=2, cabled=True)
+    workspace = cluster.workspace()
+    workspace.agent("coder")
+    client = cluster.client(workspace.token, timeout=DEADLINE_SECONDS)
+
+    cluster.cables["scheduler-1"][0].cut(silent=True)
+
+    for _ in range(4):  # Calls take turns among the stores.
+        assert client.agents.ListAgents(agent_pb2.ListAgentsRequest()).agents
+
+
 def test_calls_through_the_gateway_to_a_silent_scheduler_fail_before_their_deadline(workspace):
     cable, listen = workspace.cable(workspace.cluster.address), reserve_address()
     workspace.serve("gateway", "gateway", "--listen", listen, "--server", cable.address)
