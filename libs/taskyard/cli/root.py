@@ -38,6 +38,7 @@ _SECTIONS = {
         "token": "access",
         "usage": "reports",
         "events": "reports",
+        "subscription": "subscriptions",
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

@@ -1,9 +1,10 @@
 """The client: the generated stubs, and the few things that take more than one call."""
 
+import contextlib
 import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Self, TypeVar, cast
 
 import grpc
@@ -11,8 +12,9 @@ import tenacity
 
 from taskyard.client.calls import BACKOFF, Calls
 from taskyard.client.connection import PathLike, resolve
+from taskyard.client.consumer import Consumer
 from taskyard.client.paging import pages
-from taskyard.core.errors import DataLoss, DeadlineExceeded, NotFound, Unavailable
+from taskyard.core.errors import AlreadyExists, DataLoss, DeadlineExceeded, NotFound, Unavailable
 from taskyard.rpc.auth import call_metadata
 from taskyard.v1 import task_pb2
 from taskyard.v1.agent_pb2_grpc import AgentServiceStub
@@ -20,7 +22,7 @@ from taskyard.v1.autopilot_pb2_grpc import AutopilotServiceStub
 from taskyard.v1.chat_pb2_grpc import ChatServiceStub
 from taskyard.v1.comment_pb2_grpc import CommentServiceStub
 from taskyard.v1.config_pb2_grpc import ConfigServiceStub
-from taskyard.v1.event_pb2 import Event, EventFilter, WatchEventsRequest
+from taskyard.v1.event_pb2 import Event, EventFilter, RecordKind, WatchEventsRequest
 from taskyard.v1.event_pb2_grpc import EventServiceStub
 from taskyard.v1.inbox_pb2_grpc import InboxServiceStub
 from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
@@ -30,6 +32,8 @@ from taskyard.v1.log_pb2_grpc import LogServiceStub
 from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
 from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
 from taskyard.v1.step_pb2_grpc import StepServiceStub
+from taskyard.v1.subscription_pb2 import CreateSubscriptionRequest, Subscription
+from taskyard.v1.subscription_pb2_grpc import SubscriptionServiceStub
 from taskyard.v1.task_pb2 import GetTaskRequest, Task
 from taskyard.v1.task_pb2_grpc import TaskServiceStub
 from taskyard.v1.token_pb2_grpc import TokenServiceStub
@@ -87,6 +91,7 @@ class Client:
         self.repositories = RepositoryServiceStub(channel)
         self.runtimes = RuntimeServiceStub(channel)
         self.steps = StepServiceStub(channel)
+        self.subscriptions = SubscriptionServiceStub(channel)
         self.tasks = TaskServiceStub(channel)
         self.tokens = TokenServiceStub(channel)
         self.usage = UsageServiceStub(channel)
@@ -135,6 +140,15 @@ class Client:
             return (read() for _ in self.events.WatchEvents(WatchEventsRequest(filter=filter), timeout=left))
 
         return self._resuming(readings, timeout)
+
+    def subscribe(
+        self, name: str, *, kinds: Iterable[RecordKind.ValueType] = (), lease: float = 30
+    ) -> Consumer:
+        """A consumer of the subscription with this name. A new one starts now, with events of these kinds."""
+        with contextlib.suppress(AlreadyExists):
+            wanted = Subscription(name=name, kinds=kinds)
+            self.subscriptions.CreateSubscription(CreateSubscriptionRequest(subscription=wanted))
+        return Consumer(self.subscriptions, name, lease)
 
     def wait_for_task(self, task: str, timeout: float | None = None) -> Task:
         """Wait until the task has completed, failed for good or been cancelled, and return it."""

@@ -25,6 +25,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         MarkInboxItems DeleteInboxItem
         CreateWorkflow UpdateWorkflow DeleteWorkflow
         RetryStep CancelStep
+        CreateSubscription UpdateSubscription DeleteSubscription PullEvents AcknowledgeEvents
     """,
     # An attempt's ReviewStep is further held to the step that it was asked to review.
     (OPERATOR, MEMBER, ATTEMPT): "CreateIssue CreateComment ReviewStep",
@@ -32,7 +33,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         GetWorkspace ListWorkspaces GetUsage ListEvents
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
-        GetInboxItem ListInboxItems
+        GetInboxItem ListInboxItems GetSubscription ListSubscriptions
         GetWorkflow ListWorkflows ValidateWorkflow
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """

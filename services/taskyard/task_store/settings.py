@@ -33,6 +33,10 @@ class StoreSettings(ServerSettings):
     )
     log_retention: Period = Field(default=timedelta(days=30), description="How long task logs are kept.")
     event_retention: Period = Field(default=timedelta(days=30), description="How long events are kept.")
+    subscription_retention: Period = Field(
+        default=timedelta(days=90),
+        description="How long events are kept that a subscription has not acknowledged.",
+    )
     checkpoint_retention: Period = Field(
         default=timedelta(days=30), description="How long the checkpoints of finished work are kept."
     )

@@ -52,7 +52,7 @@ _HANDLERS = """
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage
-    events.journal
+    events.journal events.subscriptions
     api.apply
 """
 
@@ -128,7 +128,7 @@ def sweeps(settings: StoreSettings) -> list[Duty[Any]]:
 def trims(settings: StoreSettings) -> list[Callable[[Tx], bool]]:
     """The deletions that need no turn. Each deletes a little, and says whether more is left."""
     return [
-        lambda tx: journal.trim(tx, settings.event_retention),
+        lambda tx: journal.trim(tx, settings.event_retention, settings.subscription_retention),
         lambda tx: logs.trim(tx, settings.log_retention),
         lambda tx: receipts.trim(tx, timedelta(days=1)),
     ]

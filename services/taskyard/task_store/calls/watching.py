@@ -12,7 +12,7 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import Stream
 from taskyard.task_store.db.transaction import Tx
 
-_LOOK_AGAIN_SECONDS = 5  # Wake-ups between replicas can be lost.
+LOOK_AGAIN_SECONDS = 5  # Wake-ups between replicas can be lost.
 _QUIET_SECONDS = 20  # Proxies close streams that carry nothing.
 _GATHER_SECONDS = 0.02  # A busy topic is read in batches, not once for each commit.
 
@@ -43,4 +43,4 @@ async def watch(stream: Stream, topic: str, read: Callable[[Tx, Caller], Reading
                 return
             await asyncio.sleep(_GATHER_SECONDS)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), _LOOK_AGAIN_SECONDS)
+                await asyncio.wait_for(woken.wait(), LOOK_AGAIN_SECONDS)

@@ -1,1 +1,1 @@
-"""Reading the events that transactions have written."""
+"""Reading the events that transactions have written: lists, watches and subscriptions."""

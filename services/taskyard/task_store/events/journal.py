@@ -15,6 +15,7 @@ from taskyard.task_store.db.news import events_topic
 from taskyard.task_store.db.schema import Key, metadata
 from taskyard.task_store.db.tables import events
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.events.tables import SUBSCRIPTIONS
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.threads import chats
 from taskyard.v1 import event_pb2 as pb
@@ -41,9 +42,10 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.EventFilter) -> list[ColumnEl
     return conditions
 
 
-def _read(
+def read_events(
     tx: Tx, conditions: list[ColumnElement[bool]], limit: int, newest_first: bool = False
 ) -> list[pb.Event]:
+    """The events that meet these conditions, each with its cursor and its time."""
     query = select(events.c.position, events.c.created, events.c.body).where(*conditions)
     order = events.c.position.desc() if newest_first else events.c.position
     found = []
@@ -59,23 +61,24 @@ def _mark(workspace_id: str) -> str:
     return f"{_TRIMMED}/{workspace_id}"
 
 
-def _trimmed_through(tx: Tx, workspace_id: str) -> int:
+def trimmed_through(tx: Tx, workspace_id: str) -> int:
     """The position of the workspace's last deleted event. Release 0.1.0 kept one mark for all workspaces."""
     highest = select(func.max(marks.c.value)).where(marks.c.name.in_([_TRIMMED, _mark(workspace_id)]))
     return int(tx.connection.scalar(highest) or 0)
 
 
-def _newest_cursor(tx: Tx, workspace_id: str) -> str:
+def newest_cursor(tx: Tx, workspace_id: str) -> str:
+    """The cursor from which only what happens from now on follows."""
     # Another workspace's newest event would not do, since one of ours may yet commit at a lower position.
     newest = select(events.c.position, events.c.created).where(events.c.workspace_id == workspace_id)
     found = tx.connection.execute(newest.order_by(events.c.position.desc()).limit(1)).first()
-    return paging.encode(*(found or (_trimmed_through(tx, workspace_id), 0)))
+    return paging.encode(*(found or (trimmed_through(tx, workspace_id), 0)))
 
 
 def _position(tx: Tx, workspace_id: str, cursor: str) -> int:
     """Read a cursor. It also holds its event's time, which gives away a database restored from a backup."""
     position, created = paging.decode(cursor, int, int)
-    trimmed = _trimmed_through(tx, workspace_id)
+    trimmed = trimmed_through(tx, workspace_id)
     following = select(events.c.position, events.c.created).where(events.c.position >= position)
     found = tx.connection.execute(following.order_by(events.c.position).limit(1)).first()
     if found and found.position == position:
@@ -96,7 +99,7 @@ def list_events(tx: Tx, caller: Caller, request: pb.ListEventsRequest) -> pb.Lis
     if request.page_token:
         last = paging.decode(request.page_token, int, int)[0]
         conditions.append(events.c.position < last if request.newest_first else events.c.position > last)
-    found = _read(tx, conditions, size + 1, request.newest_first)
+    found = read_events(tx, conditions, size + 1, request.newest_first)
     return pb.ListEventsResponse(
         events=found[:size], next_page_token=found[size - 1].cursor if found[size:] else ""
     )
@@ -109,31 +112,38 @@ async def watch_events(stream: Stream, request: pb.WatchEventsRequest) -> None:
         lambda tx, caller: (
             events_topic(caller.workspace_id),
             _conditions(tx, caller, request.filter),
-            request.cursor or _newest_cursor(tx, caller.workspace_id),
+            request.cursor or newest_cursor(tx, caller.workspace_id),
         )
     )
 
     def read(tx: Tx, caller: Caller) -> Reading:
         nonlocal cursor
         later = events.c.position > _position(tx, caller.workspace_id, cursor)
-        found = _read(tx, [later, *conditions], _EVENTS_PER_MESSAGE)
+        found = read_events(tx, [later, *conditions], _EVENTS_PER_MESSAGE)
         more = len(found) == _EVENTS_PER_MESSAGE
-        cursor = found[-1].cursor if more else _newest_cursor(tx, caller.workspace_id)
+        cursor = found[-1].cursor if more else newest_cursor(tx, caller.workspace_id)
         return Reading(pb.WatchEventsResponse(events=found, cursor=cursor), bool(found), more)
 
     await watch(stream, topic, read)
 
 
-def trim(tx: Tx, kept: timedelta) -> bool:
-    """Delete some events that are older than this, and say whether more are left."""
+def trim(tx: Tx, kept: timedelta, kept_unacknowledged: timedelta) -> bool:
+    """Delete some events that are past their retention, and say whether more are left."""
     tx.lock(trash.CLEAN_UP)
     before, room = tx.now - times.from_timedelta(kept), _TRIMMED_AT_ONCE
+    bound, c = tx.now - times.from_timedelta(kept_unacknowledged), SUBSCRIPTIONS.c
+    slowest = dict(
+        tx[SUBSCRIPTIONS].rows(select(c.workspace_id, func.min(c.position)).group_by(c.workspace_id))
+    )
     # The events of operators' tokens belong to no workspace.
     for workspace_id in ["", *tx.connection.scalars(select(WORKSPACES.c.id)).all()]:
         ours = events.c.workspace_id == workspace_id
         oldest = select(events.c.position, events.c.created).where(ours).order_by(events.c.position)
         first = oldest.limit(room).subquery()
-        if last := tx.connection.scalar(select(func.max(first.c.position)).where(first.c.created < before)):
+        expired = first.c.created < before
+        if workspace_id in slowest:
+            expired &= (first.c.position <= slowest[workspace_id]) | (first.c.created < bound)
+        if last := tx.connection.scalar(select(func.max(first.c.position)).where(expired)):
             tx.connection.execute(marks.delete().where(marks.c.name == _mark(workspace_id)))
             tx.connection.execute(marks.insert().values(name=_mark(workspace_id), value=last))
             room -= tx.connection.execute(events.delete().where(ours, events.c.position <= last)).rowcount

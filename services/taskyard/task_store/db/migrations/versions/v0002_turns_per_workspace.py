@@ -35,6 +35,7 @@ def upgrade() -> None:
     """Apply each part of this migration."""
     _turns_per_workspace()
     _queue()
+    _subscriptions()
 
 
 def _turns_per_workspace() -> None:
@@ -59,3 +60,8 @@ def _queue() -> None:
     index("tasks", "due")
     op.drop_index("tasks_by_route_rank_created", "tasks")
     index("tasks", "workspace_id", "route", "rank", "created", only_with="route")
+
+
+def _subscriptions() -> None:
+    record_table("subscriptions", name=KEY, position=sa.BigInteger)
+    index("subscriptions", "workspace_id", "name", unique=True)

@@ -1,0 +1,23 @@
+"""The table of subscriptions."""
+
+from sqlalchemy import BigInteger
+
+from taskyard.task_store.db import paging
+from taskyard.task_store.db.kinds import Kind, name_column
+from taskyard.task_store.db.schema import named_table
+from taskyard.v1.subscription_pb2 import Subscription
+
+
+def position_of(cursor: str) -> int:
+    """The place in the journal that a cursor stands for."""
+    return int(paging.decode(cursor, int, int)[0])
+
+
+# It has no events of its own, since each acknowledgement would then give its consumer another.
+SUBSCRIPTIONS = Kind(
+    "subscription",
+    named_table("subscriptions", position=BigInteger),
+    Subscription,
+    lambda subscription: {**name_column(subscription), "position": position_of(subscription.cursor)},
+    watched=True,
+)
