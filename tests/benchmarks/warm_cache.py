@@ -26,7 +26,9 @@ def measure(bench):
     files = {f"package{n // 100}/module{n}.py": f"VALUE = {n}\n" * 50 for n in range(file_count)}
     files |= {".gitignore": "node_modules\n", "package.json": "{}\n"}
     files["install.py"] = INSTALL.format(seconds=seconds, files=cached_count)
-    project = workspace.repository(files=files)
+    project = workspace.repository(files={})
+    project.git("config", "gc.auto", "0")  # Git would otherwise pack the objects during the measurement.
+    project.commit(files)
     project.git("gc", "--quiet")
     repository = {"name": "big", "url": str(project), "setup": f"{sys.executable} install.py"}
     workspace.client.repositories.CreateRepository(

@@ -1,5 +1,6 @@
 """Which of a repository's files decide what its set-up command makes."""
 
+import asyncio
 import fnmatch
 import hashlib
 import os
@@ -32,24 +33,32 @@ async def digest(git: Git, tree: str, repository: Repository) -> str:
     files, the submodules and whatever the command names; if there is no manifest, they are all the files.
     """
     entries = await git.paths("ls-tree", "-r", "-z", tree)
+    inputs = await asyncio.to_thread(_inputs, entries, repository)
+    return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
+
+
+def _inputs(entries: list[str], repository: Repository) -> list[str]:
     if repository.cache_inputs:
-        entries = _matching(entries, _at_root(repository.cache_inputs))
-    elif manifests := _matching(entries, _anywhere(_MANIFESTS)):
-        named = [os.path.normpath(word) for word in re.findall(r"[\w./*-]*\w[\w./*-]*", repository.setup)]
-        submodules = [entry for entry in entries if entry.startswith("160000 ")]
-        entries = manifests + submodules + _matching(entries, _anywhere(_MODIFIERS) + _at_root(named))
-    return hashlib.sha256(os.fsencode("\0".join(entries))).hexdigest()
+        return _from_root(entries, repository.cache_inputs)
+    if not (manifests := _in_any_folder(entries, _MANIFESTS)):
+        return entries
+    named = [
+        os.path.normpath(word) for word in re.findall(r"[\w./*-]+", repository.setup) if word.strip(".*/")
+    ]
+    submodules = [entry for entry in entries if entry.startswith("160000 ")]
+    return manifests + submodules + _in_any_folder(entries, _MODIFIERS) + _from_root(entries, named)
 
 
-def _anywhere(names: str) -> list[str]:
-    return [prefix + name for name in names.split() for prefix in ("", "*/")]
+def _in_any_folder(entries: list[str], names: str) -> list[str]:
+    return _matching(entries, "[\t/]", names.split())
 
 
-def _at_root(paths: Iterable[str]) -> list[str]:
-    """Patterns for these paths, and for all that is in them if they are folders."""
-    return [path + suffix for path in paths for suffix in ("", "/*")]
+def _from_root(entries: list[str], paths: Iterable[str]) -> list[str]:
+    """The entries for these paths, and for all that is in them if they are folders."""
+    return _matching(entries, "\t", [path + suffix for path in paths for suffix in ("", "/*")])
 
 
-def _matching(entries: list[str], patterns: list[str]) -> list[str]:
-    matches = re.compile("|".join(map(fnmatch.translate, patterns))).match
-    return [entry for entry in entries if matches(entry, entry.index("\t") + 1)]
+def _matching(entries: list[str], start: str, patterns: list[str]) -> list[str]:
+    """The entries of `git ls-tree`, in which a tab comes before the path, that match after `start`."""
+    either = "|".join(map(fnmatch.translate, patterns)) or "(?!)"
+    return list(filter(re.compile(f"{start}(?:{either})").search, entries))
