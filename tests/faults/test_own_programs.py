@@ -69,7 +69,7 @@ def test_a_runtime_whose_lease_has_lapsed_cannot_push(make_cluster):
 
 
 def test_a_git_that_hangs_ends_with_a_cancel_a_timeout_or_a_shutdown(make_cluster):
-    workspace = make_cluster(offline_after="45s", checkpoint_interval="1h", retry_backoff="1h").workspace()
+    workspace = make_cluster(offline_after="8s", checkpoint_interval="1h", retry_backoff="1h").workspace()
     runtime = workspace.runtime(slots=2)
     workspace.agent("hangs", HANGS_GIT)
     workspace.agent("hasty", HANGS_GIT, run_timeout={"seconds": 2})

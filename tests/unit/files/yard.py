@@ -1,4 +1,4 @@
-"""Workshops on real disks with real git, around a stand-in for the store, and driven without `await`."""
+"""Work folders on real disks with real git, around a stand-in for the store, and driven without `await`."""
 
 import asyncio
 import inspect
