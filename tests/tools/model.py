@@ -45,6 +45,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []  # those that offer tools; the others only ask for titles and the like
         self.status = 200  # anything else fails every request
+        self.complaint = "stub error"  # how the message of such a failure begins
         self.asked_for_mcp_tools = False  # at /mcp, it is also an MCP server
         self.steps = deque()
         self.hanging = threading.Event()
@@ -100,7 +101,8 @@ class _Handler(BaseHTTPRequestHandler):
         if tools := dialects.read_tools(body):
             self.server.requests.append(Request(model, dialects.read_turns(body), text))
         if (status := self.server.status) != 200:
-            return self.send(status, json.dumps(dialects.error_body(dialect, status)))
+            error = json.dumps(dialects.error_body(dialect, status))
+            return self.send(status, error.replace("stub error", self.server.complaint))
         whole, events = dialect(self.server.reply(tools) if tools else dialects.Reply("OK"), model)
         if body.get("stream") or path.endswith(":streamGenerateContent"):
             return self.send(200, "".join(dialects.server_sent_events(dialect, events)), "text/event-stream")

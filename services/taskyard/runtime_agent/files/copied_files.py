@@ -77,7 +77,7 @@ async def _read(context: FilesContext, sources: list[Path], path: str) -> bytes:
 
 def _secrets_in(content: bytes) -> list[str]:
     """The whole text, which is masked line by line, and the values in it that a program might print alone."""
-    if b"\0" in content:
+    if b"\0" in content or len(content.strip()) < _SHORTEST_NAMED_SECRET:
         return []
     text = content.decode("utf-8-sig", errors="replace")
     values = [(name, "".join(spellings)) for name, *spellings in _ASSIGNMENT.findall(text)]
