@@ -18,6 +18,7 @@ from taskyard.internal.v1 import store_pb2
 from taskyard.rpc.auth import call_metadata
 from taskyard.scheduler.verdicts import Judge
 from taskyard.task_store.access.first_start import first_start
+from taskyard.task_store.api.batches import Batches
 from taskyard.task_store.api.internal import internal_routes
 from taskyard.task_store.api.routes import public_routes
 from taskyard.task_store.api.wiring import WIRING
@@ -62,7 +63,8 @@ class Store:
         )
         self.database = open_database(self.settings, wiring)
         self.loop = asyncio.new_event_loop()
-        routes = public_routes(self.database, self.settings) + internal_routes(self.database, self.settings)
+        routes = public_routes(self.database, self.settings)
+        routes += internal_routes(self.database, self.settings, Batches(routes))
         self.routes = {route.method.name: route for route in routes}
         self.skew, self._exchange = 0, None
         dialect = self.database.dialect

@@ -40,6 +40,12 @@ class Route:
     handle: Handler
 
 
+def own_error(method_name: str) -> TaskyardError:
+    """Log the exception that is being handled, and return the error that the caller gets in its place."""
+    log.exception("call failed", method=method_name)
+    return TaskyardError("Taskyard met an error of its own; its log has the details.")
+
+
 class _Calls:
     """Runs handlers, and keeps track of open streams. A watch never ends by itself, so we end it to stop."""
 
@@ -90,8 +96,7 @@ class _Calls:
             raise
         except Exception:
             code = "INTERNAL"
-            log.exception("call failed", method=route.method.name)
-            await abort(context, TaskyardError("Taskyard met an error of its own; its log has the details."))
+            await abort(context, own_error(route.method.name))
         finally:
             unary = route.method.shape == "unary_unary"
             record_call(route.method.name, code, time.perf_counter() - began if unary else None)

@@ -7,10 +7,11 @@ import structlog
 import tenacity
 
 from taskyard.core.errors import TaskyardError, Unauthenticated
-from taskyard.rpc.concurrency import first_to_end, together
+from taskyard.rpc.concurrency import background, first_to_end, together
 from taskyard.rpc.methods import public_methods
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.rpc.serving import Route, serving
+from taskyard.scheduler.batches import Batches
 from taskyard.scheduler.clock import Clock
 from taskyard.scheduler.exchange import Exchange
 from taskyard.scheduler.relay import relay
@@ -29,6 +30,7 @@ class Scheduler:
         self._lifecycle = lifecycle
         self._store = Store(channel, settings)
         self.exchange = Exchange(self._store, settings.timings(), lambda seconds: self._clock.due_in(seconds))
+        self.batches = Batches(self._store)
         sweep_seconds = settings.sweep_interval.total_seconds()
         self._clock = Clock(self._store, self.exchange, settings.timings(), sweep_seconds)
         self._in_outage = False
@@ -86,10 +88,13 @@ async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
     async with settings.endpoint(settings.store).aio_channel(relaying=True) as channel:
         scheduler = Scheduler(channel, settings, lifecycle)
         routes = [
-            Route(method, scheduler.exchange.attach) if method.name == "Attach" else relay(method, channel)
+            Route(method, scheduler.exchange.attach)
+            if method.name == "Attach"
+            else relay(method, channel, scheduler.batches)
             for method in public_methods()
         ]
-        async with serving(routes, settings, lifecycle) as address:
+        # The batches outlast the server, so that the calls that are under way at a stop get their answers.
+        async with background(scheduler.batches.run()), serving(routes, settings, lifecycle) as address:
             await first_to_end(scheduler.run(address), lifecycle.stopping.wait())
 
 

@@ -40,6 +40,10 @@ class Store:
         """Open the call that carries all runtimes' streams."""
         return self._stub.Sync(metadata=self._metadata)
 
+    def relay(self) -> "grpc.aio.StreamStreamCall[pb.RelayRequest, pb.RelayResponse]":
+        """Open the call that carries small public calls in batches."""
+        return self._stub.Relay(metadata=self._metadata)
+
     async def tick(self, request: pb.TickRequest) -> pb.TickResponse:
         """Have the store do what is due, and tell of late runtimes and near deadlines."""
         return await _answer(self._stub.Tick(request, metadata=self._metadata, timeout=self.patience))

@@ -12,6 +12,7 @@ from taskyard.rpc.concurrency import first_to_end
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.rpc.serving import serving
 from taskyard.task_store.access.first_start import first_start
+from taskyard.task_store.api.batches import Batches
 from taskyard.task_store.api.internal import internal_routes
 from taskyard.task_store.api.routes import public_routes
 from taskyard.task_store.api.wiring import WIRING
@@ -58,11 +59,13 @@ async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
         return
     database = await asyncio.to_thread(open_database, settings)
     REGISTRY.register(Gauges(database))
-    routes = [*public_routes(database, settings), *internal_routes(database, settings)]
+    routes = public_routes(database, settings)
+    routes += internal_routes(database, settings, batches := Batches(routes))
     async with database.running(), serving(routes, settings, lifecycle) as address:
         await lifecycle.set_ready(True)
         lifecycle.announce(f"listening on {address}")
         await lifecycle.stopping.wait()
+        await batches.close()
 
 
 def main(argv: Sequence[str]) -> int:

@@ -40,6 +40,11 @@ class StoreServiceStub:
                 request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncRequest.SerializeToString,
                 response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncResponse.FromString,
                 _registered_method=True)
+        self.Relay = channel.stream_stream(
+                '/taskyard.internal.v1.StoreService/Relay',
+                request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.RelayRequest.SerializeToString,
+                response_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.RelayResponse.FromString,
+                _registered_method=True)
         self.Tick = channel.unary_unary(
                 '/taskyard.internal.v1.StoreService/Tick',
                 request_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.TickRequest.SerializeToString,
@@ -60,6 +65,13 @@ class StoreServiceServicer:
         """Carries all of one scheduler's runtime streams. While it is open, the store dispatches to their free
         slots, in the very commit that makes work available. Answers keep the order of commits. When it
         ends, so must those streams.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Relay(self, request_iterator, context):
+        """Carries public unary calls in batches, each with its own caller's token. Answers come in any order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -86,6 +98,11 @@ def add_StoreServiceServicer_to_server(servicer, server):
                     servicer.Sync,
                     request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncRequest.FromString,
                     response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.SyncResponse.SerializeToString,
+            ),
+            'Relay': grpc.stream_stream_rpc_method_handler(
+                    servicer.Relay,
+                    request_deserializer=taskyard_dot_internal_dot_v1_dot_store__pb2.RelayRequest.FromString,
+                    response_serializer=taskyard_dot_internal_dot_v1_dot_store__pb2.RelayResponse.SerializeToString,
             ),
             'Tick': grpc.unary_unary_rpc_method_handler(
                     servicer.Tick,
@@ -126,6 +143,33 @@ class StoreService:
             '/taskyard.internal.v1.StoreService/Sync',
             taskyard_dot_internal_dot_v1_dot_store__pb2.SyncRequest.SerializeToString,
             taskyard_dot_internal_dot_v1_dot_store__pb2.SyncResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Relay(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/taskyard.internal.v1.StoreService/Relay',
+            taskyard_dot_internal_dot_v1_dot_store__pb2.RelayRequest.SerializeToString,
+            taskyard_dot_internal_dot_v1_dot_store__pb2.RelayResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,8 @@ class StoreServiceStub:
     slots, in the very commit that makes work available. Answers keep the order of commits. When it
     ends, so must those streams.
     """
+    Relay: _grpc.StreamStreamMultiCallable[_store_pb2.RelayRequest, _store_pb2.RelayResponse]
+    """Carries public unary calls in batches, each with its own caller's token. Answers come in any order."""
     Tick: _grpc.UnaryUnaryMultiCallable[_store_pb2.TickRequest, _store_pb2.TickResponse]
     """Does what has fallen due, tells of late runtimes and near deadlines, and says when to call again."""
     Judge: _grpc.UnaryUnaryMultiCallable[_store_pb2.JudgeRequest, _store_pb2.JudgeResponse]
@@ -53,6 +55,8 @@ class StoreServiceAsyncStub(StoreServiceStub):
     slots, in the very commit that makes work available. Answers keep the order of commits. When it
     ends, so must those streams.
     """
+    Relay: _aio.StreamStreamMultiCallable[_store_pb2.RelayRequest, _store_pb2.RelayResponse]  # type: ignore[assignment]
+    """Carries public unary calls in batches, each with its own caller's token. Answers come in any order."""
     Tick: _aio.UnaryUnaryMultiCallable[_store_pb2.TickRequest, _store_pb2.TickResponse]  # type: ignore[assignment]
     """Does what has fallen due, tells of late runtimes and near deadlines, and says when to call again."""
     Judge: _aio.UnaryUnaryMultiCallable[_store_pb2.JudgeRequest, _store_pb2.JudgeResponse]  # type: ignore[assignment]
@@ -71,6 +75,14 @@ class StoreServiceServicer(metaclass=_abc_1.ABCMeta):
         slots, in the very commit that makes work available. Answers keep the order of commits. When it
         ends, so must those streams.
         """
+
+    @_abc_1.abstractmethod
+    def Relay(
+        self,
+        request_iterator: _MaybeAsyncIterator[_store_pb2.RelayRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_store_pb2.RelayResponse], _abc.AsyncIterator[_store_pb2.RelayResponse]]:
+        """Carries public unary calls in batches, each with its own caller's token. Answers come in any order."""
 
     @_abc_1.abstractmethod
     def Tick(

@@ -29,6 +29,7 @@ log = structlog.get_logger()
 READERS = 4
 
 _NEXT_TURN = "ON CONFLICT (workspace_id) DO UPDATE SET number = workspace_turns.number + 1"
+_JSON = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _DISTURB_ALL = "UPDATE workspace_turns SET number = number + 1"
 
 
@@ -164,6 +165,11 @@ class Sqlite(Dialect):
         return ""
 
 
+def _as_json(rows: Sequence[dict[str, Any]]) -> str:
+    """Write rows as PostgreSQL reads them from JSON, with bytes in hexadecimal."""
+    return _JSON.encode([{**row, "body": f"\\x{row['body'].hex()}"} for row in rows])
+
+
 class Postgres(Dialect):
     """A server, for any number of task-stores."""
 
@@ -230,7 +236,7 @@ class Postgres(Dialect):
             if rows:
                 source = f"json_populate_recordset(NULL::{table.name}, %s)"
                 steps.append(_upsert(table, rows[0], f"SELECT {', '.join(rows[0])} FROM {source}"))
-                values.append(json.dumps(rows, ensure_ascii=False, default=lambda data: f"\\x{data.hex()}"))
+                values.append(_as_json(rows))
         statement = ", ".join(f"step{number} AS ({step})" for number, step in enumerate(steps))
         statement = f"WITH {statement} SELECT" if steps else "SELECT"
         if news:

@@ -68,7 +68,7 @@ class Tx:
     def extensions(self, base: Callable[..., T]) -> list[T]:
         """The objects of this class that the layers above have provided."""
         # `base` is typed as a callable, because mypy lets no abstract class be passed as a `type`.
-        return [each for each in self._wiring.extensions if isinstance(each, cast("type[T]", base))]
+        return self._wiring.extensions_of(cast(type, base))
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Have something done on the event loop, if and when this transaction has committed."""

@@ -15,3 +15,10 @@ class Wiring:
 
     listeners: Mapping[type, Sequence[Callable[[Any, Any], object]]] = field(default_factory=dict)
     extensions: Sequence[object] = ()
+    _by_class: dict[type, list[Any]] = field(default_factory=dict, init=False)
+
+    def extensions_of(self, base: type) -> list[Any]:
+        """The extensions that are of this class."""
+        if base not in self._by_class:
+            self._by_class[base] = [each for each in self.extensions if isinstance(each, base)]
+        return self._by_class[base]
