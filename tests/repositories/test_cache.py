@@ -74,7 +74,9 @@ def test_no_task_poisons_anothers_cache(workspace):
     # The set-up reads `helper`, which nothing marks as one of its inputs.
     files = FILES | {"install.sh": "mkdir -p modules; cp helper modules/installed", "helper": "good"}
     register(workspace, workspace.repository(files=files), setup="sh install.sh", cache=["modules"])
-    workspace.agent("poisoner", "write('modules/installed', 'bad'); write('helper', 'bad')")
+    workspace.agent(
+        "poisoner", "write('modules/installed', 'bad'); write('helper', 'bad'); os.system('rm -r modules')"
+    )
     workspace.agent("coder", "result(read('modules/installed'))")
     workspace.runtime()
     issue = workspace.create_issue(assignee="poisoner", repositories=APP)
@@ -83,6 +85,7 @@ def test_no_task_poisons_anothers_cache(workspace):
     completed(run(workspace, "poisoner"))
     assert run(workspace).output == "good"
 
+    # A new command has no entry yet, and runs first in the poisoner's folder.
     workspace.cli("repo", "update", "app", "--setup", "sh install.sh; true")
     assert "Cached" not in notices(workspace, follow_up(workspace, issue))
     assert run(workspace).output == "good"
