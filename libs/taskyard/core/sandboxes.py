@@ -20,7 +20,7 @@ def prepare(sandbox: Sandbox) -> None:
             raise InvalidArgument(f"sandbox.{field}: it may have at most {LONGEST_LIST} entries.")
     for field in ("read", "write"):
         for path in getattr(sandbox, field):
-            if not _is_full_path(path):
+            if not is_full_path(path):
                 raise InvalidArgument(
                     f"sandbox.{field}: {headline(path, 80)!r} must start with / or ~/, and have no `..`."
                 )
@@ -39,6 +39,7 @@ def prepare(sandbox: Sandbox) -> None:
         raise InvalidArgument(f"sandbox.max_processes: it must be at least {_FEWEST_PROCESSES}.")
 
 
-def _is_full_path(path: str) -> bool:
+def is_full_path(path: str) -> bool:
+    """Whether a path starts at the root or the home folder, and never steps back."""
     is_plain = len(path) <= _PATH_CHARACTERS and path.isprintable() and ".." not in path.split("/")
     return is_plain and (path == "~" or path.startswith(("/", "~/")))

@@ -50,6 +50,10 @@ class Process:
         self.ask_to_stop(for_attempt=False)
         await self._gone.wait()
 
+    async def wait_until_gone(self) -> None:
+        """Wait until the program and all its descendants have ended, for whatever reason."""
+        await self._gone.wait()
+
     def ask_to_stop(self, for_attempt: bool) -> None:
         """Begin to end it. With `for_attempt`, whoever waits for the program gets Interrupted."""
         if self._stopped_for_attempt is None:

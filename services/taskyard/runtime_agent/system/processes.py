@@ -5,10 +5,10 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import structlog
 
@@ -19,6 +19,19 @@ from taskyard.runtime_agent.system.process import Interrupted, Overdue, Process
 log = structlog.get_logger()
 
 _current: ContextVar["Processes"] = ContextVar("processes")
+
+
+Spawn = Callable[[Sequence[str], Path, Mapping[str, str]], Awaitable[Process]]
+
+
+class Confinement(Protocol):
+    """A sandbox, as far as starting programs in it goes."""
+
+    async def start(self, spawn: Spawn, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Process:
+        """Start a program in the sandbox. `spawn` starts one outside."""
+
+    def show(self, scratch: Path) -> None:
+        """Let later programs write in this folder."""
 
 
 class GuardClient:
@@ -64,6 +77,7 @@ class Processes:
     """
 
     def __init__(self, guard: GuardClient, account: Account, lease: Lease, idle_seconds: float = 0) -> None:
+        self.confinement: Confinement | None = None  # Once it is set, `spawn` starts programs in it.
         self._guard = guard
         self._account = account
         self._lease = lease
@@ -97,7 +111,9 @@ class Processes:
 
     async def spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Process:
         """Start a program as the tools' user, as soon as the lease allows. OSError if it cannot start."""
-        return await self._spawn(argv, cwd, env, self._account, None, {})
+        if self.confinement:
+            return await self.confinement.start(self._spawn_outside, argv, cwd, env)
+        return await self._spawn_outside(argv, cwd, env)
 
     @contextlib.asynccontextmanager
     async def helper(
@@ -154,6 +170,9 @@ class Processes:
     def _order_all(self, orders: dict[str, Any]) -> None:
         for process in self._all:
             process.keeper.send(orders)
+
+    async def _spawn_outside(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Process:
+        return await self._spawn(argv, cwd, env, self._account, None, {})
 
     async def _spawn(
         self,
