@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import structlog
 
+from taskyard.core.errors import FailedPrecondition
 from taskyard.rpc.home import Profile
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.runtime_agent.files import WorkFolders
 from taskyard.runtime_agent.machine.data_folder import DataFolder
 from taskyard.runtime_agent.machine.environment import Environment
 from taskyard.runtime_agent.machine.machine import Machine
-from taskyard.runtime_agent.service.check import print_check, shortcomings
+from taskyard.runtime_agent.sandbox import Confiner
+from taskyard.runtime_agent.service.check import cannot_confine, print_check, shortcomings
 from taskyard.runtime_agent.service.runtime import Runtime
 from taskyard.runtime_agent.service.settings import Settings
 from taskyard.runtime_agent.system.account import Account
@@ -30,12 +32,17 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     data.prepare()
     data.claim()
     environment = Environment(account, account.home(data.spare_home), settings.allow_secret)
-    for shortcoming in shortcomings(settings, account, environment):
+    for shortcoming in shortcomings(account, environment):
         log.warning("some tasks will fail", reason=shortcoming)
+    confiner = Confiner(settings.consent, account, environment.base, settings.private_files)
+    if settings.require_sandbox:
+        await confiner.prove()
+        if confiner.remedy:
+            raise FailedPrecondition(cannot_confine(confiner))
     with guarded(await data.outlast_old_tools()) as guard:
         async with scheduler.aio_channel() as channel:
-            work_folders = WorkFolders(data.files, data.runtime_id, channel, token, account.other)
-            machine = Machine(scheduler, token, account, data, environment, guard, work_folders)
+            work_folders = WorkFolders(data.files, data.runtime_id, channel, token, account.other, confiner)
+            machine = Machine(scheduler, token, account, data, environment, guard, work_folders, confiner)
             return await Runtime(settings, machine, lifecycle).run()
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints
 from taskyard.runtime_agent.providers import Job
+from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.agent_pb2 import Agent
@@ -36,6 +37,7 @@ def pack_final(path, account):
     checkpoints = Checkpoints(
         attempt=SimpleNamespace(
             packers=Processes(None, account, None),
+            processes=Processes(None, account, None),
             journal=SimpleNamespace(path=path),
             report_unsaved=seen.unsaved.append,
         ),
@@ -43,6 +45,7 @@ def pack_final(path, account):
         folder=SimpleNamespace(session=None, pack=pack, describe=describe),
         job=Job(Agent(provider="claude"), path, path, {}, path, "Work.", session_id="s1"),
         host=SimpleNamespace(session=None, for_errand=lambda _: None),
+        masker=Masker([]),
     )
     seen.work = asyncio.run(checkpoints.pack_final())
     return seen

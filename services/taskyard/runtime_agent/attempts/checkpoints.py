@@ -14,6 +14,8 @@ from taskyard.runtime_agent.attempts.tool_host import ToolHost
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, NotSaved, SessionFiles
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.providers import PROVIDERS, Job
+from taskyard.runtime_agent.reports.masking import Masker
+from taskyard.runtime_agent.reports.session_masking import mask_files
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.lease import FOREVER, Lease
 from taskyard.runtime_agent.system.process import Interrupted
@@ -37,12 +39,15 @@ async def scratch_folder(attempt: Attempt, owner: Account) -> AsyncIterator[Path
 
 
 class Checkpoints:
-    def __init__(self, attempt: Attempt, machine: Machine, folder: Folder, job: Job, host: ToolHost) -> None:
+    def __init__(
+        self, attempt: Attempt, machine: Machine, folder: Folder, job: Job, host: ToolHost, masker: Masker
+    ) -> None:
         self._attempt = attempt
         self._machine = machine
         self._folder = folder
         self._job = job
         self._host = host
+        self._masker = masker
         self._provider = PROVIDERS[job.agent.provider]
 
     async def import_session(self) -> None:
@@ -95,6 +100,7 @@ class Checkpoints:
             if session_id:
                 async with self._errand() as (job, host):
                     if await self._provider.export_session(job, host, session_id, path):
+                        await asyncio.to_thread(mask_files, path, self._masker.spellings)
                         session = SessionFiles(self._provider.name, session_id, path)
             limit = self._machine.terms.max_checkpoint_bytes
             return await self._folder.pack(session, final=final, max_bytes=limit)
@@ -109,6 +115,9 @@ class Checkpoints:
         """Moving a session changes no work, so it needs no lease and may follow the attempt's stop."""
         processes = Processes(self._machine.guard, self._machine.account, Lease(FOREVER))
         async with scratch_folder(self._attempt, self._machine.account) as path:
+            if confinement := self._attempt.processes.confinement:
+                processes.confinement = confinement
+                confinement.show(path)
             try:
                 async with asyncio.timeout(_SESSION_SECONDS):
                     yield replace(self._job, scratch=path), self._host.for_errand(processes)

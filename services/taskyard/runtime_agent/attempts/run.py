@@ -14,12 +14,14 @@ from taskyard.runtime_agent import providers
 from taskyard.runtime_agent.attempts import endings, objections
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints, scratch_folder
+from taskyard.runtime_agent.attempts.confinement import confined
 from taskyard.runtime_agent.attempts.shell import run_shell
 from taskyard.runtime_agent.attempts.tool_host import ToolHost
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, Setup, Supplies
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.reports.transcript import Transcript
+from taskyard.runtime_agent.sandbox import SandboxError
 from taskyard.runtime_agent.system.process import GuardFailed, Interrupted
 from taskyard.runtime_agent.system.storage import disk_fault
 from taskyard.v1 import runtime_stream_pb2 as stream
@@ -90,6 +92,8 @@ class Run:
             return self._attempt.verdict.result()
         except FilesError as error:
             finished = endings.agent_error(error.cause, str(error))
+        except SandboxError as error:
+            finished = endings.agent_error(task.FAILURE_CAUSE_SANDBOX, str(error))
         except DiskFault as error:
             self.fault = str(error)
             return endings.released(self.fault)
@@ -103,9 +107,16 @@ class Run:
         await self._attempt.journal.begin()
         self._announce()
         await self._unless_stopped(self._open_files())
-        checkpoints = Checkpoints(self._attempt, self._machine, self._folder, self._job, self._host)
+        attempt, machine, folder = self._attempt, self._machine, self._folder
+        if machine.confiner.applies_to(self._assignment.agent):
+            in_sandbox = confined(self._job, attempt, machine, folder, self._transcript.notice)
+            self._job = await self._resources.enter_async_context(in_sandbox)
+        self._host = ToolHost(attempt, self._job, attempt.processes, self._transcript, self._masker)
+        checkpoints = Checkpoints(attempt, machine, folder, self._job, self._host, self._masker)
         async with _alongside(self._watch_for_stall()):
             finished = await self._judge(self._produce(checkpoints))
+        if attempt.verdict.done() and attempt.verdict.result().failure_cause:
+            finished = attempt.verdict.result()  # Programs killed for their memory seem to have crashed.
         await self._attempt.processes.stop()
         await self._keep_unfinished_work(finished)
         if self._host.session:
@@ -118,11 +129,8 @@ class Run:
         for notice in self._assignment.notices:
             self._transcript.notice(notice)
         for name in self._assignment.agent.secrets:
-            if name not in self._machine.environment.secrets:
-                self._transcript.notice(
-                    f"The secret {name} is left out: set it for the runtime, and pass --allow-secret {name}.",
-                    is_error=True,
-                )
+            if why := self._machine.environment.secrets.why_withheld(name, self._assignment):
+                self._transcript.notice(why, is_error=True)
 
     async def _open_files(self) -> None:
         assignment, machine = self._assignment, self._machine
@@ -143,9 +151,6 @@ class Run:
             prompt=_framed(folder.briefing, assignment.prompt, await folder.progress()),
             session_id=assignment.session_id,
             resume_prompt=assignment.resume_prompt and _framed(folder.briefing, assignment.resume_prompt),
-        )
-        self._host = ToolHost(
-            self._attempt, self._job, self._attempt.processes, self._transcript, self._masker
         )
 
     async def _produce(self, checkpoints: Checkpoints) -> stream.Finished:
@@ -183,7 +188,7 @@ class Run:
                 break
             if fixes == objections.MOST_FIXES:
                 message = f"{objection.summary} {_end_of(objection.output.strip(), limits.KIB)}".strip()
-                return endings.agent_error(task.FAILURE_CAUSE_REPOSITORY, message)
+                return endings.agent_error(objection.cause, message)
             self._transcript.notice(f"{objection.summary} It goes back to the agent.")
             job = objection.sent_back(self._job, self._host.session.session_id if self._host.session else "")
         return None
@@ -203,6 +208,9 @@ class Run:
         if commits:
             await self._folder.revert()
             await self._folder.commit()  # This adds nothing, but takes out a copied file that a hook staged.
+        granted = self._machine.environment.secrets.granted(self._assignment)
+        for repository, names in (await self._supplies.leaked_secrets(granted)).items():
+            return objections.holds_secrets(repository, names)
         return None
 
     async def _set_up(self) -> None:

@@ -18,13 +18,17 @@ from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.line_folder import LineFolder
 from taskyard.runtime_agent.files.programs import Git, Runner, User, own_environment, plain_environment
 from taskyard.runtime_agent.files.store import Store
+from taskyard.runtime_agent.sandbox import Confiner
 
 
 class FilesContext:
-    def __init__(self, root: Path, runtime_id: str, store: Store, run_as: User) -> None:
+    def __init__(
+        self, root: Path, runtime_id: str, store: Store, run_as: User, confiner: Confiner | None = None
+    ) -> None:
         self.root = root.resolve()
         self.runtime_id = runtime_id
         self.store = store
+        self._confiner = confiner
         self.as_runtime = Runner(None, own_environment(run_as))
         self.as_tool = Runner(run_as, plain_environment(run_as))
         self.clones = Clones(self.root / "clones", self.as_runtime)
@@ -65,7 +69,7 @@ class FilesContext:
         return Runner(owner, plain_environment(owner) | {"PATH": self.as_runtime.environment["PATH"]})
 
     def line(self, line_id: str) -> LineFolder:
-        return LineFolder(disk.child(self.lines, line_id), self.as_tool)
+        return LineFolder(disk.child(self.lines, line_id), self.as_tool, self._confiner)
 
     def note_task(self, task_id: str, line: LineFolder) -> None:
         link = disk.child(self.tasks, task_id)

@@ -5,8 +5,10 @@ saved.pb      the last checkpoint that the store took
 work/NAME/    the files of each repository, or of `scratch`
 git/NAME/     their git data
 session/      a session that was restored, until the attempt ends
+sandbox/ID/   the private home of each sandboxed agent that has worked here
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +16,10 @@ from pydantic import BaseModel
 
 from taskyard.runtime_agent.files import disk
 from taskyard.runtime_agent.files.checkout import Checkout, CheckoutState
+from taskyard.runtime_agent.files.errors import FilesError
 from taskyard.runtime_agent.files.programs import Runner
+from taskyard.runtime_agent.sandbox import Confiner, SandboxError
+from taskyard.v1.task_pb2 import FAILURE_CAUSE_SANDBOX
 
 SCRATCH = "scratch"
 SAVED = "saved.pb"
@@ -28,12 +33,14 @@ class LineState(BaseModel):
 
 
 class LineFolder:
-    def __init__(self, path: Path, runner: Runner) -> None:
+    def __init__(self, path: Path, runner: Runner, confiner: Confiner | None = None) -> None:
         self.path = path
         self.work = path / "work"
         self.session = path / "session"
         self.state = LineState()
-        self._runner = runner
+        self._homes = path / "sandbox"
+        self._confiner = confiner
+        self._runner = runner.with_prefix(self._confinement)
         with suppress(FileNotFoundError, ValueError):  # opening rescues files that no state explains
             self.state = LineState.model_validate_json((path / "state.json").read_bytes())
 
@@ -48,8 +55,37 @@ class LineFolder:
         self.state.checkouts[name] = state
         return checkout
 
+    def private_home(self, agent_id: str) -> Path:
+        """The place for a sandboxed agent's home. From now on, the runtime's git is confined here too."""
+        disk.make_folder(self._homes)
+        return disk.child(self._homes, agent_id)
+
+    def folders_of(self, names: Iterable[str]) -> list[Path]:
+        """The files and the git data of these checkouts."""
+        return [top / name for name in names for top in (self.work, self.path / "git")]
+
+    def borrowed_clones(self) -> list[Path]:
+        """The clones whose objects the checkouts read."""
+        names = {name for state in self.state.checkouts.values() for name in state.clones}
+        return [self.path.parents[1] / "clones" / name for name in sorted(names)]
+
     def save(self) -> None:
         """Write the state. That also dates the folder, which is how clean-up knows its age."""
         draft = self.path / "state.new"
         draft.write_text(self.state.model_dump_json(), encoding="utf-8")
         draft.replace(self.path / "state.json")
+
+    def _confinement(self, cwd: Path) -> list[str]:
+        """Git obeys the settings, filters and links that a sandboxed tool left, so it is confined too."""
+        if not self._homes.exists():
+            return []
+        try:
+            if not self._confiner:
+                raise SandboxError("This runtime cannot make a sandbox.")
+            return self._confiner.offline_command(
+                self.folders_of(self.state.checkouts), self.borrowed_clones(), cwd
+            )
+        except SandboxError as error:
+            raise FilesError(
+                f"A sandboxed agent has worked in these files. {error}", FAILURE_CAUSE_SANDBOX
+            ) from error

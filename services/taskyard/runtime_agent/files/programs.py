@@ -105,6 +105,13 @@ class Runner:
     def __init__(self, user: User, environment: Mapping[str, str]) -> None:
         self.user = user
         self.environment = {**environment, **_QUIET}
+        self._prefix: Callable[[Path], list[str]] = lambda _: []
+
+    def with_prefix(self, prefix: Callable[[Path], list[str]]) -> "Runner":
+        """A runner that puts words before each program. `prefix` gives them for the program's folder."""
+        runner = copy.copy(self)
+        runner._prefix = prefix
+        return runner
 
     def finds(self, program: str) -> bool:
         """Whether the program is on this runner's PATH."""
@@ -124,7 +131,7 @@ class Runner:
         """
         output = bytearray()
         helper = Processes.current().helper(
-            [os.fspath(word) for word in argv],
+            [*self._prefix(cwd), *map(str, argv)],
             cwd,
             self.environment,
             account=Account(self.user),

@@ -1,10 +1,10 @@
 """What a repository's settings add to an open folder: copied files, a cache, hooks and signatures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from taskyard.runtime_agent.files import copied_files, hooks, listed_paths, private_paths, signing
+from taskyard.runtime_agent.files import copied_files, hooks, leaks, listed_paths, private_paths, signing
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import trying_to
 from taskyard.runtime_agent.files.folder import Folder, Setup
@@ -78,6 +78,16 @@ class Supplies:
                 else:
                     notices.append(f"{checkout.name} has no commit hook here; have its `setup` install them.")
         return commits, notices
+
+    async def leaked_secrets(self, secrets: Mapping[str, str]) -> dict[str, list[str]]:
+        """For each repository that would push some of these secrets' values, the names of those."""
+        leaked = {}
+        for repository, checkout in self._places:
+            if (repository.push or repository.pull_request) and self._commits:
+                with trying_to(f"look for secrets in {checkout.name}"):
+                    if names := await leaks.find(checkout, secrets):
+                        leaked[checkout.name] = names
+        return leaked
 
     async def sign(self) -> None:
         """Sign the new commits of each repository that asks for it."""

@@ -22,6 +22,7 @@ from taskyard.runtime_agent.files.packing import DESCRIPTION
 from taskyard.runtime_agent.files.programs import User
 from taskyard.runtime_agent.files.store import Store
 from taskyard.runtime_agent.files.supplies import Supplies
+from taskyard.runtime_agent.sandbox import Confiner
 from taskyard.runtime_agent.system.storage import cannot_write, disk_fault
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.work_pb2 import Checkpoint
@@ -32,10 +33,16 @@ _FAULT_MEMORY_SECONDS = 60
 
 class WorkFolders:
     def __init__(
-        self, root: Path, runtime_id: str, channel: "grpc.aio.Channel", token: str, run_as: User = None
+        self,
+        root: Path,
+        runtime_id: str,
+        channel: "grpc.aio.Channel",
+        token: str,
+        run_as: User = None,
+        confiner: Confiner | None = None,
     ) -> None:
         """`root` is a folder of its own, which `run_as` must be able to reach. `channel` is the scheduler."""
-        self._context = FilesContext(root, runtime_id, Store(channel, token), run_as)
+        self._context = FilesContext(root, runtime_id, Store(channel, token), run_as, confiner)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_fault, self._last_fault_until = "", 0.0
 

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from taskyard.rpc.channels import Endpoint
+from taskyard.runtime_agent.machine.secrets import Secrets
 from taskyard.runtime_agent.providers import PROVIDERS, detect
 from taskyard.runtime_agent.system.account import Account
 from taskyard.v1.runtime_pb2 import PROVIDER_STATE_MISSING, ProviderInfo
@@ -52,13 +53,13 @@ class Environment:
     def __init__(self, account: Account, home: Path, allowed_secrets: Iterable[str]) -> None:
         self.home = home
         self._account = account
-        self.secrets = {name: os.environ[name] for name in allowed_secrets if name in os.environ}
+        self.secrets = Secrets(allowed_secrets)
         user = (
             {"USER": account.other.pw_name, "LOGNAME": account.other.pw_name}
             if account.other
             else _matching(os.environ, _OF_THE_USER)
         )
-        self._base = {
+        self.base = {  # what every tool gets
             "PATH": os.defpath,
             **_matching(os.environ, (*_OF_THE_MACHINE, *_OF_VERSION_MANAGERS)),
             **user,
@@ -67,7 +68,7 @@ class Environment:
 
     async def detect_tools(self) -> list[ProviderInfo]:
         """Find out which tools can run with these variables."""
-        tools = await detect(self._base, self._account)
+        tools = await detect(self.base, self._account)
         for tool in tools:
             if tool.state != PROVIDER_STATE_MISSING:
                 tool.billing = PROVIDERS[tool.name].billing(self._login(tool.name))
@@ -76,7 +77,7 @@ class Environment:
     def path_stamps(self) -> list[int]:
         """The modification times of the PATH's folders, which change when a program is added or removed."""
         stamps = []
-        for folder in os.get_exec_path(self._base):
+        for folder in os.get_exec_path(self.base):
             with contextlib.suppress(OSError):
                 stamps.append(Path(folder).stat().st_mtime_ns)
         return stamps
@@ -84,8 +85,8 @@ class Environment:
     def of(self, assignment: Assignment, scheduler: Endpoint, programs: Path) -> dict[str, str]:
         """The variables for this attempt. `programs` is the folder with the `taskyard` command."""
         agent = assignment.agent
-        granted = {name: self.secrets[name] for name in agent.secrets if name in self.secrets}
-        chosen = {**self._base, **self._login(agent.provider), **agent.env, **granted}
+        granted = self.secrets.granted(assignment)
+        chosen = {**self.base, **self._login(agent.provider), **agent.env, **granted}
         ours = {
             "PATH": f"{programs}{os.pathsep}{chosen['PATH']}",
             "TASKYARD_SERVER": scheduler.address,
@@ -108,7 +109,7 @@ class Environment:
             for name, value in self._login(assignment.agent.provider).items()
             if _NAMES_A_SECRET.search(name) and len(value) >= _SHORTEST_LOGIN_SECRET
         ]
-        return [assignment.token, *self.secrets.values(), *logins]
+        return [assignment.token, *self.secrets.allowed.values(), *logins]
 
     @staticmethod
     def _login(provider: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from taskyard.rpc.channels import Endpoint
 from taskyard.runtime_agent.files import WorkFolders
 from taskyard.runtime_agent.machine.data_folder import DataFolder
 from taskyard.runtime_agent.machine.environment import Environment
+from taskyard.runtime_agent.sandbox import Confiner
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.processes import GuardClient
 from taskyard.runtime_agent.system.storage import disk_fault
@@ -24,6 +25,7 @@ class Machine:
     environment: Environment
     guard: GuardClient
     work_folders: WorkFolders
+    confiner: Confiner
     # The scheduler's timings and limits, as of the latest stream.
     terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval=Duration(seconds=1)))
 

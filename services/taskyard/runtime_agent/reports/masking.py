@@ -27,6 +27,11 @@ class Masker:
         self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, self._secrets)) or "(?!)")
 
+    @property
+    def spellings(self) -> list[str]:
+        """Every text that it masks."""
+        return list(self._secrets)
+
     def mask(self, text: str) -> str:
         if _SHORTENED in text:  # the cut may have gone through a secret
             *pieces, last = text.split(_SHORTENED)

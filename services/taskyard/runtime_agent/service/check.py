@@ -10,17 +10,17 @@ from google.protobuf.json_format import MessageToDict
 from taskyard.core.errors import TaskyardError
 from taskyard.runtime_agent.machine.data_folder import DataFolder
 from taskyard.runtime_agent.machine.environment import Environment
+from taskyard.runtime_agent.sandbox import Confiner
 from taskyard.runtime_agent.service.settings import Settings
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.storage import disk_fault
 
 
-def shortcomings(settings: Settings, account: Account, environment: Environment) -> list[str]:
+def shortcomings(account: Account, environment: Environment) -> list[str]:
     """What does not keep a runtime from starting, but will let some tasks down."""
     found = [
         f"{name} is allowed as a secret, but not set; set it in the runtime's environment."
-        for name in settings.allow_secret
-        if name not in environment.secrets
+        for name in environment.secrets.unset
     ]
     if not shutil.which("git"):
         found.append("git is not on the PATH; install it.")
@@ -30,6 +30,11 @@ def shortcomings(settings: Settings, account: Account, environment: Environment)
             "install Taskyard where every user can read it."
         )
     return found
+
+
+def cannot_confine(confiner: Confiner) -> str:
+    """Why a runtime with --require-sandbox does not start."""
+    return f"This machine cannot make the sandbox that --require-sandbox asks for. {confiner.remedy}"
 
 
 async def print_check(settings: Settings) -> None:
@@ -49,5 +54,10 @@ async def print_check(settings: Settings) -> None:
         MessageToDict(info, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
         for info in await environment.detect_tools()
     ]
-    problems += shortcomings(settings, account, environment)
-    print(json.dumps({"providers": providers, "problems": problems}, indent=2))
+    problems += shortcomings(account, environment)
+    confiner = Confiner(settings.consent, account, environment.base, settings.private_files)
+    await confiner.prove()
+    if confiner.remedy and settings.require_sandbox:
+        problems.append(cannot_confine(confiner))
+    sandbox = {"works": not confiner.remedy, "remedy": confiner.remedy}
+    print(json.dumps({"providers": providers, "sandbox": sandbox, "problems": problems}, indent=2))

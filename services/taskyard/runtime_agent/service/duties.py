@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import structlog
 
+from taskyard.core import capabilities
 from taskyard.rpc.concurrency import together
 from taskyard.runtime_agent.attempts.held import HeldAttempts
 from taskyard.runtime_agent.machine.machine import Machine
@@ -97,6 +98,7 @@ class Duties:
         self._path_stamps = self._machine.environment.path_stamps()
         try:
             found = await self._machine.environment.detect_tools()
+            await self._machine.confiner.prove()
             why_not_sign = await self._machine.work_folders.why_not_sign()
         except OSError:  # The disk is full, which its own duty reports, so the last findings stand.
             return
@@ -105,6 +107,9 @@ class Duties:
         del hello.providers[:]
         hello.providers.extend(found)
         _offer(hello, "sign", why_not_sign)
+        _offer(hello, capabilities.SANDBOX, self._machine.confiner.remedy)
+        if self._machine.confiner.consent.required:
+            _offer(hello, capabilities.SANDBOX_REQUIRED, "")
         if hello != before:
             self._connection.introduce_again()
 

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from taskyard.core import limits
+from taskyard.core import limits, sandboxes
 from taskyard.core.errors import InvalidArgument
+from taskyard.core.hosts import Host
 from taskyard.rpc.channels import DEFAULT_GRPC_PORT, Endpoint
 from taskyard.rpc.home import Profile, home
 from taskyard.rpc.machine_id import machine_id
 from taskyard.rpc.settings import Period, ServiceSettings, Several, Size
 from taskyard.runtime_agent.machine.data_folder import IDENTITY_FILE
+from taskyard.runtime_agent.sandbox import Consent
 
 
 def _default_data_dir() -> Path:
@@ -48,9 +50,22 @@ class Settings(ServiceSettings):
     )
     label: Several = Field(default=[], description="KEY=VALUE, for agents to ask for. Repeat it for more.")
     allow_secret: Several = Field(
-        default=[], description="A variable that agents may be granted. Repeat it for more."
+        default=[],
+        description="A variable that agents may be granted; as VAR@URL, only in that repository. Repeat it.",
     )
     run_as: str = Field(default="", description="Run tools as this user. It takes root.")
+    require_sandbox: bool = Field(default=False, description="Confine every task, whatever its agent says.")
+    allow_read: Several = Field(
+        default=[], description="A path that sandboxed agents may ask to read. Repeat it."
+    )
+    allow_write: Several = Field(
+        default=[], description="A path that sandboxed agents may ask to write. Repeat it."
+    )
+    allow_host: Several = Field(default=[], description="A host that every sandbox may reach. Repeat it.")
+    sandbox_memory: Size = Field(default=0, ge=0, description="The most memory for a sandboxed task.")
+    sandbox_processes: int = Field(
+        default=4096, ge=0, description="The most processes and threads for a sandboxed task; 0 for no limit."
+    )
     keep_files: Period = Field(
         default=timedelta(days=7), description="How long idle files that are saved elsewhere stay."
     )
@@ -83,11 +98,43 @@ class Settings(ServiceSettings):
     @classmethod
     def _grantable(cls, names: list[str]) -> list[str]:
         for name in names:
-            if "=" in name:
+            if name.endswith("@"):
+                raise ValueError(f"{name!r} names no repository; write it as VAR@URL")
+            if "=" in name.partition("@")[0]:
                 raise ValueError("give the variable's name alone, and set its value in the environment")
             if name.upper().startswith("TASKYARD_"):
                 raise ValueError(f"{name} is one of Taskyard's own, which no tool may have")
         return names
+
+    @field_validator("allow_read", "allow_write")
+    @classmethod
+    def _full_paths(cls, paths: list[str]) -> list[str]:
+        for path in paths:
+            if not sandboxes.is_full_path(path):
+                raise ValueError(f"{path!r} must start with / or ~/, and have no `..`")
+        return paths
+
+    @field_validator("allow_host")
+    @classmethod
+    def _hosts(cls, hosts: list[str]) -> list[str]:
+        return [str(Host.parse_allowed(host)) for host in hosts]
+
+    @property
+    def consent(self) -> Consent:
+        """What sandboxes may have."""
+        return Consent(
+            required=self.require_sandbox,
+            read=self.allow_read,
+            write=self.allow_write,
+            hosts=[Host.parse(host) for host in self.allow_host],
+            memory=self.sandbox_memory,
+            max_processes=self.sandbox_processes,
+        )
+
+    @property
+    def private_files(self) -> list[Path]:
+        """The runtime's own files, which no sandbox shows."""
+        return [self.data_dir, home(), *filter(None, [_file(self.tls_key or "")])]
 
     @property
     def labels(self) -> dict[str, str]:
