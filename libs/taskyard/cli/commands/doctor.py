@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from typing import Any
 
 import click
 from google.protobuf.json_format import ParseDict
@@ -11,22 +12,29 @@ from taskyard.cli.commands.runtimes import RUNTIMES, show_tools
 from taskyard.cli.commands.setup import AGENTS
 from taskyard.cli.invocation import Command, client, common
 from taskyard.cli.serve import command_line
+from taskyard.core.capabilities import SANDBOX, SANDBOX_REQUIRED
 from taskyard.core.errors import TaskyardError
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, RUNTIME_STATUS_ONLINE, ProviderInfo, Runtime
 from taskyard.v1.token_pb2 import TOKEN_KIND_RUNTIME, GetCallerRequest, GetCallerResponse
 
 
-def _check_machine(run_as: str | None) -> tuple[list[ProviderInfo], list[str]]:
-    """What a runtime started here would find."""
+def _check_machine(run_as: str | None) -> tuple[list[ProviderInfo], dict[str, Any], list[str]]:
+    """What a runtime started here would find: its tools, whether it can confine them, and its problems."""
     command = command_line("runtime-agent", "--check", *(["--run-as", run_as] if run_as else []))
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode:
-        return [], done.stderr.strip().splitlines()[-1:] or [
-            "The check of this machine was killed; try again."
-        ]
+        return (
+            [],
+            {},
+            done.stderr.strip().splitlines()[-1:] or ["The check of this machine was killed; try again."],
+        )
     found = json.loads(done.stdout)
-    return [ParseDict(tool, ProviderInfo()) for tool in found["providers"]], found["problems"]
+    return (
+        [ParseDict(tool, ProviderInfo()) for tool in found["providers"]],
+        found["sandbox"],
+        found["problems"],
+    )
 
 
 def _can_run(runtime: Runtime, agent: Agent) -> bool:
@@ -51,6 +59,40 @@ def _fleet_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
     ]
 
 
+def _sandbox_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
+    problems = []
+    for agent in agents:
+        suitable = [
+            each for each in runtimes if each.status == RUNTIME_STATUS_ONLINE and _can_run(each, agent)
+        ]
+        if agent.sandbox.enabled and suitable and not any(SANDBOX in each.capabilities for each in suitable):
+            remedy = suitable[0].capability_remedies.get(SANDBOX, "Upgrade Taskyard.")
+            problems.append(
+                f"No online runtime can confine agent {agent.name}. On {suitable[0].name}: {remedy}"
+            )
+    return problems
+
+
+def _unconfined(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
+    """The names of the agents that may run without a sandbox."""
+    if runtimes and all(SANDBOX_REQUIRED in runtime.capabilities for runtime in runtimes):
+        return []
+    return [agent.name for agent in agents if not agent.sandbox.enabled]
+
+
+def _show_sandbox(sandbox: dict[str, Any], unconfined: list[str]) -> None:
+    terminal.heading("Sandbox")
+    if sandbox:
+        cannot = f"This machine cannot confine tasks. {sandbox['remedy']}"
+        terminal.say("This machine can confine tasks." if sandbox["works"] else cannot)
+    if unconfined:
+        terminal.say(
+            f"Not sandboxed: {', '.join(unconfined)}. Their tools can read all that their runtime's user "
+            "can, such as SSH keys and Taskyard's own tokens."
+        )
+        terminal.suggest("Confine one", f"taskyard agent update {unconfined[0]} --sandbox")
+
+
 def _other_payers(runtimes: list[Runtime], here: list[ProviderInfo]) -> list[str]:
     """Who pays on online runtimes whose environment differs from this shell's."""
     said = {(tool.name, tool.billing) for tool in here}
@@ -63,27 +105,30 @@ def _other_payers(runtimes: list[Runtime], here: list[ProviderInfo]) -> list[str
     ]
 
 
-def _check_server() -> tuple[GetCallerResponse | None, list[Runtime], list[str]]:
+def _check_server() -> tuple[GetCallerResponse | None, list[Runtime], list[Agent], list[str]]:
     try:
         caller = client().tokens.GetCaller(GetCallerRequest())
         if caller.kind == TOKEN_KIND_RUNTIME:
-            return caller, [], []
-        runtimes = list(RUNTIMES.every())
-        return caller, runtimes, _fleet_problems(runtimes, list(AGENTS.every()))
+            return caller, [], [], []
+        runtimes, agents = list(RUNTIMES.every()), list(AGENTS.every())
+        problems = _fleet_problems(runtimes, agents) + _sandbox_problems(runtimes, agents)
+        return caller, runtimes, agents, problems
     except TaskyardError as error:
-        return None, [], [error.message]
+        return None, [], [], [error.message]
 
 
 @click.command(cls=Command)
 @click.option("--run-as", metavar="USER", help="Check the tools as a runtime with this option would.")
 def doctor(run_as: str | None) -> int:
     """Say which tools were found, and what is wrong with the set-up."""
-    tools, local_problems = _check_machine(run_as)
-    caller, runtimes, problems = _check_server()
+    tools, sandbox, local_problems = _check_machine(run_as)
+    caller, runtimes, agents, problems = _check_server()
     problems += local_problems
+    unconfined = _unconfined(runtimes, agents)
     if common("json"):
         found = {"providers": tools, "caller": caller, "runtimes": runtimes}
         records = {key: None if value is None else views.as_json(value) for key, value in found.items()}
+        records["sandbox"] = sandbox | {"unconfined_agents": unconfined}
         click.echo(json.dumps(records | {"problems": problems}, indent=2))
         return int(bool(problems))
     terminal.say(("Tools on this machine", "bold"))
@@ -99,6 +144,7 @@ def doctor(run_as: str | None) -> int:
         views.rows(runtimes, RUNTIMES.columns)
         for sentence in _other_payers(runtimes, tools):
             terminal.say(sentence)
+    _show_sandbox(sandbox, unconfined)
     terminal.say()
     for problem in problems:
         terminal.say(("✗ ", "red"), problem)

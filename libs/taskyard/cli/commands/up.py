@@ -11,11 +11,12 @@ from taskyard.cli import terminal
 from taskyard.cli.serve import SERVICES
 from taskyard.cli.supervisor import Child, Supervisor, hold_lock, reserve_port
 from taskyard.client import Client, paged
+from taskyard.core.capabilities import SANDBOX
 from taskyard.core.errors import AlreadyExists, Unauthenticated
 from taskyard.core.providers import CODING_TOOLS
 from taskyard.rpc.channels import DEFAULT_GRPC_PORT, DEFAULT_HTTP_PORT
 from taskyard.rpc.home import Profile, home
-from taskyard.v1.agent_pb2 import Agent, CreateAgentRequest, ListAgentsRequest
+from taskyard.v1.agent_pb2 import Agent, CreateAgentRequest, ListAgentsRequest, Sandbox
 from taskyard.v1.runtime_pb2 import PROVIDER_STATE_MISSING, GetRuntimeRequest
 from taskyard.v1.token_pb2 import GetCallerRequest
 
@@ -99,7 +100,8 @@ def _runtime(profile: Profile, run_as: str | None) -> Child:
 
 def _adopt_tools(client: Client, runtime_id: str) -> None:
     """Make an agent for each tool, when it is first found. One that the user deleted stays deleted."""
-    tools = client.runtimes.GetRuntime(GetRuntimeRequest(runtime=runtime_id)).runtime.providers
+    runtime = client.runtimes.GetRuntime(GetRuntimeRequest(runtime=runtime_id)).runtime
+    tools, can_confine = runtime.providers, SANDBOX in runtime.capabilities
     found = [tool for tool in tools if tool.name in CODING_TOOLS and tool.state != PROVIDER_STATE_MISSING]
     record = home() / "tools-found"
     known = record.read_text().split() if record.exists() else []
@@ -108,8 +110,16 @@ def _adopt_tools(client: Client, runtime_id: str) -> None:
             terminal.warn(f"{tool.name}: {tool.remedy}")
         if tool.name not in known:
             known.append(tool.name)
+            agent = Agent(
+                name=tool.name, provider=tool.name, sandbox=Sandbox(enabled=True) if can_confine else None
+            )
             with suppress(AlreadyExists):
-                client.agents.CreateAgent(CreateAgentRequest(agent=Agent(name=tool.name, provider=tool.name)))
+                client.agents.CreateAgent(CreateAgentRequest(agent=agent))
+                if not can_confine:
+                    remedy = runtime.capability_remedies.get(SANDBOX, "")
+                    terminal.warn(
+                        f"Agent {tool.name} has no sandbox, so it can read all that you can. {remedy}"
+                    )
     record.write_text("".join(f"{name}\n" for name in known))
 
 
