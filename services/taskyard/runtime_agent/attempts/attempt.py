@@ -26,6 +26,8 @@ _HUNG_SECONDS = 5
 
 
 class Attempt:
+    """An attempt's lease, journal, spool and processes. `Run` does its work."""
+
     def __init__(self, ref: AttemptRef, machine: Machine, lease: Lease, on_news: Callable[[], None]) -> None:
         self.ref = ref
         self.lease = lease
@@ -37,24 +39,26 @@ class Attempt:
         self.helpers = Processes(machine.guard, machine.account, lease)
         # Packing the last checkpoint changes nothing outside the data folder, so it needs no lease.
         self.packers = Processes(machine.guard, machine.account, Lease(FOREVER))
-        # How it is to end, once something other than its own work has decided that.
+        # This gets the outcome when a cancel, a stall or a drain stops the attempt.
         self.verdict: asyncio.Future[Finished] = asyncio.get_running_loop().create_future()
-        self.concluded = False  # its processes are gone, and its outcome would survive a restart
+        self.concluded = False  # whether its processes are gone and its outcome is on disk
         self._work_folders = machine.work_folders
 
     def renew(self, deadline: float) -> None:
+        """Extend the lease, which also thaws whatever was frozen."""
         self.lease.renew(deadline)
         self.processes.pass_on_lease()
         self.helpers.pass_on_lease()
 
     def stop(self, verdict: Finished) -> None:
+        """Have the attempt end with this outcome. Only the first call counts."""
         if not self.verdict.done():
             self.verdict.set_result(verdict)
             for group in (self.helpers, self.packers):
                 group.wind_up(WIND_UP_SECONDS, _HUNG_SECONDS)
 
     def recover(self) -> Finished | None:
-        """How an earlier process's attempt ended; None if its last report is spooled already."""
+        """Work out how an earlier process's attempt ended; None if its last report is spooled already."""
         try:
             return self._recover()
         except (OSError, DecodeError) as error:
@@ -76,14 +80,15 @@ class Attempt:
         return finished
 
     def report_unsaved(self, error: NotSaved) -> None:
+        """Tell the store that the work exists on this runtime alone, and why."""
         log.warning("the files could not be saved", reason=str(error))
         self.spool.add(Report(unsaved=Unsaved(message=str(error))))
 
     async def conclude(self, finished: Finished) -> None:
-        """Keep the outcome, store the final checkpoint whenever that is possible, and only then report."""
+        """Write the outcome to disk, upload the final checkpoint, and only then report the outcome."""
         log.info("attempt ended", outcome=word(Outcome.DESCRIPTOR, finished.outcome), reason=finished.message)
         await self.spool.sync()
-        with contextlib.suppress(OSError):  # a full disk must not keep it from being sent
+        with contextlib.suppress(OSError):  # A full disk must not keep the outcome from being sent.
             await self.journal.keep_outcome(finished)
         self.concluded = True
         if finished.work.checkpoint_id:

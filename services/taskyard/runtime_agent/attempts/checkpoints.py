@@ -30,6 +30,7 @@ _SESSION_SECONDS = 60  # for a tool to export or import one
 
 @contextlib.asynccontextmanager
 async def scratch_folder(attempt: Attempt, owner: Account) -> AsyncIterator[Path]:
+    """A temporary folder of that user, in the journal, so that a crash leaves nothing behind for long."""
     path = Path(tempfile.mkdtemp(dir=attempt.journal.path))
     try:
         owner.give(path)
@@ -39,6 +40,8 @@ async def scratch_folder(attempt: Attempt, owner: Account) -> AsyncIterator[Path
 
 
 class Checkpoints:
+    """Takes one attempt's checkpoints, and moves its session between them and the tool."""
+
     def __init__(
         self, attempt: Attempt, machine: Machine, folder: Folder, job: Job, host: ToolHost, masker: Masker
     ) -> None:
@@ -51,12 +54,13 @@ class Checkpoints:
         self._provider = PROVIDERS[job.agent.provider]
 
     async def import_session(self) -> None:
-        """If this fails the tool refuses the session, and a fresh one starts."""
+        """Give the tool the restored session. If that fails, the tool starts a fresh one."""
         if session := self._restored(self._job.session_id):
             async with self._errand() as (job, host):
                 await self._provider.import_session(job, host, session.session_id, session.path)
 
     async def take_regularly(self) -> None:
+        """Pack and upload what has changed, at every checkpoint interval, until cancelled."""
         unsaved = False
         while True:
             await asyncio.sleep(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
@@ -74,7 +78,10 @@ class Checkpoints:
                 log.exception("no checkpoint was taken; the next is tried in its turn")
 
     async def pack_final(self) -> Work | None:
-        """The state of the files, which names the checkpoint to upload if one could be packed."""
+        """Pack the last checkpoint and describe the files; None if they cannot even be read.
+
+        The description names the checkpoint to upload, if one could be packed.
+        """
         with self._attempt.packers.as_current():
             return await self._pack_or_describe()
 
@@ -95,7 +102,7 @@ class Checkpoints:
     async def _pack(self, final: bool) -> Checkpoint | None:
         session_id = self._host.session.session_id if self._host.session else self._job.session_id
         session = self._restored(session_id)
-        # The runtime's own, or a tool could leave a link in it for root to write through.
+        # The runtime must own this folder, or a tool could leave a link in it for root to write through.
         async with scratch_folder(self._attempt, Account()) as path:
             if session_id:
                 async with self._errand() as (job, host):
@@ -112,7 +119,10 @@ class Checkpoints:
 
     @contextlib.asynccontextmanager
     async def _errand(self) -> AsyncIterator[tuple[Job, ToolHost]]:
-        """Moving a session changes no work, so it needs no lease and may follow the attempt's stop."""
+        """A job and a host for exporting or importing a session. A failure in the block is only logged.
+
+        Moving a session changes no work, so it needs no lease and may follow the attempt's stop.
+        """
         processes = Processes(self._machine.guard, self._machine.account, Lease(FOREVER))
         async with scratch_folder(self._attempt, self._machine.account) as path:
             if confinement := self._attempt.processes.confinement:
@@ -121,7 +131,7 @@ class Checkpoints:
             try:
                 async with asyncio.timeout(_SESSION_SECONDS):
                     yield replace(self._job, scratch=path), self._host.for_errand(processes)
-            except Exception as error:  # the files, and the result, matter more
+            except Exception as error:  # The files and the result matter more than the session.
                 log.warning("the session could not be moved", reason=repr(error))
             finally:
                 await processes.close()

@@ -30,7 +30,7 @@ from taskyard.v1.work_pb2 import CheckResult
 
 T = TypeVar("T")
 
-_LAST_WORDS_SECONDS = 5  # to read what an ended program left in its pipes
+_LAST_WORDS_SECONDS = 5  # how long to read what an ended program left in its pipes
 _FULL_DISK_BYTES = limits.MIB
 
 
@@ -53,6 +53,8 @@ def _end_of(text: str, size: int) -> str:
 
 
 class Run:
+    """Takes one attempt through its stages, and turns whatever happens into an outcome."""
+
     # These exist once the files are ready.
     _folder: Folder
     _supplies: Supplies
@@ -60,18 +62,19 @@ class Run:
     _host: ToolHost
 
     def __init__(self, assignment: stream.Assignment, attempt: Attempt, machine: Machine) -> None:
-        self.fault = ""  # the machine's trouble, if that is what ended it
+        self.fault = ""  # what is wrong with the machine, if that ended the attempt
         self._assignment = assignment
         self._attempt = attempt
         self._machine = machine
         self._masker = Masker([machine.token, *machine.environment.to_mask(assignment)])
         self._transcript = Transcript(attempt.spool, self._masker)
         self._resources = contextlib.AsyncExitStack()
-        self._results = stream.Finished()  # what it has to show, however it ends
-        self._tools_complaint = ""  # which its provider has logged
+        self._results = stream.Finished()  # the answer, usage and files, which go with any outcome
+        self._tools_complaint = ""  # the tool's failure message, which is in the log already
         self._objection: objections.Objection | None = None  # while the agent has not answered it
 
     async def to_end(self) -> stream.Finished:
+        """Do the work, and return the last report once every process is gone."""
         async with self._resources:
             self._resources.callback(self._transcript.flush)
             self._resources.enter_context(self._attempt.helpers.as_current())
@@ -86,6 +89,7 @@ class Run:
         return finished
 
     async def _judge(self, work: Awaitable[stream.Finished]) -> stream.Finished:
+        """Return the outcome of `work`, or the one that its error calls for."""
         try:
             finished = await work
         except Interrupted:
@@ -99,7 +103,7 @@ class Run:
             return endings.released(self.fault)
         except (OSError, GuardFailed) as error:
             finished = endings.lost(f"The runtime could not carry on: {error}.")
-        if finished.outcome == stream.OUTCOME_FAILED:  # a full disk is no fault of the task's
+        if finished.outcome == stream.OUTCOME_FAILED:  # If the disk is full, the task is not to blame.
             self.fault = await asyncio.to_thread(disk_fault, self._machine.data.path, _FULL_DISK_BYTES)
         return endings.released(self.fault) if self.fault else finished
 
@@ -264,7 +268,7 @@ class Run:
             self._transcript.notice(notice)
 
     async def _keep_unfinished_work(self, finished: stream.Finished) -> None:
-        """Put it on the branch for people to see, unless another attempt is to go on from it."""
+        """Put the work on the branch for people to see, unless another attempt is to go on from it."""
         if self._objection:
             return  # The work stays uncommitted, or a follow-up would carry it past what objected to it.
         lost = finished.outcome == stream.OUTCOME_STOPPED and self._attempt.lease.lapsed

@@ -18,6 +18,8 @@ from taskyard.v1.runtime_stream_pb2 import Welcome
 
 @dataclass(frozen=True)
 class Machine:
+    """The parts of a runtime that outlive any one attempt."""
+
     scheduler: Endpoint
     token: str = field(repr=False)
     account: Account
@@ -31,10 +33,11 @@ class Machine:
 
     @property
     def heartbeat_seconds(self) -> float:
+        """The time between heartbeats that the scheduler asks for."""
         return self.terms.heartbeat_interval.ToTimedelta().total_seconds()
 
     async def fault(self, min_free_bytes: int) -> str:
-        """Why it cannot work; empty if it can."""
+        """Why the machine cannot take work; empty if it can."""
         fault = await asyncio.to_thread(
             lambda: disk_fault(self.data.path, min_free_bytes) or self.data.mend()
         )

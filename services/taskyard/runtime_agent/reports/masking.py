@@ -5,18 +5,20 @@ import re
 from collections.abc import Iterable
 
 MASK = "***"
-_TELLING_LINE = 8  # shorter lines of a secret, such as a lone brace, are left alone
-_TELLING_START = 4
+_SHORTEST_LINE = 8  # Shorter lines of a secret, such as a lone brace, give nothing away.
+_SHORTEST_START = 4  # Nor do fewer characters than this from the start of one.
 _SHORTENED = " [shortened from "
 
 
 def _spellings(secret: str) -> set[str]:
     """As it is, inside JSON, and line by line, which is how a key file reaches the log."""
-    lines = {line.strip() for line in secret.splitlines() if len(line.strip()) >= _TELLING_LINE}
+    lines = {line.strip() for line in secret.splitlines() if len(line.strip()) >= _SHORTEST_LINE}
     return {secret.strip(), json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], *lines}
 
 
 class Masker:
+    """Hides the given secrets, in each of the ways in which a tool is likely to print them."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets: list[str] = []
         self.add(secrets)
@@ -33,20 +35,21 @@ class Masker:
         return list(self._secrets)
 
     def mask(self, text: str) -> str:
-        if _SHORTENED in text:  # the cut may have gone through a secret
+        """Return the text with `***` in place of each secret."""
+        if _SHORTENED in text:  # The cut may have gone through a secret.
             *pieces, last = text.split(_SHORTENED)
             ends = (
-                safe + (MASK if len(rest) >= _TELLING_START else rest)
+                safe + (MASK if len(rest) >= _SHORTEST_START else rest)
                 for safe, rest in map(self.split, pieces)
             )
             text = _SHORTENED.join([*ends, last])
         for secret in self._secrets:
-            if secret in text:  # which is seldom, and far quicker to rule out than by the pattern
+            if secret in text:  # Most text holds none, and this is far quicker than the pattern.
                 return self._pattern.sub(MASK, text)
         return text
 
     def split(self, text: str) -> tuple[str, str]:
-        """Part text that will go on into what can be masked now, and an end that may begin a secret."""
+        """Split unfinished text in two: what can be masked now, and an end that may begin a secret."""
         cut = min((self._unfinished_at(text, secret) for secret in self._secrets), default=len(text))
         for match in self._pattern.finditer(text):
             if match.start() < cut < match.end():

@@ -38,6 +38,7 @@ def cannot_confine(confiner: Confiner) -> str:
 
 
 async def print_check(settings: Settings) -> None:
+    """Print the tools and the problems as JSON."""
     account, home = Account(), Path.home()
     problems: list[str] = []
     try:
