@@ -83,9 +83,9 @@ class Lab:
         return process.start(wait=wait)
 
     def serve(self, name, package, *args, env=None, wait=True, python=None, user=None):
-        """Start one of the four services, as an `OrdinaryUser` if one is given."""
+        """Start one of the services, as an `OrdinaryUser` if one is given."""
         python, options = (user.python, user.popen_options) if user else (python, {})
-        ready = "connected as" if package == "runtime_agent" else "listening on"
+        ready = {"runtime_agent": "connected as", "connector": "connected to"}.get(package, "listening on")
         argv = [python or self.python, "-m", f"taskyard.{package}", *args]
         return self.spawn(name, argv, env=env, ready=ready, wait=wait, **options)
 

@@ -34,6 +34,15 @@ class Workspace(Lab):
         runtime.home, runtime.data_dir = home, settings["data_dir"]
         return runtime
 
+    @cached_property
+    def connector_token(self):
+        return self.cluster.create_token(self.name, "member")
+
+    def connector(self, name="connector", *, env=None, wait=True, **settings):
+        """Start a connector for this workspace. Its secrets go in `env`."""
+        settings = {"token": self.connector_token, "connector_lease": "3s"} | settings
+        return self.serve(name, "connector", env=variables(settings) | (env or {}), wait=wait)
+
     def agent(self, name="coder", source="result('Done.')", **fields):
         """Create an agent that runs this script (see `program.py`), and return the `Script`."""
         script = self.script(name, source)

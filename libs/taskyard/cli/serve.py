@@ -7,7 +7,7 @@ import threading
 
 from taskyard.rpc.loading import quick_imports
 
-SERVICES = ("task-store", "scheduler", "gateway", "runtime-agent")
+SERVICES = ("task-store", "scheduler", "gateway", "runtime-agent", "connector")
 LIFELINE = "TASKYARD_LIFELINE"  # under `up`, a pipe that ends when `up` does
 
 

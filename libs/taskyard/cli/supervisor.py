@@ -69,6 +69,8 @@ def _tell(sentence: str) -> None:
 class Child:
     service: str
     environment: dict[str, str] = field(repr=False)
+    # A child that has this starts only once it returns, and nobody waits for it. It is given a stop signal.
+    wait_until_needed: Callable[[threading.Event], None] | None = None
     announcement: str = ""  # the line that it prints once it is of use
     told: str = ""  # The latest line of its log that the user has been shown.
     process: "subprocess.Popen[bytes] | None" = None
@@ -95,7 +97,7 @@ class Supervisor:
                 with suppress(FileNotFoundError):
                     self._log(child).replace(self._log(child).with_suffix(".previous.log"))
                 threading.Thread(target=self._keep, args=[child], daemon=True).start()
-            if all(self._next_start() for _ in self._children):
+            if all(self._next_start() for child in self._children if not child.wait_until_needed):
                 on_ready()
                 self._next_news()
             _tell("Stopping. Running tasks are handed back; another Ctrl-C ends them at once.")
@@ -143,6 +145,8 @@ class Supervisor:
             wait=tenacity.wait_exponential(multiplier=0.5, max=15),
         )
         try:
+            if child.wait_until_needed:
+                child.wait_until_needed(self._stopping)
             while not self._stopping.is_set():
                 retrying(self._run_once, child)
         except Exception as error:
@@ -158,7 +162,8 @@ class Supervisor:
             line = process.stdout.readline().decode().strip() if process.stdout else ""
             if line and not child.announcement:
                 child.announcement = line
-                self._news.put(True)
+                if not child.wait_until_needed:
+                    self._news.put(True)
             code = process.wait()
         if not self._stopping.is_set():
             self._tell_of_exit(child, code)
@@ -178,7 +183,7 @@ class Supervisor:
 
     def _tell_of_exit(self, child: Child, code: int) -> None:
         cause = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        if child.announcement:
+        if child.announcement or child.wait_until_needed:  # The others' work goes on without it.
             _tell(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
             return
         last_line = self._last_line(child)

@@ -14,13 +14,17 @@ from taskyard.core.errors import FailedPrecondition
 
 
 def home() -> Path:
-    """The folder itself, which may not exist yet."""
     """The folder named by `TASKYARD_HOME`, or else the platform's usual one for an application's data."""
     return (
         Path(os.environ.get("TASKYARD_HOME") or platformdirs.user_data_dir("taskyard"))
         .expanduser()
         .absolute()
     )
+
+
+def connector_home() -> Path:
+    """The folder in which a connector on this machine looks for secrets and allowed hosts."""
+    return home() / "connector"
 
 
 def _replicas(server: str) -> set[str]:
@@ -46,7 +50,6 @@ class Profile:
 
     @classmethod
     def load(cls) -> "Profile":
-        """Read the saved profile, or return an empty one if there is none."""
         """Read the saved profile, or return an empty one if there is none."""
         path = home() / "profile.json"
         try:
@@ -87,7 +90,6 @@ class Profile:
         return exact
 
     def save(self) -> None:
-        """Replace the saved profile, in one step."""
         """Replace the saved profile atomically, in a file that only its owner can read."""
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=home(), delete=False) as file:  # Its mode is 0600.

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 import click
 
-from taskyard.cli import terminal
+from taskyard.cli import connector, terminal
 from taskyard.cli.serve import SERVICES
 from taskyard.cli.supervisor import Child, Supervisor, hold_lock, reserve_port
 from taskyard.client import Client, paged
@@ -59,6 +59,8 @@ def _local_profile(server: str, console: str) -> Profile:
 
 def _child(service: str, **settings: str) -> Child:
     withheld = {f"TASKYARD_{name}" for name in _WITHHELD}
+    if service != "connector":
+        withheld |= set(filter(connector.is_for_connector_alone, os.environ))
     environment = {name: value for name, value in os.environ.items() if name not in withheld}
     environment |= {f"TASKYARD_{name.upper()}": value for name, value in settings.items() if value}
     return Child(service, environment)
@@ -83,6 +85,13 @@ def _servers(profile: Profile, store: str) -> list[Child]:
         ),
         _child("gateway", listen=profile.console.removeprefix("http://"), server=profile.server),
     ]
+
+
+def _connector(profile: Profile) -> Child:
+    console = os.environ.get("TASKYARD_CONSOLE_URL") or profile.console
+    child = _child("connector", server=profile.server, token=profile.token, console_url=console)
+    child.wait_until_needed = lambda stopping: connector.wait_until_needed(profile, stopping)
+    return child
 
 
 def _runtime(profile: Profile, run_as: str | None) -> Child:
@@ -184,5 +193,5 @@ def up(port: int, http_port: int, no_runtime: bool, run_as: str | None) -> None:
         store = stack.enter_context(reserve_port(0, "another try"))
         profile = _local_profile(server, f"http://{console}")
         runtime = None if no_runtime else _runtime(profile, run_as)
-        children = _servers(profile, store) + ([runtime] if runtime else [])
+        children = [*_servers(profile, store), _connector(profile), *([runtime] if runtime else [])]
         Supervisor(children, home() / "logs").run(lambda: _welcome(profile, runtime))
