@@ -9,10 +9,12 @@ from collections.abc import Iterable
 
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.work_pb2 import Work
 
 FILES = "files"
 EARLIER_WORK = "earlier_work"
 START_COMMIT = "start_commit"
+LFS_AND_SUBMODULES = "lfs_and_submodules"
 SANDBOX = "sandbox"
 # No task needs this one. A runtime names it to say that it confines every task, whatever its agent says.
 SANDBOX_REQUIRED = "sandbox_required"
@@ -20,11 +22,14 @@ SANDBOX_REQUIRED = "sandbox_required"
 # Each of these fields of a repository needs, when it is set, the capability of the same name.
 REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
 
+_SHA1_DIGITS = 40
+
 # Each description completes the sentence "No suitable runtime can ...".
 DESCRIPTIONS = {
     FILES: "handle repositories and checkpoints",
     EARLIER_WORK: "continue from a published branch, now that the checkpoints have expired",
     START_COMMIT: "start from a given commit, as --include-uncommitted needs",
+    LFS_AND_SUBMODULES: "restore work that has LFS content, changes in submodules or SHA-256 names",
     SANDBOX: "confine a task in a sandbox",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",
@@ -42,3 +47,10 @@ def for_agent(agent: Agent) -> set[str]:
 def for_repositories(repositories: Iterable[Repository]) -> set[str]:
     """The capabilities that the settings of these repositories need."""
     return {name for repository in repositories for name in REPOSITORY_SETTINGS if getattr(repository, name)}
+
+
+def for_work(works: Iterable[Work]) -> set[str]:
+    """The capabilities that restoring or merging this work needs. Without them, some of it would be lost."""
+    shares = [share for work in works for share in work.repositories]
+    is_plain = all(not s.lfs_part and not s.submodules and len(s.head_commit) <= _SHA1_DIGITS for s in shares)
+    return set() if is_plain else {LFS_AND_SUBMODULES}

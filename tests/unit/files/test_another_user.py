@@ -51,7 +51,7 @@ def test_the_user_can_commit_and_root_runs_nothing_that_the_user_wrote(yard, pub
     assert sh(project, "git show taskyard/line-1:two", **AS_USER) == "2"
     assert {path.lstat().st_uid for path in project.path.rglob("*")} == {USER.pw_uid}
     moved = yard.machine("b", public / "b", USER).start(project, task="task-2", checkpoints=[checkpoint])
-    moved.sh("echo 3 >> two; git commit -qam three", **AS_USER)
+    moved.sh("echo 3 >> one; git commit -qam three", **AS_USER)
     assert machine.clean_all().startswith("Removed")
 
 

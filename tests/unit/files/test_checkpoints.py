@@ -260,7 +260,7 @@ def test_a_refused_upload_is_never_taken_for_saved(yard, a):
 
 
 def test_a_whole_one_is_never_passed_over_for_want_of_its_base(a, b, project, tmp_path):
-    checkpoint = a.work("echo 1 > one", project)
+    checkpoint = a.work("echo 1 > greeting.txt", project)
     project.path.rename(tmp_path / "away")
     Repository(project.path, {"unrelated": "x"})
     with pytest.raises(FilesError, match="which the work in project builds on"):

@@ -186,7 +186,7 @@ class Run:
                     self._results.quota_reset_time.FromDatetime(result.quota_reset_time)
                 return endings.agent_error(result.cause, result.message)
             self._results.output = _framed(self._results.output, result.text)
-            await self._folder.commit()
+            await self._folder.commit(self._masker.mask(self._results.output))
             objection = self._objection = await self._find_objection()
             if not objection:
                 break

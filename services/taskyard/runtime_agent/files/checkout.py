@@ -1,72 +1,79 @@
-"""One repository, or the scratch folder, in a line's folder.
+"""One repository, one of its submodules, or the scratch folder, in a work folder.
 
 It has git data of its own, outside the files, and borrows the clone's objects. Everything here runs
 as the tool's user, since the tool can write both.
 """
 
-import hashlib
 import os
-import re
-import secrets
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import BaseModel
-from tenacity import retry, retry_if_exception_type, stop_after_attempt
-
-from taskyard.runtime_agent.files import disk, private_paths
-from taskyard.runtime_agent.files.clones import ANY_OWNER, Clone
+from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files.checkout_state import CheckoutState, root_of
+from taskyard.runtime_agent.files.clones import UPLOAD_PACK, Clone
 from taskyard.runtime_agent.files.errors import ProgramFailed
 from taskyard.runtime_agent.files.programs import INIT, Git, Runner, without_password
+from taskyard.runtime_agent.system import beneath
+from taskyard.runtime_agent.system.account import Account
 
 DEFAULT_IDENTITY = {"user.name": "Taskyard", "user.email": "taskyard@localhost"}
-RESCUES = "refs/taskyard/rescue"
-
-# Work without a base starts from this empty commit. It is the same everywhere, so that a line always
-# has a head, any two lines can be merged, and an empty scratch folder needs no git at all.
-EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-_FOUNDER = "Taskyard <taskyard@localhost> 1000000000 +0000"
-_ROOT_TEXT = f"tree {EMPTY_TREE}\nauthor {_FOUNDER}\ncommitter {_FOUNDER}\n\nStart with no files\n".encode()
-ROOT = hashlib.sha1(b"commit %d\0%b" % (len(_ROOT_TEXT), _ROOT_TEXT), usedforsecurity=False).hexdigest()
-
-
-class CheckoutState(BaseModel):
-    url: str = ""
-    clones: list[str] = []  # those that it borrows from; several if its URL has changed
-    base: str = ""
-    start: str = ""  # empty until its files are whole
-    setup: str = ""  # the set-up command that has run
-    published: str = ""  # the last head that reached the repository
-    pushed: str = ""
-    pull_request_url: str = ""
-    copied: dict[str, str] = {}  # The digest of each of the `copy_files` that was ever put here, by path.
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    head: str
-    tree: str  # of the files as they are
-    tip: str  # the head, or a commit on top of it with that tree
-
-    @property
-    def content(self) -> tuple[str, str]:
-        return self.head, self.tree
+# The files in the git data that the runtime rewrites before each attempt, and that `config` includes.
+SETTINGS_FILES = {name: f"taskyard/{name}.config" for name in ("user", "filters", "partial")}
 
 
 class Checkout:
-    def __init__(self, line: Path, name: str, branch: str, state: CheckoutState, runner: Runner) -> None:
-        self.name = name
+    """Where a checkout lies, and how it is made and mended. `worktree` has what is done with its files."""
+
+    def __init__(
+        self,
+        line: Path,
+        name: str,
+        branch: str,
+        state: CheckoutState,
+        runner: Runner,
+        parent: "Checkout | None" = None,
+    ) -> None:
+        """A submodule has a `parent`, and its `name` is its path in there."""
+        self.parent = parent
+        self.subpath = name
+        self.name: str = f"{parent.name}/{name}" if parent else name
         self.branch = branch
         self.ref = f"refs/heads/{branch}"
         self.state = state
-        self.path = disk.child(line / "work", name)
-        self.git_dir = line / "git" / name
-        self.git = Git(runner, "-C", self.path, "--git-dir", self.git_dir, "--work-tree", self.path)
+        self.path: Path = parent.path / name if parent else disk.child(line / "work", name)
+        self.git_dir: Path = parent.git_dir / "modules" / state.module_name if parent else line / "git" / name
+        # A tool cannot replace these two folders, but it can plant links anywhere below them.
+        self.top: Path = parent.top if parent else self.path
+        self.git_top: Path = parent.git_top if parent else self.git_dir
+        self._line = line
         self._runner = runner
-        self._latest: Snapshot | None = None
+
+    @property
+    def git(self) -> Git:
+        """Git in this checkout. Until a submodule is checked out, only its objects can be worked with."""
+        files = self.path if self.is_checked_out else self.git_dir
+        return Git(self._runner, "-C", files, "--git-dir", self.git_dir, "--work-tree", files)
+
+    @property
+    def is_checked_out(self) -> bool:
+        """Whether its folder is its own. A submodule's is not before it is filled, or once it is removed."""
+        link = self.path / ".git"
+        return not self.parent or (os.path.isfile(link) and os.path.realpath(link) == str(link))  # noqa: PTH113
+
+    @property
+    def known_submodules(self) -> list["Checkout"]:
+        """The submodules that the runtime has fetched for it, whether or not they are checked out."""
+        known = self.state.submodules.items()
+        return [Checkout(self._line, path, self.branch, state, self._runner, self) for path, state in known]
+
+    @property
+    def submodules(self) -> list["Checkout"]:
+        """The submodules that are checked out in it."""
+        return [child for child in self.known_submodules if child.is_checked_out]
 
     @property
     def has_files(self) -> bool:
+        """Whether there is anything in its folder."""
         return self.path.is_dir() and any(entry.name != ".git" for entry in self.path.iterdir())
 
     @property
@@ -75,45 +82,105 @@ class Checkout:
         return not self.git_dir.exists() and not self.has_files
 
     @property
-    def base(self) -> str:
-        return self.state.base or ROOT
+    def root(self) -> str:
+        """The empty commit from which work without a base starts."""
+        return root_of(self.state.object_format).commit
 
-    async def create(self, identity: dict[str, str] = DEFAULT_IDENTITY) -> None:
+    @property
+    def base(self) -> str:
+        """The commit that the line's work builds on."""
+        return self.state.base or self.root
+
+    @property
+    def is_merging(self) -> bool:
+        """Whether a merge has begun and is not yet committed."""
+        return (self.git_dir / "MERGE_HEAD").exists()
+
+    def with_submodules(self) -> Iterator["Checkout"]:
+        """Its checked-out submodules at every depth, each before its parent, and last itself."""
+        for child in self.submodules:
+            yield from child.with_submodules()
+        yield self
+
+    def add_submodule(self, path: str, module_name: str) -> "Checkout":
+        """Note a submodule, unless it is known already, and return it."""
+        state = self.state.submodules.setdefault(path, CheckoutState(module_name=module_name))
+        return Checkout(self._line, path, self.branch, state, self._runner, self)
+
+    async def create(self) -> None:
         """Make the git data, or mend it after git was killed. Only while no tool runs in a repository."""
-        await self.unlock()
-        for folder in (self.path, self.git_dir):
-            disk.make_folder(folder, self._runner.user)
-        await self.git.run(*INIT, f"--initial-branch={self.branch}")
-        for key, value in identity.items():
-            await self.git.run("config", "--", key, value)
-        await self.git.run("mktree")
-        await self.git.run("hash-object", "-w", "-t", "commit", "--stdin", stdin=_ROOT_TEXT)
-        if not self.state.url and not await self.git.resolve("HEAD"):
-            await self.git.run("update-ref", "HEAD", ROOT)
+        if self.parent:
+            self.write_git_file("taskyard/ignore", b"")  # This makes the folders above it.
+        else:
+            await self.unlock()
+            for folder in (self.path, self.git_dir):
+                disk.make_folder(folder, self._runner.user)
+        git = self.git
+        await git.run(*INIT, f"--object-format={self.state.object_format}", f"--initial-branch={self.branch}")
+        await git.run("mktree")
+        await git.run(
+            "hash-object", "-w", "-t", "commit", "--stdin", stdin=root_of(self.state.object_format).text
+        )
+        if self.state.url:
+            included = await git.ask("config", "--local", "--get-all", "include.path")
+            for path in SETTINGS_FILES.values():
+                if path not in included:
+                    await git.run("config", "--add", "include.path", path)
+            return
+        # A scratch folder is no repository of the user's, so no filter of theirs may hold back its content.
+        self.write_git_file("info/attributes", b"* -filter\n")
+        for key, value in DEFAULT_IDENTITY.items():
+            await git.run("config", "--", key, value)
+        if not await git.resolve("HEAD"):
+            await git.run("update-ref", "HEAD", self.root)
+
+    async def ensure(self) -> None:
+        """Make the folder again if it is gone, and a scratch folder's git data once that is needed."""
+        if not self.parent:
+            disk.make_folder(self.path, self._runner.user)
+        if not self.state.url and not (self.git_dir / self.ref).exists():
+            await self.create()
 
     async def unlock(self) -> None:
-        """Remove what a killed git leaves behind. Only while no tool runs."""
+        """Remove what a killed git leaves behind, also in submodules. Only while no tool runs."""
         if self.git_dir.is_dir():
             leftovers = ("(", "-name", "*.lock", "-o", "-name", "snapshot-index-*", ")")
             await self._runner.run("find", self.git_dir, "-type", "f", *leftovers, "-delete")
 
     async def borrow_from(self, clone: Clone) -> None:
         """Link the files to the git data and that to the clone, whatever became of either link."""
-        objects = self.git_dir / "objects"
-        lenders = (
-            os.path.relpath(clone.path.parent / name / "objects", objects) for name in self.state.clones
-        )
-        await self._write(objects / "info" / "alternates", "".join(f"{path}\n" for path in lenders))
+        lenders = [clone.path.parent / name / "objects" for name in self.state.clones]
+        # Relative paths let the data folder be moved, but Git LFS finds content only by absolute ones.
+        paths = [os.path.relpath(lender, self.git_dir / "objects") for lender in lenders]
+        listing = "".join(f"{path}\n" for path in (*paths, *lenders))
+        self.write_git_file("objects/info/alternates", os.fsencode(listing))
         if (clone.path / "shallow").exists():
-            await self._write(self.git_dir / "shallow", (clone.path / "shallow").read_text())
+            self.write_git_file("shallow", (clone.path / "shallow").read_bytes())
+        if self.is_checked_out:
+            await self.link_files()
+        git, refspec = self.git, "+refs/heads/*:refs/remotes/origin/*"
+        await git.run("config", "--", "remote.origin.url", without_password(clone.url))
+        await git.run("config", "--replace-all", "remote.origin.fetch", refspec)
+        options = ("--quiet", "--prune", "--no-auto-gc", f"--upload-pack={UPLOAD_PACK}")
+        await git.ask("fetch", *options, clone.path, refspec)
+
+    async def link_files(self) -> None:
+        """Write the `.git` file by which the tool's git finds the git data, unless a repository is there."""
         if (link := self.path / ".git").is_symlink() or not link.is_dir():
-            await self._write(link, f"gitdir: {os.path.relpath(self.git_dir, self.path)}\n")
-        refspec = "+refs/heads/*:refs/remotes/origin/*"
-        await self.git.run("config", "--", "remote.origin.url", without_password(clone.url))
-        await self.git.run("config", "--replace-all", "remote.origin.fetch", refspec)
-        await self.git.ask("fetch", "--quiet", "--prune", "--no-auto-gc", ANY_OWNER, clone.path, refspec)
+            with beneath.create_file(self.top, link, Account(self._runner.user)) as file:
+                file.write(os.fsencode(f"gitdir: {os.path.relpath(self.git_dir, self.path)}\n"))
+        if self.parent:
+            await self.git.run("config", "core.worktree", os.path.relpath(self.path, self.git_dir))
+
+    def write_git_file(self, name: str, content: bytes, can_run: bool = False) -> None:
+        """Replace a file in the git data."""
+        with beneath.create_file(self.git_top, self.git_dir / name, Account(self._runner.user)) as file:
+            file.write(content)
+            if can_run:
+                os.fchmod(file.fileno(), 0o700)
 
     async def mend_index(self) -> None:
+        """Make the index again if git cannot read it."""
         try:
             await self.git.run("ls-files", "--unmerged")
         except ProgramFailed:
@@ -121,102 +188,11 @@ class Checkout:
             await self.git.run("read-tree", await self.head())
 
     async def head(self) -> str:
+        """The commit that is checked out."""
         if not self.git_dir.exists():
-            return ROOT
-        return await self.git.resolve("HEAD") or await self.git.resolve(self.ref) or ROOT
+            return self.root
+        return await self.git.resolve("HEAD") or await self.git.resolve(self.ref) or self.root
 
     async def has_had(self, commit: str) -> bool:
         """Whether the branch had this commit when it was last pushed, or when the task began."""
         return commit == self.state.pushed or await self.git.contains(self.state.start, commit)
-
-    # A running tool can remove a file between git's listing and its reading.
-    @retry(retry=retry_if_exception_type(ProgramFailed), stop=stop_after_attempt(3), reraise=True)
-    async def snapshot(self) -> Snapshot:
-        """Record the files as they are, through a copy of the index, so that the tool notices nothing."""
-        if self.blank:
-            return Snapshot(ROOT, EMPTY_TREE, ROOT)
-        await self._ensure()
-        head = await private_paths.without(
-            self.git, self.git_dir, await self.head(), self.state.base, self.state.copied
-        )
-        index = self.git_dir / f"snapshot-index-{secrets.token_hex(4)}"
-        try:
-            if (self.git_dir / "index").exists():
-                await self._runner.run("cp", "-p", self.git_dir / "index", index)  # git relies on its time
-            git = self.git.with_index(index)
-            await self._stage(git)
-            tree = await git.text("write-tree")
-        finally:
-            await self._runner.run("rm", "-f", index)
-        if not self._latest or self._latest.content != (head, tree):
-            tip = head
-            if tree != await self.git.text("rev-parse", f"{head}^{{tree}}"):
-                tip = await self.git.text("commit-tree", tree, "-p", head, "-m", "Keep uncommitted work")
-            self._latest = Snapshot(head, tree, tip)
-        return self._latest
-
-    async def commit(self, message: str) -> None:
-        """Commit all the files, if they differ from the head or a merge is under way."""
-        await self._ensure()
-        await private_paths.remove_from_branch(self.git, self.git_dir, self.state.base, self.state.copied)
-        await self._stage(self.git)
-        if self.is_merging or await self.git.run("diff", "--cached", "--raw", "--no-renames"):
-            options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
-            await self.git.run(
-                "-c", "gc.auto=0", "commit", *options, stdin=message.replace("\0", "").encode()
-            )
-            # A merge can have brought in commits that have such a file.
-            await private_paths.remove_from_branch(self.git, self.git_dir, self.state.base, self.state.copied)
-
-    async def reset(self, head: str, tip: str = "") -> None:
-        """Put the branch at `head` and the files at `tip`. Ignored files stay."""
-        if self.blank and (tip or head) == ROOT:
-            return
-        await self._ensure()
-        if self.has_files:
-            await self._stage(self.git)  # what the index knows, the next step removes
-        await self.git.run("read-tree", "--reset", "-u", tip or head)
-        await self.git.run("symbolic-ref", "HEAD", self.ref)
-        await self.git.run("reset", "--quiet", "--mixed", head, "--")
-
-    async def rescue(self, commit: str) -> str:
-        """Keep a commit that is about to be left behind, and return its new name."""
-        ref = f"{RESCUES}/{commit[:12]}"
-        await self.git.run("update-ref", ref, commit)
-        return ref
-
-    @property
-    def is_merging(self) -> bool:
-        return (self.git_dir / "MERGE_HEAD").exists()
-
-    async def _ensure(self) -> None:
-        disk.make_folder(self.path, self._runner.user)
-        if not self.state.url and not (self.git_dir / self.ref).exists():
-            await self.create()
-
-    async def _write(self, path: Path, text: str) -> None:
-        await self._runner.run("sh", "-c", 'rm -f "$1" && cat > "$1"', "sh", path, stdin=text.encode())
-
-    async def _stage(self, git: Git) -> None:
-        # Git would record only the commit of a repository inside this one, which no other machine
-        # has. It walks in, though, once the index has an entry below it; `add` then drops that entry.
-        opened: set[str] = set()
-        while nested := await self._nested_repositories(git) - opened:
-            nothing = await git.text("hash-object", "-w", "--stdin")
-            entries = "".join(f"100644 {nothing}\t{path}/.taskyard-opener\0" for path in nested)
-            await git.run(
-                "update-index", "-z", "--add", "--replace", "--index-info", stdin=os.fsencode(entries)
-            )
-            opened |= nested
-        await git.run("add", "--all")
-        await private_paths.unstage(git, self.state.copied)
-
-    async def _nested_repositories(self, git: Git) -> set[str]:
-        """Those that are untracked, or were added without being declared as submodules."""
-        listing = b"\0" + await git.run("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
-        untracked = {os.fsdecode(path) for path in re.findall(rb"\0\? ([^\0]+)/(?=\0)", listing)}
-        linked = {os.fsdecode(path) for path in re.findall(rb"\0H 160000 \w+ 0\t([^\0]+)", listing)}
-        if linked:
-            declared = await git.ask("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
-            linked -= {entry.partition("\n")[2] for entry in declared.split("\0")}
-        return untracked | {path for path in linked if (self.path / path / ".git").exists()}

@@ -12,12 +12,12 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from taskyard.core.errors import TaskyardError
-from taskyard.runtime_agent.files import disk
-from taskyard.runtime_agent.files.checkout import RESCUES, Checkout
+from taskyard.runtime_agent.files import disk, shares, worktree
+from taskyard.runtime_agent.files.checkout import Checkout
+from taskyard.runtime_agent.files.checkout_state import Snapshot
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed
 from taskyard.runtime_agent.files.line_folder import SAVED, LineFolder
-from taskyard.runtime_agent.files.packing import tip_of
 from taskyard.runtime_agent.files.programs import Git
 from taskyard.v1.work_pb2 import Checkpoint
 
@@ -112,11 +112,13 @@ class Cleanup:
                 continue
             await checkout.unlock()
             if not checkout.path.exists():
-                await checkout.reset(await checkout.head())
-            here = await checkout.snapshot()
-            if aside := await _work_aside(checkout, here.head):
+                await worktree.reset(checkout, await checkout.head())
+            here = await worktree.snapshot(checkout)
+            if here.unsaved:
+                return f"{checkout.name} has {shares.printable(min(here.unsaved))}, which git cannot save"
+            if aside := await _work_aside(checkout, here):
                 return aside
-            is_in_repository = here.tip in (checkout.base, checkout.state.published)
+            is_in_repository = _is_published(checkout, here)
             if not is_in_repository and not await self._is_stored(line, checkout, here.content):
                 return f"{checkout.name} has work that is not saved anywhere else"
         return ""
@@ -126,7 +128,9 @@ class Cleanup:
         with suppress(FileNotFoundError, DecodeError, TaskyardError, TimeoutError):
             saved = Checkpoint.FromString((line.path / SAVED).read_bytes())
             for share in saved.work.repositories:
-                tree = await checkout.git.ask("rev-parse", "--verify", "--quiet", f"{tip_of(share)}^{{tree}}")
+                tree = await checkout.git.ask(
+                    "rev-parse", "--verify", "--quiet", f"{shares.tip_of(share)}^{{tree}}"
+                )
                 if share.name == checkout.name and (share.head_commit, tree) == content:
                     await asyncio.wait_for(self._context.store.get(saved.id), _STORE_SECONDS)
                     return True
@@ -152,18 +156,27 @@ class Cleanup:
                 states = list(LineFolder(path, self._context.as_tool).state.checkouts.values())
             if not states:  # its state is lost, so it may need any
                 return {clone.name for clone in self._context.clones.path.iterdir()}
-            borrowed.update(name for state in states for name in state.clones)
+            borrowed.update(name for state in states for name in state.all_clones())
         return borrowed
 
 
-async def _work_aside(checkout: Checkout, head: str) -> str:
+def _is_published(checkout: Checkout, here: Snapshot) -> bool:
+    """Whether the repository has these files, and each submodule's repository has its own."""
+    inner = (_is_published(child, here.submodules[child.subpath]) for child in checkout.submodules)
+    return here.tip in (checkout.base, checkout.state.published) and all(inner)
+
+
+async def _work_aside(checkout: Checkout, here: Snapshot) -> str:
     """Work that no checkpoint holds: other branches, stashes, rescues, and inner repositories' history."""
-    elsewhere = ("--branches", "--glob=refs/stash*", f"--glob={RESCUES}")
-    if commit := await checkout.git.text("rev-list", "--max-count=1", *elsewhere, "--not", head, "--remotes"):
+    elsewhere = ("--branches", "--glob=refs/stash*", f"--glob={worktree.RESCUES}")
+    git = checkout.git
+    if commit := await git.text("rev-list", "--max-count=1", *elsewhere, "--not", here.head, "--remotes"):
         return f"{checkout.name} has the commit {commit[:12]}, which is not on its branch"
-    folders = await checkout.git.paths(
-        "ls-tree", "-z", "-r", "-d", "--name-only", (await checkout.snapshot()).tree
-    )
+    for child in checkout.submodules:
+        if aside := await _work_aside(child, here.submodules[child.subpath]):
+            return aside
+    listed = await git.paths("ls-tree", "-z", "-r", "-d", "--name-only", here.tree)
+    folders = [folder for folder in listed if folder not in here.submodules]
     for folder in [*folders, *(["."] if (checkout.path / ".git").is_dir() else [])]:
         if (checkout.path / folder / ".git").exists():
             inner = Git(checkout.git.runner, "-C", checkout.path / folder)

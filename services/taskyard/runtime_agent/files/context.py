@@ -13,10 +13,9 @@ import pwd
 from pathlib import Path
 
 from taskyard.runtime_agent.files import disk
-from taskyard.runtime_agent.files.checkout import DEFAULT_IDENTITY
 from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.line_folder import LineFolder
-from taskyard.runtime_agent.files.programs import Git, Runner, User, own_environment, plain_environment
+from taskyard.runtime_agent.files.programs import Runner, User, own_environment, plain_environment
 from taskyard.runtime_agent.files.store import Store
 from taskyard.runtime_agent.sandbox import Confiner
 
@@ -31,13 +30,12 @@ class FilesContext:
         self._confiner = confiner
         self.as_runtime = Runner(None, own_environment(run_as))
         self.as_tool = Runner(run_as, plain_environment(run_as))
-        self.clones = Clones(self.root / "clones", self.as_runtime)
+        self.clones = Clones(self.root / "clones", self.as_runtime, self.as_owner)
         self.caches = self.root / "caches"
         self.lines = self.root / "lines"
         self.tasks = self.root / "tasks"
         self.outbox = self.root / "outbox"
         self.trash = self.root / "trash"
-        self._identity: dict[str, str] = {}
 
     def create(self) -> None:
         """Make what is missing. Only the runtime and the tools' user get in."""
@@ -47,15 +45,6 @@ class FilesContext:
         self.root.chmod(0o750 if user else 0o700)
         for folder in (self.clones.path, self.caches, self.lines, self.tasks, self.outbox, self.trash):
             disk.make_folder(folder)
-
-    async def identity(self) -> dict[str, str]:
-        """Who commits: the runtime's user, if git knows their name."""
-        if not self._identity:
-            git = Git(self.as_runtime)
-            self._identity = {
-                key: await git.ask("config", key) or name for key, name in DEFAULT_IDENTITY.items()
-            }
-        return self._identity
 
     def as_owner(self, path: Path) -> Runner:
         """Root enters another user's repository as that user, since git does what its settings say."""

@@ -17,6 +17,10 @@ class FilesError(Exception):
         self.cause = cause
 
 
+class BaseGone(FilesError):
+    """The repository no longer has the commit that some work builds on."""
+
+
 class DiskFault(Exception):
     """The machine's trouble: release the attempt, for another runtime may do better."""
 

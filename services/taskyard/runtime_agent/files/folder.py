@@ -1,26 +1,35 @@
 """A line's folder, while one attempt has it open."""
 
 import asyncio
-import hashlib
 import secrets
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from taskyard.core.text import headline
-from taskyard.runtime_agent.files import changes, disk, merges, packing
-from taskyard.runtime_agent.files.checkout import Checkout, Snapshot
+from taskyard.runtime_agent.files import (
+    bases,
+    commit_messages,
+    disk,
+    leftovers,
+    merges,
+    packing,
+    shares,
+    worktree,
+)
+from taskyard.runtime_agent.files.checkout import Checkout
+from taskyard.runtime_agent.files.checkout_state import Snapshot
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError, NotSaved, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.line_folder import SCRATCH
 from taskyard.runtime_agent.files.publishing import Publication
 from taskyard.runtime_agent.files.sessions import SessionFiles
+from taskyard.runtime_agent.system.removal import remove_tree
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_CONFLICT
-from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
+from taskyard.v1.work_pb2 import Checkpoint, Work
 
 _LISTED = 50  # files or commits in a prompt or a message
 
@@ -112,18 +121,29 @@ class Folder:
                     text += f"\nCommits so far:\n{_bullets([headline(s) for s in subjects.splitlines()])}"
         return text
 
-    async def commit(self) -> str:
-        """Commit what the tool left, and return `Work.commit`. Leftover markers raise, after the commit."""
-        task_id, subject = self.assignment.attempt.task_id, headline(self.assignment.title, 72) or "Work"
+    async def commit(self, answer: str = "") -> str:
+        """Commit what the tool left, and return `Work.commit`. Its answer goes into the message.
+
+        Leftover conflict markers raise, after the commit.
+        """
+
+        def message(checkout: Checkout, changed: Sequence[str]) -> str:
+            paths, is_first = list(map(shares.printable, changed)), checkout.state.start == checkout.base
+            return commit_messages.compose(self.assignment.title, answer, paths, is_first=is_first)
+
         unresolved = {}
         with trying_to("commit the work"):
             for checkout in self.checkouts:
                 await checkout.unlock()
                 if self.assignment.files.review_only:
-                    await checkout.reset(checkout.state.start)
+                    await worktree.reset(checkout, checkout.state.start)
                 elif not checkout.blank:
-                    await merges.abandon_rebase(checkout)
-                    await merges.gather(checkout, subject, task_id)
+                    for each in checkout.with_submodules():
+                        await merges.abandon_rebase(each)
+                    await merges.gather(checkout, message, self.assignment.attempt.task_id)
+                    for each in checkout.with_submodules():
+                        await leftovers.refuse_dangling_submodules(each)
+                    await bases.follow(checkout, self._context, may_fetch=True)
                     unresolved[checkout.name] = await merges.conflicts(checkout)
         if paths := self._from_cwd(unresolved):
             raise FilesError(
@@ -134,21 +154,28 @@ class Folder:
     async def commit_id(self) -> str:
         """The `Work.commit` of what is committed now."""
         with trying_to("read the branch"):
-            return _covering([await checkout.head() for checkout in self.checkouts])
+            return shares.covering([await checkout.head() for checkout in self.checkouts])
 
     async def revert(self) -> None:
         """Drop what the check wrote after the commit."""
         with trying_to("drop what the check wrote"):
             for checkout in self.checkouts:
                 await checkout.unlock()
-                await checkout.reset(await checkout.head())
+                await worktree.reset(checkout, await checkout.head())
 
     async def publish(self, *, completed: bool, answer: str = "") -> list[str]:
-        """Show the branch in local repositories; push and open pull requests if completed. Gives notices."""
-        notices = []
+        """Show the branch in local repositories; push and open pull requests if completed.
+
+        Returns notices, which also name whatever the branch lacks of what the tool wrote.
+        """
+        if self.assignment.files.review_only:
+            return []
         with trying_to("publish the branch"):
+            notices = leftovers.describe_strays(self.line.work, list(self.line.state.checkouts))
+            for checkout in self.checkouts:
+                notices += leftovers.describe_unsaved(checkout, (await worktree.snapshot(checkout)).unsaved)
             for repository, checkout in self.places:
-                if repository.url and not self.assignment.files.review_only:
+                if repository.url:
                     publication = Publication(self._context, self.assignment, repository, checkout)
                     notices += await publication.run(completed, answer)
                     self.line.save()
@@ -157,7 +184,7 @@ class Folder:
     async def describe(self) -> Work:
         """The files as they are, without `checkpoint_id`."""
         with trying_to("read the files"):
-            return await self._describe([await checkout.snapshot() for checkout in self.checkouts])
+            return await self._describe([await worktree.snapshot(checkout) for checkout in self.checkouts])
 
     async def pack(self, session: SessionFiles | None, *, final: bool, max_bytes: int) -> Checkpoint | None:
         """Write a checkpoint to disk; None if it is not final and nothing changed. Raises only NotSaved."""
@@ -165,7 +192,7 @@ class Folder:
             if repository.no_checkpoints:
                 raise NotSaved(f"the repository {repository.name} allows no checkpoints")
         try:
-            snapshots = [await checkout.snapshot() for checkout in self.checkouts]
+            snapshots = [await worktree.snapshot(checkout) for checkout in self.checkouts]
             session_digest = await asyncio.to_thread(session.digest) if session else ""
             content = [snapshot.content for snapshot in snapshots], session_digest
             if content == self._packed_content and not final:
@@ -188,7 +215,7 @@ class Folder:
     def close(self) -> None:
         """Let clean-up and the line's next attempt have the folder."""
         if self._release:
-            shutil.rmtree(self.line.session, ignore_errors=True)
+            remove_tree(self.line.session)
             with suppress(OSError):
                 self.line.save()
             self._release()
@@ -197,7 +224,7 @@ class Folder:
     async def _pack(self, checkpoint: Checkpoint, session: SessionFiles | None, max_bytes: int) -> None:
         folder = self._context.outbox / checkpoint.id
         try:
-            await packing.pack(folder, checkpoint, self.checkouts, session, max_bytes)
+            await packing.pack(folder, checkpoint, self.checkouts, session, max_bytes, self._context.clones)
         except BaseException:
             await disk.remove(folder)
             raise
@@ -206,39 +233,20 @@ class Folder:
             await disk.remove(superseded)
 
     async def _describe(self, snapshots: Sequence[Snapshot]) -> Work:
+        for checkout in self.checkouts:
+            await bases.follow(checkout, self._context, may_fetch=False)
         return Work(
             task_id=self.assignment.attempt.task_id,
             runtime_id=self._context.runtime_id,
-            commit=_covering([snapshot.head for snapshot in snapshots]),
-            repositories=[await _share(*pair) for pair in zip(self.checkouts, snapshots, strict=True)],
+            commit=shares.covering([snapshot.head for snapshot in snapshots]),
+            repositories=[
+                await shares.describe(*pair) for pair in zip(self.checkouts, snapshots, strict=True)
+            ],
         )
 
     def _from_cwd(self, paths: dict[str, list[str]]) -> list[str]:
         several = len(self.checkouts) > 1
         return [f"{name}/{path}" if several else path for name, found in paths.items() for path in found]
-
-
-async def _share(checkout: Checkout, snapshot: Snapshot) -> RepositoryWork:
-    state = checkout.state
-    total = await changes.summarise(checkout.git, checkout.base, snapshot.tip)
-    is_first = state.start == checkout.base
-    return RepositoryWork(
-        name=checkout.name,
-        url=state.url,
-        branch=checkout.branch,
-        base_commit=state.base,
-        start_commit=state.start,
-        head_commit=snapshot.head,
-        snapshot_commit=snapshot.tip if snapshot.tip != snapshot.head else "",
-        task_changes=total if is_first else await changes.summarise(checkout.git, state.start, snapshot.tip),
-        total_changes=total,
-        pushed=state.pushed == snapshot.head,
-        pull_request_url=state.pull_request_url,
-    )
-
-
-def _covering(heads: Sequence[str]) -> str:
-    return heads[0] if len(heads) == 1 else hashlib.sha256(" ".join(sorted(heads)).encode()).hexdigest()[:40]
 
 
 def _bullets(items: Sequence[str]) -> str:

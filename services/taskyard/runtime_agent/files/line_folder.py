@@ -15,7 +15,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from taskyard.runtime_agent.files import disk
-from taskyard.runtime_agent.files.checkout import Checkout, CheckoutState
+from taskyard.runtime_agent.files.checkout import Checkout
+from taskyard.runtime_agent.files.checkout_state import CheckoutState
 from taskyard.runtime_agent.files.errors import FilesError
 from taskyard.runtime_agent.files.programs import Runner
 from taskyard.runtime_agent.sandbox import Confiner, SandboxError
@@ -66,7 +67,7 @@ class LineFolder:
 
     def borrowed_clones(self) -> list[Path]:
         """The clones whose objects the checkouts read."""
-        names = {name for state in self.state.checkouts.values() for name in state.clones}
+        names = {name for state in self.state.checkouts.values() for name in state.all_clones()}
         return [self.path.parents[1] / "clones" / name for name in sorted(names)]
 
     def save(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,16 @@ from typing import IO
 
 from taskyard.core import limits
 from taskyard.core.text import format_size
-from taskyard.runtime_agent.files import bundles, changes, sessions
-from taskyard.runtime_agent.files.checkout import ROOT, Checkout
+from taskyard.runtime_agent.files import bases, bundles, changes, lfs, lfs_remotes, sessions, shares
+from taskyard.runtime_agent.files.checkout import Checkout
+from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.errors import NotSaved
 from taskyard.runtime_agent.files.programs import Sink
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork
 
 DESCRIPTION = "checkpoint.pb"
+TOTAL_DIFF = "total.diff"
+_CUT_NOTE = "[The diff is cut here"
 _CUT_NOTE_BYTES = 200
 
 
@@ -23,8 +27,9 @@ class _Full(Exception):
     pass
 
 
-def tip_of(work: RepositoryWork) -> str:
-    return work.snapshot_commit or work.head_commit
+def is_cut(patch: bytes) -> bool:
+    """Whether a stored diff ends before the changes do."""
+    return f"\n{_CUT_NOTE}".encode() in patch[-_CUT_NOTE_BYTES:]
 
 
 async def pack(
@@ -33,6 +38,7 @@ async def pack(
     checkouts: Sequence[Checkout],
     session: sessions.SessionFiles | None,
     max_bytes: int,
+    clones: Clones,
 ) -> None:
     """Write the parts of `checkpoint.work`, and list them in `checkpoint`."""
     folder.mkdir(mode=0o700)
@@ -47,22 +53,30 @@ async def pack(
             raise _Full
 
     try:
-        for checkout, work in pairs:
-            if tip_of(work) != (work.base_commit or ROOT):
-                work.bundle_part = f"{work.name}.bundle"
-                with (folder / work.bundle_part).open("wb") as file:
-                    # A rerun needs the start, even if the agent has rewritten it out of the branch.
-                    await bundles.write(
-                        checkout.git, work.base_commit, tip_of(work), _up_to(room, file), work.start_commit
-                    )
-                await add(work.bundle_part)
+        everything = [each for pair in pairs for each in shares.with_submodules(*pair)]
+        for checkout, work in everything:
+            tip, stem = shares.tip_of(work), _part_stem(checkout)
+            if tip == checkout.base and (not checkout.parent or work.start_commit in ("", tip)):
+                continue
+            work.bundle_part = f"{stem}.bundle"
+            with (folder / work.bundle_part).open("wb") as file:
+                # A rerun needs the start, even if the agent has rewritten it out of the branch.
+                await bundles.write(
+                    checkout.git, work.base_commit, tip, _up_to(room, file), work.start_commit
+                )
+            await add(work.bundle_part)
+            if checkout.state.url and (pointers := await lfs.added(checkout, tip, work.base_commit)):
+                work.lfs_part = f"{stem}.lfs"
+                places = lfs_remotes.readable_by(checkout, clones.of(checkout.state.url))
+                await asyncio.to_thread(lfs.pack, pointers, places, folder / work.lfs_part, room)
+                await add(work.lfs_part)
         if session:
             checkpoint.provider, checkpoint.session_id = session.provider, session.session_id
             await asyncio.to_thread(session.pack, folder / sessions.PART)
             await add(sessions.PART)
         # Diffs give way, so that they never cost a checkpoint whose files fit.
         diff_bytes = min(limits.DIFF_BYTES, room // 2)
-        for name, since_base in (("task.diff", False), ("total.diff", True)):
+        for name, since_base in (("task.diff", False), (TOTAL_DIFF, True)):
             with (folder / name).open("wb") as file:
                 await _write_diff(file, pairs, since_base, diff_bytes)
             await add(name)
@@ -77,12 +91,19 @@ async def _write_diff(
     sink = _up_to(limit - _CUT_NOTE_BYTES, file)
     with suppress(_Full):
         for checkout, work in pairs:
-            old = checkout.base if since_base else work.start_commit
+            old = checkout.base if since_base else await bases.task_origin(checkout)
             summary = work.total_changes if since_base else work.task_changes
             folder = f"{work.name}/" if len(pairs) > 1 else ""
-            await changes.write_patch(checkout.git, old, tip_of(work), summary, folder, sink)
+            binary = [file.path for file in summary.files if file.binary and not file.old_path]
+            await changes.write_patch(checkout, old, shares.tip_of(work), binary, folder, sink)
         return
-    file.write(f"\n[The diff is cut here, at {format_size(limit)}; the branch has all of it.]\n".encode())
+    file.write(f"\n{_CUT_NOTE}, at {format_size(limit)}; the branch has all of it.]\n".encode())
+
+
+def _part_stem(checkout: Checkout) -> str:
+    """A submodule's path may be long, and has slashes, so a digest of it stands in a part's name."""
+    digest = hashlib.sha256(os.fsencode(checkout.name)).hexdigest()[:12]
+    return f"submodule+{digest}" if checkout.parent else checkout.name
 
 
 def _up_to(limit: int, file: IO[bytes]) -> Sink:

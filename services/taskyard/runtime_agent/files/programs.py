@@ -24,7 +24,7 @@ Sink = Callable[[bytes], object]
 
 PATIENCE_SECONDS = 30 * 60
 LARGE_FILE_BYTES = 8 * limits.MIB
-INIT = ("init", "--quiet", "--template=", "--object-format=sha1")
+INIT = ("init", "--quiet", "--template=")
 
 _QUIET = {
     "LC_ALL": "C",
@@ -40,6 +40,7 @@ _SETTINGS = (
     "core.fsmonitor=false",
     "core.quotePath=false",
     "core.safecrlf=false",
+    "core.ignoreStat=false",
     "commit.gpgSign=false",
     "push.gpgSign=false",
     "log.showSignature=false",
@@ -165,6 +166,7 @@ def _failure(said: str) -> Exception:
         if re.search(f"^(?!remote:).*{re.escape(os.strerror(code))}", said, re.M):
             return OSError(code, os.strerror(code))
     # Git's first paragraph says what is wrong; the rest is general advice.
+    said = said.replace("\0", "")
     lines = [line for line in said.strip().partition("\n\n")[0].splitlines() if not line.startswith("hint:")]
     words = "; ".join(re.sub(r"^(fatal|error): ", "", line).strip(" .") for line in lines)
     return ProgramFailed(shorten(without_password(words), limits.KIB))
@@ -218,8 +220,11 @@ class Git:
 
     async def resolve(self, name: str) -> str:
         """The commit of that name; empty if the repository has none."""
-        return await self.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        question = ("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        # A partial clone would otherwise ask its remote for a commit that it lacks.
+        return await self.with_environment(GIT_NO_LAZY_FETCH="1").ask(*question)
 
     async def contains(self, tip: str, commit: str) -> bool:
         """Whether `commit` is `tip` or one of its ancestors."""
-        return tip == commit or await self.ask("merge-base", "--end-of-options", tip, commit) == commit
+        offline = self.with_environment(GIT_NO_LAZY_FETCH="1")
+        return tip == commit or await offline.ask("merge-base", "--end-of-options", tip, commit) == commit

@@ -21,7 +21,7 @@ from typing import IO
 
 from pydantic import BaseModel
 
-from taskyard.runtime_agent.files import cache_inputs, disk, listed_paths
+from taskyard.runtime_agent.files import cache_inputs, disk, listed_paths, worktree
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed, trying_to
@@ -79,7 +79,7 @@ class SetupCache:
             return False
         is_pristine = await self._is_pristine()
         place = self._context.caches / await self._key(
-            "HEAD" if is_pristine else (await checkout.snapshot()).tree
+            "HEAD" if is_pristine else (await worktree.snapshot(checkout)).tree
         )
         if place.exists():
             try:

@@ -7,7 +7,7 @@ unsigned there, and are signed afterwards in the runtime's clone, which only the
 import asyncio
 
 from taskyard.runtime_agent.files import bundles, history
-from taskyard.runtime_agent.files.checkout import ROOT, Checkout
+from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import ProgramFailed
 from taskyard.runtime_agent.files.programs import Git
@@ -35,11 +35,11 @@ async def try_key(context: FilesContext, checkout: Checkout) -> None:
 async def sign(context: FilesContext, checkout: Checkout) -> None:
     """Sign the commits of the checkout's branch that have not left the runtime yet, the agent's included."""
     state, head = checkout.state, await checkout.head()
-    gone_out = (ROOT, state.base, state.published, state.pushed)
+    gone_out = (checkout.root, state.base, state.published, state.pushed)
     if not (commits := await history.own_commits(checkout.git, head, gone_out)):
         return
     clone = context.clones.of(state.url).git
-    await bundles.copy(checkout.git, clone, state.base, head, context.root)
+    await bundles.copy(checkout.git, clone, [state.base, state.start], head, context.root)
 
     async def remake(commit: history.Commit, has_new_parents: bool) -> str:
         return commit.id if commit.is_signed and not has_new_parents else await _signed(clone, commit)

@@ -49,7 +49,16 @@ class Runtime:
             labels=settings.labels,
             slots=settings.slots,
             machine_id=settings.lasting_id,
-            capabilities=["files", "earlier_work", "start_commit", "copy_files", "hooks", "cache"],
+            capabilities=[
+                "files",
+                "earlier_work",
+                "start_commit",
+                "copy_files",
+                "hooks",
+                "cache",
+                "sparse",
+                "lfs_and_submodules",
+            ],
         )
         self._connection = Connection(machine, self._held, hello)
 

@@ -100,7 +100,8 @@ class Fleet:
     def _capabilities(self, task: pb.Task) -> set[str]:
         """What this task needs of a runtime beyond what its route does."""
         if task.repositories:
-            return repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
+            needed = repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
+            return needed | capabilities.for_work(inputs.stored_work(self._tx, task))
         return {capabilities.FILES} if inputs.need_files(self._tx, task) else set()
 
     def _home(self, task: pb.Task) -> Home | None:

@@ -4,7 +4,9 @@ from taskyard.core import issues
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import LINES, TASKS
+from taskyard.task_store.queue.tasks import checkpoints
 from taskyard.v1 import task_pb2 as pb
+from taskyard.v1.work_pb2 import Work
 
 
 def starting_point(tx: Tx, task: pb.Task) -> list[str]:
@@ -29,3 +31,10 @@ def need_files(tx: Tx, task: pb.Task) -> bool:
         or bool(source_of(tx, task).terms(tx, task).check)
         or any(issues.adds_to_base(before.work) for before in tasks_before(tx, task))
     )
+
+
+def stored_work(tx: Tx, task: pb.Task) -> list[Work]:
+    """All the work that a runtime may have to restore or merge for the task."""
+    line = tx[LINES].get(task.line_id)
+    own = checkpoints.best_of_line(tx, line.id) if line and line.has_checkpoints else []
+    return [each.work for each in own] + [before.work for before in tasks_before(tx, task)]
