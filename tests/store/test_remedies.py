@@ -22,6 +22,7 @@ FILLED_IN = {
     "TEXT": "Add a test.",
     "AGENT": "coder",
     "NAME": "new",
+    "URL": "https://example.com/app.git",
     "PROVIDER": "claude",
 }
 

@@ -1,5 +1,6 @@
 """The commands that all kinds of record have, made from the API's regular names."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -71,12 +72,15 @@ class Resource:
     def _a_noun(self) -> str:
         return f"{'an' if self.noun[0] in 'aeiou' else 'a'} {self.noun}"
 
-    def call(self, verb: str, subject: Any, **fields: Any) -> Any:
-        """Make the call `VerbKind` about a record or its key, and return the record that it answers with."""
+    def answer(self, verb: str, subject: Any, **fields: Any) -> Any:
+        """Make the call `VerbKind` about a record or its key, and return its whole answer."""
         request = self._request(verb + self.kind)
         first = request.DESCRIPTOR.fields[0].name
-        answer = self._method(verb + self.kind)(request(**{first: subject}, **fields))
-        return next((value for _, value in answer.ListFields()), None)
+        return self._method(verb + self.kind)(request(**{first: subject}, **fields))
+
+    def call(self, verb: str, subject: Any, **fields: Any) -> Any:
+        """Like `answer`, but return the record that the answer holds, if any."""
+        return next((value for _, value in self.answer(verb, subject, **fields).ListFields()), None)
 
     def every(self) -> Iterator[Any]:
         return paged(self._method(self._list), self._request(self._list)(page_size=PAGE_SIZE))
@@ -92,7 +96,7 @@ class Resource:
             "update": self._update,
             "pause": lambda: self._pause("pause", "Paused", f"Start nothing new for {self._a_noun}."),
             "resume": lambda: self._pause("resume", "Resumed", f"Let a paused {self.noun} work again."),
-            "delete": lambda: self.action("delete", "Deleted", f"Delete {self._a_noun}."),
+            "delete": self._delete,
         }
         return Group(name, [makers[verb]() for verb in verbs.split()], help=description)
 
@@ -104,6 +108,21 @@ class Resource:
             self.report(self.call(verb.title(), before.id) or before, done)
 
         return Command(verb, callback=act, params=[self._key()], help=description)
+
+    def _delete(self) -> Command:
+        def delete(key: str, yes: bool) -> None:
+            found = self.answer("Get", key)
+            record = found.ListFields()[0][1]
+            if (users := getattr(found, "used_by", ())) and not yes and sys.stdin.isatty():
+                question = f"It is used by: {', '.join(users)}. Delete {self.label(record)} all the same?"
+                click.confirm(question, abort=True, err=True)
+            users = getattr(self.answer("Delete", record.id), "used_by", ())
+            self.report(record, "Deleted")
+            if users:
+                terminal.warn(f"These named it, and cannot work as before: {', '.join(users)}.")
+
+        yes = click.Option(["--yes", "-y"], is_flag=True, help="Do not ask, even if it is in use.")
+        return Command("delete", callback=delete, params=[self._key(), yes], help=f"Delete {self._a_noun}.")
 
     def _key(self) -> click.Argument:
         return click.Argument(["key"], metavar=self.noun.split()[-1].upper())
@@ -149,13 +168,14 @@ class Resource:
         return Command("get", callback=get, params=[self._key()], help=f"Show {self._a_noun}.")
 
     def _update(self) -> Command:
-        def update(key: str, **given: Any) -> None:
+        def update(key: str, etag: str | None, **given: Any) -> None:
             record = self.call("Get", key)  # so that one cap of a budget changes, and the others stay
             if not (touched := set_fields(record, self.flags, given)):
                 raise click.UsageError("Say what to change.")
-            self.report(self.call("Update", record, update_mask={"paths": touched}), "Updated")
+            self.report(self.call("Update", record, update_mask={"paths": touched}, etag=etag), "Updated")
 
-        params = [self._key(), *options(self.message, self.flags)]
+        etag = click.Option(["--etag"], help="Refuse if it was edited since `get --json` gave this etag.")
+        params = [self._key(), *options(self.message, self.flags), etag]
         description = f"Change {self._a_noun}. An empty value clears a field."
         return Command("update", callback=update, params=params, help=description)
 

@@ -161,7 +161,9 @@ def rows(records: Iterable[Any], columns: Columns) -> None:
 
 def page(record: Any, hidden: Collection[str] = ()) -> None:
     """Each field that is set, under its own name."""
-    fields = [field for field, _ in record.ListFields() if field.name not in {"workspace_id", *hidden}]
+    fields = [
+        field for field, _ in record.ListFields() if field.name not in {"workspace_id", "etag", *hidden}
+    ]
     width = max((len(field.name) for field in fields), default=0) + 2
     for field in fields:
         value = cell(record, field.name)

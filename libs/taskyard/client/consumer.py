@@ -5,12 +5,12 @@ import socket
 import threading
 import uuid
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Self
 
 import tenacity
 
 from taskyard.client.calls import BACKOFF
+from taskyard.core import times
 from taskyard.core.errors import Aborted, DeadlineExceeded, TaskyardError, Unavailable
 from taskyard.v1.event_pb2 import Event
 from taskyard.v1.subscription_pb2 import AcknowledgeEventsRequest, PullEventsRequest, PullEventsResponse
@@ -33,7 +33,7 @@ class Consumer:
         self.missed_events = False  # Set once events were deleted unacknowledged; clear it after catching up.
         self._stub = stub
         self._subscription = subscription
-        self._lease = timedelta(seconds=lease)
+        self._lease = times.duration(int(lease * times.SECOND))
         self._is_holding = False
         self._closed = threading.Event()
         self._renewer = threading.Thread(target=self._renew, name=f"lease of {subscription}", daemon=True)
@@ -70,7 +70,7 @@ class Consumer:
                 subscription=self._subscription,
                 consumer=self.name,
                 lease=self._lease,
-                wait=timedelta(seconds=wait),
+                wait=times.duration(int(wait * times.SECOND)),
                 max_events=max_events,
             )
         )
@@ -97,7 +97,7 @@ class Consumer:
         )
 
     def _renew(self) -> None:
-        while not self._closed.wait(self._lease.total_seconds() / 3):
+        while not self._closed.wait(times.micros(self._lease) / times.SECOND / 3):
             if self._is_holding:
                 # The consumer's own next call meets the same error, and deals with it.
                 with contextlib.suppress(TaskyardError):

@@ -23,8 +23,8 @@ Record = Agent | Repository | Workflow | Autopilot
 
 KINDS = ("Agent", "Repository", "Workflow", "Autopilot")
 _OUTPUT_ONLY = (
-    *("id", "workspace_id", "create_time"),
-    *("has_webhook", "next_times", "latest_run", "skips_in_a_row"),
+    *("id", "workspace_id", "create_time", "etag"),
+    *("has_webhook", "next_times", "latest_run", "skips_in_a_row", "spent"),
 )
 # YAML treats these as line breaks, and keeps them unchanged only inside double quotes.
 _OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")

@@ -27,6 +27,11 @@ class Remedy(Enum):
     ASSIGN_ISSUE = "Start it", "issue assign {issue} AGENT"
 
     # Autopilots and tokens.
+    QUEUE_FIRINGS = "Queue its firings", "autopilot update {autopilot} --overlap queue"
+    OVERLAP_FIRINGS = "Let its firings overlap", "autopilot update {autopilot} --overlap allow"
+    RAISE_AUTOPILOT_CAP = "Raise the cap", "autopilot update {autopilot} {flag} {amount}"
+    SET_AUTOPILOT_AGENT = "Choose its agent", "autopilot update {autopilot} --agent AGENT"
+    SET_AUTOPILOT_REPO = "Choose its repository", "autopilot update {autopilot} --repo URL"
 
     # Repositories and sandboxes.
 

@@ -115,6 +115,7 @@ class Agent(_message.Message):
     DAILY_BUDGET_FIELD_NUMBER: _builtins.int
     RUN_TIMEOUT_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -137,6 +138,8 @@ class Agent(_message.Message):
     """What becomes of an attempt whose runtime falls silent."""
     wait_for_quota: _builtins.bool
     """On a quota failure, requeue the task and resume it later in place of failing it."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -161,7 +164,7 @@ class Agent(_message.Message):
 
     @_builtins.property
     def env(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """Variables set for the tool. Not for secrets: viewers can read them."""
+        """Variables set for the tool. Prefer `secrets` for a secret, since these are stored."""
 
     @_builtins.property
     def mcp_servers(self) -> _containers.RepeatedCompositeFieldContainer[Global___McpServer]:
@@ -208,10 +211,11 @@ class Agent(_message.Message):
         daily_budget: _common_pb2.Budget | None = ...,
         run_timeout: _duration_pb2.Duration | None = ...,
         sandbox: Global___Sandbox | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "task_budget", b"task_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -410,18 +414,24 @@ class GetAgentResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     AGENT_FIELD_NUMBER: _builtins.int
+    USED_BY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def agent(self) -> Global___Agent:
         """The agent."""
+
+    @_builtins.property
+    def used_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What names it, such as `autopilot nightly`, and would miss it. At most 20 issues are listed."""
 
     def __init__(
         self,
         *,
         agent: Global___Agent | None = ...,
+        used_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "used_by", b"used_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -490,8 +500,11 @@ class UpdateAgentRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def agent(self) -> Global___Agent:
         """The new values. `id` holds the ID or name of the agent to change."""
@@ -506,10 +519,11 @@ class UpdateAgentRequest(_message.Message):
         agent: Global___Agent | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "etag", b"etag", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -571,12 +585,19 @@ class DeleteAgentResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    USED_BY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def used_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What named it, such as `autopilot nightly`, and now misses it."""
+
     def __init__(
         self,
+        *,
+        used_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["used_by", b"used_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

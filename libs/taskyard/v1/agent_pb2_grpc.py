@@ -74,7 +74,8 @@ class AgentServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetAgent(self, request, context):
-        """Returns an agent.
+        """Returns an agent. Viewers and attempts get `(hidden)` in place of arguments, values of variables and
+        MCP servers' URLs. In an update, `(hidden)` keeps the stored value.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,7 +36,9 @@ class AgentServiceStub:
     CreateAgent: _grpc.UnaryUnaryMultiCallable[_agent_pb2.CreateAgentRequest, _agent_pb2.CreateAgentResponse]
     """Creates an agent. ALREADY_EXISTS if the name is taken."""
     GetAgent: _grpc.UnaryUnaryMultiCallable[_agent_pb2.GetAgentRequest, _agent_pb2.GetAgentResponse]
-    """Returns an agent."""
+    """Returns an agent. Viewers and attempts get `(hidden)` in place of arguments, values of variables and
+    MCP servers' URLs. In an update, `(hidden)` keeps the stored value.
+    """
     ListAgents: _grpc.UnaryUnaryMultiCallable[_agent_pb2.ListAgentsRequest, _agent_pb2.ListAgentsResponse]
     """Lists agents."""
     UpdateAgent: _grpc.UnaryUnaryMultiCallable[_agent_pb2.UpdateAgentRequest, _agent_pb2.UpdateAgentResponse]
@@ -54,7 +56,9 @@ class AgentServiceAsyncStub(AgentServiceStub):
     CreateAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.CreateAgentRequest, _agent_pb2.CreateAgentResponse]  # type: ignore[assignment]
     """Creates an agent. ALREADY_EXISTS if the name is taken."""
     GetAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.GetAgentRequest, _agent_pb2.GetAgentResponse]  # type: ignore[assignment]
-    """Returns an agent."""
+    """Returns an agent. Viewers and attempts get `(hidden)` in place of arguments, values of variables and
+    MCP servers' URLs. In an update, `(hidden)` keeps the stored value.
+    """
     ListAgents: _aio.UnaryUnaryMultiCallable[_agent_pb2.ListAgentsRequest, _agent_pb2.ListAgentsResponse]  # type: ignore[assignment]
     """Lists agents."""
     UpdateAgent: _aio.UnaryUnaryMultiCallable[_agent_pb2.UpdateAgentRequest, _agent_pb2.UpdateAgentResponse]  # type: ignore[assignment]
@@ -81,7 +85,9 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _agent_pb2.GetAgentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_agent_pb2.GetAgentResponse, _abc.Awaitable[_agent_pb2.GetAgentResponse]]:
-        """Returns an agent."""
+        """Returns an agent. Viewers and attempts get `(hidden)` in place of arguments, values of variables and
+        MCP servers' URLs. In an update, `(hidden)` keeps the stored value.
+        """
 
     @_abc_1.abstractmethod
     def ListAgents(

@@ -24,10 +24,11 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 from taskyard.v1 import repository_pb2 as taskyard_dot_v1_dot_repository__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btaskyard/v1/autopilot.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctaskyard/v1/repository.proto\"\xde\x03\n\tAutopilot\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05\x61gent\x18\x05 \x01(\t\x12\x10\n\x08workflow\x18\x06 \x01(\t\x12\x0e\n\x06prompt\x18\x07 \x01(\t\x12\x0c\n\x04\x63ron\x18\x08 \x01(\t\x12\x10\n\x08timezone\x18\t \x01(\t\x12(\n\x04mode\x18\n \x01(\x0e\x32\x1a.taskyard.v1.AutopilotMode\x12\x30\n\x0crepositories\x18\x0b \x03(\x0b\x32\x1a.taskyard.v1.RepositoryRef\x12\x10\n\x08priority\x18\x0c \x01(\x05\x12\x15\n\rallow_overlap\x18\r \x01(\x08\x12\x0e\n\x06paused\x18\x0e \x01(\x08\x12\x13\n\x0bhas_webhook\x18\x0f \x01(\x08\x12.\n\nnext_times\x18\x10 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\nlatest_run\x18\x11 \x01(\x0b\x32\x19.taskyard.v1.AutopilotRun\x12\x16\n\x0eskips_in_a_row\x18\x12 \x01(\x05\"\x99\x03\n\x0c\x41utopilotRun\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x61utopilot_id\x18\x04 \x01(\t\x12.\n\x07trigger\x18\x05 \x01(\x0e\x32\x1d.taskyard.v1.AutopilotTrigger\x12\x32\n\x0escheduled_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x64\x65livery_id\x18\x07 \x01(\t\x12/\n\x06status\x18\x08 \x01(\x0e\x32\x1f.taskyard.v1.AutopilotRunStatus\x12\x0f\n\x07message\x18\t \x01(\t\x12\x0f\n\x07task_id\x18\n \x01(\t\x12\x10\n\x08issue_id\x18\x0b \x01(\t\x12\x14\n\x0cissue_number\x18\x0c \x01(\x03\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"W\n\x16\x43reateAutopilotRequest\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"D\n\x17\x43reateAutopilotResponse\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\"(\n\x13GetAutopilotRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\"A\n\x14GetAutopilotResponse\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\">\n\x15ListAutopilotsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListAutopilotsResponse\x12*\n\nautopilots\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.Autopilot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x88\x01\n\x16UpdateAutopilotRequest\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"D\n\x17UpdateAutopilotResponse\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\"?\n\x16\x44\x65leteAutopilotRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x19\n\x17\x44\x65leteAutopilotResponse\"@\n\x17TriggerAutopilotRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"B\n\x18TriggerAutopilotResponse\x12&\n\x03run\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.AutopilotRun\"T\n\x18ListAutopilotRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x11\n\tautopilot\x18\x03 \x01(\t\"]\n\x19ListAutopilotRunsResponse\x12\'\n\x04runs\x18\x01 \x03(\x0b\x32\x19.taskyard.v1.AutopilotRun\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"w\n\x16PreviewScheduleRequest\x12\x0c\n\x04\x63ron\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12.\n\nafter_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\"D\n\x17PreviewScheduleResponse\x12)\n\x05times\x18\x01 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\"_\n\x11SetWebhookRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\x12\x13\n\x0bsigning_key\x18\x02 \x01(\t\x12\x0e\n\x06remove\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"$\n\x12SetWebhookResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\"]\n\x12\x46ireWebhookRequest\x12\x0e\n\x06secret\x18\x01 \x01(\t\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x13\n\x0b\x64\x65livery_id\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\t\"=\n\x13\x46ireWebhookResponse\x12&\n\x03run\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.AutopilotRun*a\n\rAutopilotMode\x12\x1e\n\x1a\x41UTOPILOT_MODE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x41UTOPILOT_MODE_ISSUE\x10\x01\x12\x16\n\x12\x41UTOPILOT_MODE_RUN\x10\x02*\x92\x01\n\x10\x41utopilotTrigger\x12!\n\x1d\x41UTOPILOT_TRIGGER_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x41UTOPILOT_TRIGGER_SCHEDULE\x10\x01\x12\x1c\n\x18\x41UTOPILOT_TRIGGER_MANUAL\x10\x02\x12\x1d\n\x19\x41UTOPILOT_TRIGGER_WEBHOOK\x10\x03*\xe6\x01\n\x12\x41utopilotRunStatus\x12$\n AUTOPILOT_RUN_STATUS_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x41UTOPILOT_RUN_STATUS_ACTIVE\x10\x01\x12\"\n\x1e\x41UTOPILOT_RUN_STATUS_COMPLETED\x10\x02\x12\x1f\n\x1b\x41UTOPILOT_RUN_STATUS_FAILED\x10\x03\x12 \n\x1c\x41UTOPILOT_RUN_STATUS_SKIPPED\x10\x04\x12\"\n\x1e\x41UTOPILOT_RUN_STATUS_CANCELLED\x10\x05\x32\xb4\x07\n\x10\x41utopilotService\x12\\\n\x0f\x43reateAutopilot\x12#.taskyard.v1.CreateAutopilotRequest\x1a$.taskyard.v1.CreateAutopilotResponse\x12X\n\x0cGetAutopilot\x12 .taskyard.v1.GetAutopilotRequest\x1a!.taskyard.v1.GetAutopilotResponse\"\x03\x90\x02\x01\x12^\n\x0eListAutopilots\x12\".taskyard.v1.ListAutopilotsRequest\x1a#.taskyard.v1.ListAutopilotsResponse\"\x03\x90\x02\x01\x12\\\n\x0fUpdateAutopilot\x12#.taskyard.v1.UpdateAutopilotRequest\x1a$.taskyard.v1.UpdateAutopilotResponse\x12\\\n\x0f\x44\x65leteAutopilot\x12#.taskyard.v1.DeleteAutopilotRequest\x1a$.taskyard.v1.DeleteAutopilotResponse\x12_\n\x10TriggerAutopilot\x12$.taskyard.v1.TriggerAutopilotRequest\x1a%.taskyard.v1.TriggerAutopilotResponse\x12g\n\x11ListAutopilotRuns\x12%.taskyard.v1.ListAutopilotRunsRequest\x1a&.taskyard.v1.ListAutopilotRunsResponse\"\x03\x90\x02\x01\x12\x61\n\x0fPreviewSchedule\x12#.taskyard.v1.PreviewScheduleRequest\x1a$.taskyard.v1.PreviewScheduleResponse\"\x03\x90\x02\x01\x12M\n\nSetWebhook\x12\x1e.taskyard.v1.SetWebhookRequest\x1a\x1f.taskyard.v1.SetWebhookResponse\x12P\n\x0b\x46ireWebhook\x12\x1f.taskyard.v1.FireWebhookRequest\x1a .taskyard.v1.FireWebhookResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btaskyard/v1/autopilot.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\x1a\x1ctaskyard/v1/repository.proto\"\xae\x05\n\tAutopilot\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05\x61gent\x18\x05 \x01(\t\x12\x10\n\x08workflow\x18\x06 \x01(\t\x12\x0e\n\x06prompt\x18\x07 \x01(\t\x12\x0c\n\x04\x63ron\x18\x08 \x01(\t\x12\x10\n\x08timezone\x18\t \x01(\t\x12(\n\x04mode\x18\n \x01(\x0e\x32\x1a.taskyard.v1.AutopilotMode\x12\x30\n\x0crepositories\x18\x0b \x03(\x0b\x32\x1a.taskyard.v1.RepositoryRef\x12\x10\n\x08priority\x18\x0c \x01(\x05\x12\x15\n\rallow_overlap\x18\r \x01(\x08\x12\x0e\n\x06paused\x18\x0e \x01(\x08\x12\x13\n\x0bhas_webhook\x18\x0f \x01(\x08\x12.\n\nnext_times\x18\x10 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\nlatest_run\x18\x11 \x01(\x0b\x32\x19.taskyard.v1.AutopilotRun\x12\x16\n\x0eskips_in_a_row\x18\x12 \x01(\x05\x12\x0c\n\x04\x65tag\x18\x13 \x01(\t\x12\x0f\n\x07missing\x18\x14 \x03(\t\x12.\n\x07overlap\x18\x15 \x01(\x0e\x32\x1d.taskyard.v1.AutopilotOverlap\x12*\n\rfiring_budget\x18\x16 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12)\n\x0c\x64\x61ily_budget\x18\x17 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12(\n\x05spent\x18\x18 \x01(\x0b\x32\x19.taskyard.v1.AutopilotDay\"a\n\x0c\x41utopilotDay\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\t\x12!\n\x05usage\x18\x02 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x0f\n\x07\x66irings\x18\x03 \x01(\x05\x12\x10\n\x08\x63\x61p_told\x18\x04 \x01(\x08\"\xbc\x03\n\x0c\x41utopilotRun\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x61utopilot_id\x18\x04 \x01(\t\x12.\n\x07trigger\x18\x05 \x01(\x0e\x32\x1d.taskyard.v1.AutopilotTrigger\x12\x32\n\x0escheduled_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x64\x65livery_id\x18\x07 \x01(\t\x12/\n\x06status\x18\x08 \x01(\x0e\x32\x1f.taskyard.v1.AutopilotRunStatus\x12\x0f\n\x07message\x18\t \x01(\t\x12\x0f\n\x07task_id\x18\n \x01(\t\x12\x10\n\x08issue_id\x18\x0b \x01(\t\x12\x14\n\x0cissue_number\x18\x0c \x01(\x03\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12!\n\x05usage\x18\x0e \x01(\x0b\x32\x12.taskyard.v1.Usage\"W\n\x16\x43reateAutopilotRequest\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"D\n\x17\x43reateAutopilotResponse\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\"(\n\x13GetAutopilotRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\"A\n\x14GetAutopilotResponse\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\">\n\x15ListAutopilotsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListAutopilotsResponse\x12*\n\nautopilots\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.Autopilot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x96\x01\n\x16UpdateAutopilotRequest\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"D\n\x17UpdateAutopilotResponse\x12)\n\tautopilot\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Autopilot\"?\n\x16\x44\x65leteAutopilotRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x19\n\x17\x44\x65leteAutopilotResponse\"@\n\x17TriggerAutopilotRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"B\n\x18TriggerAutopilotResponse\x12&\n\x03run\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.AutopilotRun\"T\n\x18ListAutopilotRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x11\n\tautopilot\x18\x03 \x01(\t\"]\n\x19ListAutopilotRunsResponse\x12\'\n\x04runs\x18\x01 \x03(\x0b\x32\x19.taskyard.v1.AutopilotRun\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"w\n\x16PreviewScheduleRequest\x12\x0c\n\x04\x63ron\x18\x01 \x01(\t\x12\x10\n\x08timezone\x18\x02 \x01(\t\x12.\n\nafter_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\"D\n\x17PreviewScheduleResponse\x12)\n\x05times\x18\x01 \x03(\x0b\x32\x1a.google.protobuf.Timestamp\"_\n\x11SetWebhookRequest\x12\x11\n\tautopilot\x18\x01 \x01(\t\x12\x13\n\x0bsigning_key\x18\x02 \x01(\t\x12\x0e\n\x06remove\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"$\n\x12SetWebhookResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\"]\n\x12\x46ireWebhookRequest\x12\x0e\n\x06secret\x18\x01 \x01(\t\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x13\n\x0b\x64\x65livery_id\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\t\"=\n\x13\x46ireWebhookResponse\x12&\n\x03run\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.AutopilotRun*\x8b\x01\n\x10\x41utopilotOverlap\x12!\n\x1d\x41UTOPILOT_OVERLAP_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x41UTOPILOT_OVERLAP_SKIP\x10\x01\x12\x1b\n\x17\x41UTOPILOT_OVERLAP_QUEUE\x10\x02\x12\x1b\n\x17\x41UTOPILOT_OVERLAP_ALLOW\x10\x03*a\n\rAutopilotMode\x12\x1e\n\x1a\x41UTOPILOT_MODE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x41UTOPILOT_MODE_ISSUE\x10\x01\x12\x16\n\x12\x41UTOPILOT_MODE_RUN\x10\x02*\x92\x01\n\x10\x41utopilotTrigger\x12!\n\x1d\x41UTOPILOT_TRIGGER_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x41UTOPILOT_TRIGGER_SCHEDULE\x10\x01\x12\x1c\n\x18\x41UTOPILOT_TRIGGER_MANUAL\x10\x02\x12\x1d\n\x19\x41UTOPILOT_TRIGGER_WEBHOOK\x10\x03*\x87\x02\n\x12\x41utopilotRunStatus\x12$\n AUTOPILOT_RUN_STATUS_UNSPECIFIED\x10\x00\x12\x1f\n\x1b\x41UTOPILOT_RUN_STATUS_ACTIVE\x10\x01\x12\"\n\x1e\x41UTOPILOT_RUN_STATUS_COMPLETED\x10\x02\x12\x1f\n\x1b\x41UTOPILOT_RUN_STATUS_FAILED\x10\x03\x12 \n\x1c\x41UTOPILOT_RUN_STATUS_SKIPPED\x10\x04\x12\"\n\x1e\x41UTOPILOT_RUN_STATUS_CANCELLED\x10\x05\x12\x1f\n\x1b\x41UTOPILOT_RUN_STATUS_QUEUED\x10\x06\x32\xb4\x07\n\x10\x41utopilotService\x12\\\n\x0f\x43reateAutopilot\x12#.taskyard.v1.CreateAutopilotRequest\x1a$.taskyard.v1.CreateAutopilotResponse\x12X\n\x0cGetAutopilot\x12 .taskyard.v1.GetAutopilotRequest\x1a!.taskyard.v1.GetAutopilotResponse\"\x03\x90\x02\x01\x12^\n\x0eListAutopilots\x12\".taskyard.v1.ListAutopilotsRequest\x1a#.taskyard.v1.ListAutopilotsResponse\"\x03\x90\x02\x01\x12\\\n\x0fUpdateAutopilot\x12#.taskyard.v1.UpdateAutopilotRequest\x1a$.taskyard.v1.UpdateAutopilotResponse\x12\\\n\x0f\x44\x65leteAutopilot\x12#.taskyard.v1.DeleteAutopilotRequest\x1a$.taskyard.v1.DeleteAutopilotResponse\x12_\n\x10TriggerAutopilot\x12$.taskyard.v1.TriggerAutopilotRequest\x1a%.taskyard.v1.TriggerAutopilotResponse\x12g\n\x11ListAutopilotRuns\x12%.taskyard.v1.ListAutopilotRunsRequest\x1a&.taskyard.v1.ListAutopilotRunsResponse\"\x03\x90\x02\x01\x12\x61\n\x0fPreviewSchedule\x12#.taskyard.v1.PreviewScheduleRequest\x1a$.taskyard.v1.PreviewScheduleResponse\"\x03\x90\x02\x01\x12M\n\nSetWebhook\x12\x1e.taskyard.v1.SetWebhookRequest\x1a\x1f.taskyard.v1.SetWebhookResponse\x12P\n\x0b\x46ireWebhook\x12\x1f.taskyard.v1.FireWebhookRequest\x1a .taskyard.v1.FireWebhookResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,56 +43,60 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AUTOPILOTSERVICE'].methods_by_name['ListAutopilotRuns']._serialized_options = b'\220\002\001'
   _globals['_AUTOPILOTSERVICE'].methods_by_name['PreviewSchedule']._loaded_options = None
   _globals['_AUTOPILOTSERVICE'].methods_by_name['PreviewSchedule']._serialized_options = b'\220\002\001'
-  _globals['_AUTOPILOTMODE']._serialized_start=2561
-  _globals['_AUTOPILOTMODE']._serialized_end=2658
-  _globals['_AUTOPILOTTRIGGER']._serialized_start=2661
-  _globals['_AUTOPILOTTRIGGER']._serialized_end=2807
-  _globals['_AUTOPILOTRUNSTATUS']._serialized_start=2810
-  _globals['_AUTOPILOTRUNSTATUS']._serialized_end=3040
-  _globals['_AUTOPILOT']._serialized_start=142
-  _globals['_AUTOPILOT']._serialized_end=620
-  _globals['_AUTOPILOTRUN']._serialized_start=623
-  _globals['_AUTOPILOTRUN']._serialized_end=1032
-  _globals['_CREATEAUTOPILOTREQUEST']._serialized_start=1034
-  _globals['_CREATEAUTOPILOTREQUEST']._serialized_end=1121
-  _globals['_CREATEAUTOPILOTRESPONSE']._serialized_start=1123
-  _globals['_CREATEAUTOPILOTRESPONSE']._serialized_end=1191
-  _globals['_GETAUTOPILOTREQUEST']._serialized_start=1193
-  _globals['_GETAUTOPILOTREQUEST']._serialized_end=1233
-  _globals['_GETAUTOPILOTRESPONSE']._serialized_start=1235
-  _globals['_GETAUTOPILOTRESPONSE']._serialized_end=1300
-  _globals['_LISTAUTOPILOTSREQUEST']._serialized_start=1302
-  _globals['_LISTAUTOPILOTSREQUEST']._serialized_end=1364
-  _globals['_LISTAUTOPILOTSRESPONSE']._serialized_start=1366
-  _globals['_LISTAUTOPILOTSRESPONSE']._serialized_end=1459
-  _globals['_UPDATEAUTOPILOTREQUEST']._serialized_start=1462
-  _globals['_UPDATEAUTOPILOTREQUEST']._serialized_end=1598
-  _globals['_UPDATEAUTOPILOTRESPONSE']._serialized_start=1600
-  _globals['_UPDATEAUTOPILOTRESPONSE']._serialized_end=1668
-  _globals['_DELETEAUTOPILOTREQUEST']._serialized_start=1670
-  _globals['_DELETEAUTOPILOTREQUEST']._serialized_end=1733
-  _globals['_DELETEAUTOPILOTRESPONSE']._serialized_start=1735
-  _globals['_DELETEAUTOPILOTRESPONSE']._serialized_end=1760
-  _globals['_TRIGGERAUTOPILOTREQUEST']._serialized_start=1762
-  _globals['_TRIGGERAUTOPILOTREQUEST']._serialized_end=1826
-  _globals['_TRIGGERAUTOPILOTRESPONSE']._serialized_start=1828
-  _globals['_TRIGGERAUTOPILOTRESPONSE']._serialized_end=1894
-  _globals['_LISTAUTOPILOTRUNSREQUEST']._serialized_start=1896
-  _globals['_LISTAUTOPILOTRUNSREQUEST']._serialized_end=1980
-  _globals['_LISTAUTOPILOTRUNSRESPONSE']._serialized_start=1982
-  _globals['_LISTAUTOPILOTRUNSRESPONSE']._serialized_end=2075
-  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_start=2077
-  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_end=2196
-  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_start=2198
-  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_end=2266
-  _globals['_SETWEBHOOKREQUEST']._serialized_start=2268
-  _globals['_SETWEBHOOKREQUEST']._serialized_end=2363
-  _globals['_SETWEBHOOKRESPONSE']._serialized_start=2365
-  _globals['_SETWEBHOOKRESPONSE']._serialized_end=2401
-  _globals['_FIREWEBHOOKREQUEST']._serialized_start=2403
-  _globals['_FIREWEBHOOKREQUEST']._serialized_end=2496
-  _globals['_FIREWEBHOOKRESPONSE']._serialized_start=2498
-  _globals['_FIREWEBHOOKRESPONSE']._serialized_end=2559
-  _globals['_AUTOPILOTSERVICE']._serialized_start=3043
-  _globals['_AUTOPILOTSERVICE']._serialized_end=3991
+  _globals['_AUTOPILOTOVERLAP']._serialized_start=2944
+  _globals['_AUTOPILOTOVERLAP']._serialized_end=3083
+  _globals['_AUTOPILOTMODE']._serialized_start=3085
+  _globals['_AUTOPILOTMODE']._serialized_end=3182
+  _globals['_AUTOPILOTTRIGGER']._serialized_start=3185
+  _globals['_AUTOPILOTTRIGGER']._serialized_end=3331
+  _globals['_AUTOPILOTRUNSTATUS']._serialized_start=3334
+  _globals['_AUTOPILOTRUNSTATUS']._serialized_end=3597
+  _globals['_AUTOPILOT']._serialized_start=168
+  _globals['_AUTOPILOT']._serialized_end=854
+  _globals['_AUTOPILOTDAY']._serialized_start=856
+  _globals['_AUTOPILOTDAY']._serialized_end=953
+  _globals['_AUTOPILOTRUN']._serialized_start=956
+  _globals['_AUTOPILOTRUN']._serialized_end=1400
+  _globals['_CREATEAUTOPILOTREQUEST']._serialized_start=1402
+  _globals['_CREATEAUTOPILOTREQUEST']._serialized_end=1489
+  _globals['_CREATEAUTOPILOTRESPONSE']._serialized_start=1491
+  _globals['_CREATEAUTOPILOTRESPONSE']._serialized_end=1559
+  _globals['_GETAUTOPILOTREQUEST']._serialized_start=1561
+  _globals['_GETAUTOPILOTREQUEST']._serialized_end=1601
+  _globals['_GETAUTOPILOTRESPONSE']._serialized_start=1603
+  _globals['_GETAUTOPILOTRESPONSE']._serialized_end=1668
+  _globals['_LISTAUTOPILOTSREQUEST']._serialized_start=1670
+  _globals['_LISTAUTOPILOTSREQUEST']._serialized_end=1732
+  _globals['_LISTAUTOPILOTSRESPONSE']._serialized_start=1734
+  _globals['_LISTAUTOPILOTSRESPONSE']._serialized_end=1827
+  _globals['_UPDATEAUTOPILOTREQUEST']._serialized_start=1830
+  _globals['_UPDATEAUTOPILOTREQUEST']._serialized_end=1980
+  _globals['_UPDATEAUTOPILOTRESPONSE']._serialized_start=1982
+  _globals['_UPDATEAUTOPILOTRESPONSE']._serialized_end=2050
+  _globals['_DELETEAUTOPILOTREQUEST']._serialized_start=2052
+  _globals['_DELETEAUTOPILOTREQUEST']._serialized_end=2115
+  _globals['_DELETEAUTOPILOTRESPONSE']._serialized_start=2117
+  _globals['_DELETEAUTOPILOTRESPONSE']._serialized_end=2142
+  _globals['_TRIGGERAUTOPILOTREQUEST']._serialized_start=2144
+  _globals['_TRIGGERAUTOPILOTREQUEST']._serialized_end=2208
+  _globals['_TRIGGERAUTOPILOTRESPONSE']._serialized_start=2210
+  _globals['_TRIGGERAUTOPILOTRESPONSE']._serialized_end=2276
+  _globals['_LISTAUTOPILOTRUNSREQUEST']._serialized_start=2278
+  _globals['_LISTAUTOPILOTRUNSREQUEST']._serialized_end=2362
+  _globals['_LISTAUTOPILOTRUNSRESPONSE']._serialized_start=2364
+  _globals['_LISTAUTOPILOTRUNSRESPONSE']._serialized_end=2457
+  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_start=2459
+  _globals['_PREVIEWSCHEDULEREQUEST']._serialized_end=2578
+  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_start=2580
+  _globals['_PREVIEWSCHEDULERESPONSE']._serialized_end=2648
+  _globals['_SETWEBHOOKREQUEST']._serialized_start=2650
+  _globals['_SETWEBHOOKREQUEST']._serialized_end=2745
+  _globals['_SETWEBHOOKRESPONSE']._serialized_start=2747
+  _globals['_SETWEBHOOKRESPONSE']._serialized_end=2783
+  _globals['_FIREWEBHOOKREQUEST']._serialized_start=2785
+  _globals['_FIREWEBHOOKREQUEST']._serialized_end=2878
+  _globals['_FIREWEBHOOKRESPONSE']._serialized_start=2880
+  _globals['_FIREWEBHOOKRESPONSE']._serialized_end=2941
+  _globals['_AUTOPILOTSERVICE']._serialized_start=3600
+  _globals['_AUTOPILOTSERVICE']._serialized_end=4548
 # @@protoc_insertion_point(module_scope)

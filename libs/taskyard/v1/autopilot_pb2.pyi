@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 import builtins as _builtins
 import sys
@@ -21,6 +22,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _AutopilotOverlap:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AutopilotOverlapEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AutopilotOverlap.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    AUTOPILOT_OVERLAP_UNSPECIFIED: _AutopilotOverlap.ValueType  # 0
+    """The same as SKIP, or with `allow_overlap` as ALLOW."""
+    AUTOPILOT_OVERLAP_SKIP: _AutopilotOverlap.ValueType  # 1
+    """It is recorded as skipped, and does nothing."""
+    AUTOPILOT_OVERLAP_QUEUE: _AutopilotOverlap.ValueType  # 2
+    """It waits its turn. Past 500 waiting firings, the call fails with RESOURCE_EXHAUSTED (`QUEUE_FULL`)."""
+    AUTOPILOT_OVERLAP_ALLOW: _AutopilotOverlap.ValueType  # 3
+    """It starts at once."""
+
+class AutopilotOverlap(_AutopilotOverlap, metaclass=_AutopilotOverlapEnumTypeWrapper):
+    """What a firing does while an earlier one is active."""
+
+AUTOPILOT_OVERLAP_UNSPECIFIED: AutopilotOverlap.ValueType  # 0
+"""The same as SKIP, or with `allow_overlap` as ALLOW."""
+AUTOPILOT_OVERLAP_SKIP: AutopilotOverlap.ValueType  # 1
+"""It is recorded as skipped, and does nothing."""
+AUTOPILOT_OVERLAP_QUEUE: AutopilotOverlap.ValueType  # 2
+"""It waits its turn. Past 500 waiting firings, the call fails with RESOURCE_EXHAUSTED (`QUEUE_FULL`)."""
+AUTOPILOT_OVERLAP_ALLOW: AutopilotOverlap.ValueType  # 3
+"""It starts at once."""
+Global___AutopilotOverlap: _TypeAlias = AutopilotOverlap  # noqa: Y015
 
 class _AutopilotMode:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -89,9 +118,11 @@ class _AutopilotRunStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Au
     AUTOPILOT_RUN_STATUS_FAILED: _AutopilotRunStatus.ValueType  # 3
     """Its work failed or could not start."""
     AUTOPILOT_RUN_STATUS_SKIPPED: _AutopilotRunStatus.ValueType  # 4
-    """An earlier firing was still active."""
+    """An earlier firing was still active, or a daily cap was reached."""
     AUTOPILOT_RUN_STATUS_CANCELLED: _AutopilotRunStatus.ValueType  # 5
     """Its work was cancelled."""
+    AUTOPILOT_RUN_STATUS_QUEUED: _AutopilotRunStatus.ValueType  # 6
+    """It waits for earlier firings, or for the next day under a daily cap."""
 
 class AutopilotRunStatus(_AutopilotRunStatus, metaclass=_AutopilotRunStatusEnumTypeWrapper):
     """How a firing went."""
@@ -105,9 +136,11 @@ AUTOPILOT_RUN_STATUS_COMPLETED: AutopilotRunStatus.ValueType  # 2
 AUTOPILOT_RUN_STATUS_FAILED: AutopilotRunStatus.ValueType  # 3
 """Its work failed or could not start."""
 AUTOPILOT_RUN_STATUS_SKIPPED: AutopilotRunStatus.ValueType  # 4
-"""An earlier firing was still active."""
+"""An earlier firing was still active, or a daily cap was reached."""
 AUTOPILOT_RUN_STATUS_CANCELLED: AutopilotRunStatus.ValueType  # 5
 """Its work was cancelled."""
+AUTOPILOT_RUN_STATUS_QUEUED: AutopilotRunStatus.ValueType  # 6
+"""It waits for earlier firings, or for the next day under a daily cap."""
 Global___AutopilotRunStatus: _TypeAlias = AutopilotRunStatus  # noqa: Y015
 
 @_typing.final
@@ -134,6 +167,12 @@ class Autopilot(_message.Message):
     NEXT_TIMES_FIELD_NUMBER: _builtins.int
     LATEST_RUN_FIELD_NUMBER: _builtins.int
     SKIPS_IN_A_ROW_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    OVERLAP_FIELD_NUMBER: _builtins.int
+    FIRING_BUDGET_FIELD_NUMBER: _builtins.int
+    DAILY_BUDGET_FIELD_NUMBER: _builtins.int
+    SPENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -155,13 +194,17 @@ class Autopilot(_message.Message):
     priority: _builtins.int
     """From -100 to 100; higher goes first."""
     allow_overlap: _builtins.bool
-    """Fire even while an earlier firing is active."""
+    """The same as `overlap: ALLOW`."""
     paused: _builtins.bool
     """While set, neither the schedule nor the webhook fires."""
     has_webhook: _builtins.bool
     """Output only. Whether it has a webhook."""
     skips_in_a_row: _builtins.int
     """Output only. How many firings have been skipped since then."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    overlap: Global___AutopilotOverlap.ValueType
+    """What a firing does while an earlier one is active. Updating this or `allow_overlap` clears the other."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -177,6 +220,24 @@ class Autopilot(_message.Message):
     @_builtins.property
     def latest_run(self) -> Global___AutopilotRun:
         """Output only. Its latest firing that was not skipped."""
+
+    @_builtins.property
+    def missing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What it names that no longer exists, such as `agent coder`. Reads fill it in, and Apply accepts these
+        names, so that an export can always be applied. It is not stored.
+        """
+
+    @_builtins.property
+    def firing_budget(self) -> _common_pb2.Budget:
+        """Caps on each firing. For an issue they become the issue's budget."""
+
+    @_builtins.property
+    def daily_budget(self) -> _common_pb2.Budget:
+        """Caps on all its firings together, per UTC day; `tasks` counts firings. At a cap, no more start."""
+
+    @_builtins.property
+    def spent(self) -> Global___AutopilotDay:
+        """Output only. What it spent on the last day that it spent anything."""
 
     def __init__(
         self,
@@ -199,14 +260,56 @@ class Autopilot(_message.Message):
         next_times: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
         latest_run: Global___AutopilotRun | None = ...,
         skips_in_a_row: _builtins.int = ...,
+        etag: _builtins.str = ...,
+        missing: _abc.Iterable[_builtins.str] | None = ...,
+        overlap: Global___AutopilotOverlap.ValueType = ...,
+        firing_budget: _common_pb2.Budget | None = ...,
+        daily_budget: _common_pb2.Budget | None = ...,
+        spent: Global___AutopilotDay | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "latest_run", b"latest_run"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "firing_budget", b"firing_budget", "latest_run", b"latest_run", "spent", b"spent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "allow_overlap", b"allow_overlap", "create_time", b"create_time", "cron", b"cron", "has_webhook", b"has_webhook", "id", b"id", "latest_run", b"latest_run", "mode", b"mode", "name", b"name", "next_times", b"next_times", "paused", b"paused", "priority", b"priority", "prompt", b"prompt", "repositories", b"repositories", "skips_in_a_row", b"skips_in_a_row", "timezone", b"timezone", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "allow_overlap", b"allow_overlap", "create_time", b"create_time", "cron", b"cron", "daily_budget", b"daily_budget", "etag", b"etag", "firing_budget", b"firing_budget", "has_webhook", b"has_webhook", "id", b"id", "latest_run", b"latest_run", "missing", b"missing", "mode", b"mode", "name", b"name", "next_times", b"next_times", "overlap", b"overlap", "paused", b"paused", "priority", b"priority", "prompt", b"prompt", "repositories", b"repositories", "skips_in_a_row", b"skips_in_a_row", "spent", b"spent", "timezone", b"timezone", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Autopilot: _TypeAlias = Autopilot  # noqa: Y015
+
+@_typing.final
+class AutopilotDay(_message.Message):
+    """What an autopilot has spent in one UTC day."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAY_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    FIRINGS_FIELD_NUMBER: _builtins.int
+    CAP_TOLD_FIELD_NUMBER: _builtins.int
+    day: _builtins.str
+    """The day, as YYYY-MM-DD."""
+    firings: _builtins.int
+    """How many firings started."""
+    cap_told: _builtins.bool
+    """Whether the inbox has been told that it reached its present daily cap."""
+    @_builtins.property
+    def usage(self) -> _common_pb2.Usage:
+        """What its tasks used."""
+
+    def __init__(
+        self,
+        *,
+        day: _builtins.str = ...,
+        usage: _common_pb2.Usage | None = ...,
+        firings: _builtins.int = ...,
+        cap_told: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cap_told", b"cap_told", "day", b"day", "firings", b"firings", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AutopilotDay: _TypeAlias = AutopilotDay  # noqa: Y015
 
 @_typing.final
 class AutopilotRun(_message.Message):
@@ -227,6 +330,7 @@ class AutopilotRun(_message.Message):
     ISSUE_ID_FIELD_NUMBER: _builtins.int
     ISSUE_NUMBER_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -259,6 +363,10 @@ class AutopilotRun(_message.Message):
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """When it ended."""
 
+    @_builtins.property
+    def usage(self) -> _common_pb2.Usage:
+        """What its tasks have used."""
+
     def __init__(
         self,
         *,
@@ -275,10 +383,11 @@ class AutopilotRun(_message.Message):
         issue_id: _builtins.str = ...,
         issue_number: _builtins.int = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
+        usage: _common_pb2.Usage | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "scheduled_time", b"scheduled_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "scheduled_time", b"scheduled_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["autopilot_id", b"autopilot_id", "create_time", b"create_time", "delivery_id", b"delivery_id", "end_time", b"end_time", "id", b"id", "issue_id", b"issue_id", "issue_number", b"issue_number", "message", b"message", "scheduled_time", b"scheduled_time", "status", b"status", "task_id", b"task_id", "trigger", b"trigger", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["autopilot_id", b"autopilot_id", "create_time", b"create_time", "delivery_id", b"delivery_id", "end_time", b"end_time", "id", b"id", "issue_id", b"issue_id", "issue_number", b"issue_number", "message", b"message", "scheduled_time", b"scheduled_time", "status", b"status", "task_id", b"task_id", "trigger", b"trigger", "usage", b"usage", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -445,8 +554,11 @@ class UpdateAutopilotRequest(_message.Message):
     AUTOPILOT_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def autopilot(self) -> Global___Autopilot:
         """The new values. `id` holds the ID or name of the autopilot to change."""
@@ -461,10 +573,11 @@ class UpdateAutopilotRequest(_message.Message):
         autopilot: Global___Autopilot | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["autopilot", b"autopilot", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["autopilot", b"autopilot", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["autopilot", b"autopilot", "etag", b"etag", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import repository_pb2 as taskyard_dot_v1_dot_repository__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16taskyard/v1/chat.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctaskyard/v1/repository.proto\"\xb7\x01\n\x04\x43hat\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05\x61gent\x18\x05 \x01(\t\x12\r\n\x05topic\x18\x06 \x01(\t\x12\x30\n\x0crepositories\x18\x07 \x03(\x0b\x32\x1a.taskyard.v1.RepositoryRef\"H\n\x11\x43reateChatRequest\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"5\n\x12\x43reateChatResponse\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\"\x1e\n\x0eGetChatRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\"2\n\x0fGetChatResponse\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\"9\n\x10ListChatsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x11ListChatsResponse\x12 \n\x05\x63hats\x18\x01 \x03(\x0b\x32\x11.taskyard.v1.Chat\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"y\n\x11UpdateChatRequest\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"5\n\x12UpdateChatResponse\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\"5\n\x11\x44\x65leteChatRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x14\n\x12\x44\x65leteChatResponse2\x96\x03\n\x0b\x43hatService\x12M\n\nCreateChat\x12\x1e.taskyard.v1.CreateChatRequest\x1a\x1f.taskyard.v1.CreateChatResponse\x12I\n\x07GetChat\x12\x1b.taskyard.v1.GetChatRequest\x1a\x1c.taskyard.v1.GetChatResponse\"\x03\x90\x02\x01\x12O\n\tListChats\x12\x1d.taskyard.v1.ListChatsRequest\x1a\x1e.taskyard.v1.ListChatsResponse\"\x03\x90\x02\x01\x12M\n\nUpdateChat\x12\x1e.taskyard.v1.UpdateChatRequest\x1a\x1f.taskyard.v1.UpdateChatResponse\x12M\n\nDeleteChat\x12\x1e.taskyard.v1.DeleteChatRequest\x1a\x1f.taskyard.v1.DeleteChatResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16taskyard/v1/chat.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctaskyard/v1/repository.proto\"\xc5\x01\n\x04\x43hat\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05\x61gent\x18\x05 \x01(\t\x12\r\n\x05topic\x18\x06 \x01(\t\x12\x30\n\x0crepositories\x18\x07 \x03(\x0b\x32\x1a.taskyard.v1.RepositoryRef\x12\x0c\n\x04\x65tag\x18\x08 \x01(\t\"H\n\x11\x43reateChatRequest\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"5\n\x12\x43reateChatResponse\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\"\x1e\n\x0eGetChatRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\"2\n\x0fGetChatResponse\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\"9\n\x10ListChatsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x11ListChatsResponse\x12 \n\x05\x63hats\x18\x01 \x03(\x0b\x32\x11.taskyard.v1.Chat\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x87\x01\n\x11UpdateChatRequest\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"5\n\x12UpdateChatResponse\x12\x1f\n\x04\x63hat\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Chat\"5\n\x11\x44\x65leteChatRequest\x12\x0c\n\x04\x63hat\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x14\n\x12\x44\x65leteChatResponse2\x96\x03\n\x0b\x43hatService\x12M\n\nCreateChat\x12\x1e.taskyard.v1.CreateChatRequest\x1a\x1f.taskyard.v1.CreateChatResponse\x12I\n\x07GetChat\x12\x1b.taskyard.v1.GetChatRequest\x1a\x1c.taskyard.v1.GetChatResponse\"\x03\x90\x02\x01\x12O\n\tListChats\x12\x1d.taskyard.v1.ListChatsRequest\x1a\x1e.taskyard.v1.ListChatsResponse\"\x03\x90\x02\x01\x12M\n\nUpdateChat\x12\x1e.taskyard.v1.UpdateChatRequest\x1a\x1f.taskyard.v1.UpdateChatResponse\x12M\n\nDeleteChat\x12\x1e.taskyard.v1.DeleteChatRequest\x1a\x1f.taskyard.v1.DeleteChatResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,27 +39,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHATSERVICE'].methods_by_name['ListChats']._loaded_options = None
   _globals['_CHATSERVICE'].methods_by_name['ListChats']._serialized_options = b'\220\002\001'
   _globals['_CHAT']._serialized_start=137
-  _globals['_CHAT']._serialized_end=320
-  _globals['_CREATECHATREQUEST']._serialized_start=322
-  _globals['_CREATECHATREQUEST']._serialized_end=394
-  _globals['_CREATECHATRESPONSE']._serialized_start=396
-  _globals['_CREATECHATRESPONSE']._serialized_end=449
-  _globals['_GETCHATREQUEST']._serialized_start=451
-  _globals['_GETCHATREQUEST']._serialized_end=481
-  _globals['_GETCHATRESPONSE']._serialized_start=483
-  _globals['_GETCHATRESPONSE']._serialized_end=533
-  _globals['_LISTCHATSREQUEST']._serialized_start=535
-  _globals['_LISTCHATSREQUEST']._serialized_end=592
-  _globals['_LISTCHATSRESPONSE']._serialized_start=594
-  _globals['_LISTCHATSRESPONSE']._serialized_end=672
-  _globals['_UPDATECHATREQUEST']._serialized_start=674
-  _globals['_UPDATECHATREQUEST']._serialized_end=795
-  _globals['_UPDATECHATRESPONSE']._serialized_start=797
-  _globals['_UPDATECHATRESPONSE']._serialized_end=850
-  _globals['_DELETECHATREQUEST']._serialized_start=852
-  _globals['_DELETECHATREQUEST']._serialized_end=905
-  _globals['_DELETECHATRESPONSE']._serialized_start=907
-  _globals['_DELETECHATRESPONSE']._serialized_end=927
-  _globals['_CHATSERVICE']._serialized_start=930
-  _globals['_CHATSERVICE']._serialized_end=1336
+  _globals['_CHAT']._serialized_end=334
+  _globals['_CREATECHATREQUEST']._serialized_start=336
+  _globals['_CREATECHATREQUEST']._serialized_end=408
+  _globals['_CREATECHATRESPONSE']._serialized_start=410
+  _globals['_CREATECHATRESPONSE']._serialized_end=463
+  _globals['_GETCHATREQUEST']._serialized_start=465
+  _globals['_GETCHATREQUEST']._serialized_end=495
+  _globals['_GETCHATRESPONSE']._serialized_start=497
+  _globals['_GETCHATRESPONSE']._serialized_end=547
+  _globals['_LISTCHATSREQUEST']._serialized_start=549
+  _globals['_LISTCHATSREQUEST']._serialized_end=606
+  _globals['_LISTCHATSRESPONSE']._serialized_start=608
+  _globals['_LISTCHATSRESPONSE']._serialized_end=686
+  _globals['_UPDATECHATREQUEST']._serialized_start=689
+  _globals['_UPDATECHATREQUEST']._serialized_end=824
+  _globals['_UPDATECHATRESPONSE']._serialized_start=826
+  _globals['_UPDATECHATRESPONSE']._serialized_end=879
+  _globals['_DELETECHATREQUEST']._serialized_start=881
+  _globals['_DELETECHATREQUEST']._serialized_end=934
+  _globals['_DELETECHATRESPONSE']._serialized_start=936
+  _globals['_DELETECHATRESPONSE']._serialized_end=956
+  _globals['_CHATSERVICE']._serialized_start=959
+  _globals['_CHATSERVICE']._serialized_end=1365
 # @@protoc_insertion_point(module_scope)

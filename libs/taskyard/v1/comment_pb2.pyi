@@ -73,6 +73,7 @@ class Comment(_message.Message):
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     AWAITS_ANSWER_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -89,6 +90,8 @@ class Comment(_message.Message):
     """Output only. The question that it answers, if any."""
     awaits_answer: _builtins.bool
     """Output only. Whether it is a question that no person has answered."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -122,10 +125,11 @@ class Comment(_message.Message):
         question_id: _builtins.str = ...,
         awaits_answer: _builtins.bool = ...,
         standing: _common_pb2.Standing | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "etag", b"etag", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -336,8 +340,11 @@ class UpdateCommentRequest(_message.Message):
     COMMENT_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def comment(self) -> Global___Comment:
         """The new values. `id` names the comment."""
@@ -352,10 +359,11 @@ class UpdateCommentRequest(_message.Message):
         comment: Global___Comment | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "etag", b"etag", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

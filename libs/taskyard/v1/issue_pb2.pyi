@@ -113,6 +113,7 @@ class Issue(_message.Message):
     SETTLED_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -145,6 +146,8 @@ class Issue(_message.Message):
     """Output only. How many of its tasks have been dispatched."""
     settled: _builtins.bool
     """Output only, from GetIssue alone. Whether nothing more will happen without a person."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -214,10 +217,11 @@ class Issue(_message.Message):
         settled: _builtins.bool = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
         standing: _common_pb2.Standing | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "author", b"author", "budget", b"budget", "create_time", b"create_time", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "budget", b"budget", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "id", b"id", "max_retries", b"max_retries", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "budget", b"budget", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "id", b"id", "max_retries", b"max_retries", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_retries: _TypeAlias = _typing.Literal["max_retries"]  # noqa: Y015
     _WhichOneofArgType__max_retries: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries"]  # noqa: Y015
@@ -552,8 +556,11 @@ class UpdateIssueRequest(_message.Message):
     ISSUE_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def issue(self) -> Global___Issue:
         """The new values. `id` holds the issue's ID or number."""
@@ -568,10 +575,11 @@ class UpdateIssueRequest(_message.Message):
         issue: Global___Issue | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "issue", b"issue", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -44,6 +44,7 @@ class Repository(_message.Message):
     CACHE_FIELD_NUMBER: _builtins.int
     CACHE_INPUTS_FIELD_NUMBER: _builtins.int
     MACHINE_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -70,6 +71,8 @@ class Repository(_message.Message):
     """Sign commits with the runtime's own key."""
     machine_id: _builtins.str
     """With `host`: that machine's lasting ID. A runtime that reports it has the path under any host name."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -117,10 +120,11 @@ class Repository(_message.Message):
         cache: _abc.Iterable[_builtins.str] | None = ...,
         cache_inputs: _abc.Iterable[_builtins.str] | None = ...,
         machine_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "copy_files", b"copy_files", "create_time", b"create_time", "hooks", b"hooks", "host", b"host", "id", b"id", "machine_id", b"machine_id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "copy_files", b"copy_files", "create_time", b"create_time", "etag", b"etag", "hooks", b"hooks", "host", b"host", "id", b"id", "machine_id", b"machine_id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -245,18 +249,24 @@ class GetRepositoryResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REPOSITORY_FIELD_NUMBER: _builtins.int
+    USED_BY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def repository(self) -> Global___Repository:
         """The repository."""
+
+    @_builtins.property
+    def used_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What names it, such as `autopilot nightly`, and would miss it. At most 20 issues are listed."""
 
     def __init__(
         self,
         *,
         repository: Global___Repository | None = ...,
+        used_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository", "used_by", b"used_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -325,8 +335,11 @@ class UpdateRepositoryRequest(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def repository(self) -> Global___Repository:
         """The new values. `id` holds the ID or name of the repository to change."""
@@ -341,10 +354,11 @@ class UpdateRepositoryRequest(_message.Message):
         repository: Global___Repository | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "repository", b"repository", "request_id", b"request_id", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -406,12 +420,19 @@ class DeleteRepositoryResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    USED_BY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def used_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What named it, such as `autopilot nightly`, and now misses it."""
+
     def __init__(
         self,
+        *,
+        used_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["used_by", b"used_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

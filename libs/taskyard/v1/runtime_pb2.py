@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import task_pb2 as taskyard_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19taskyard/v1/runtime.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16taskyard/v1/task.proto\"\x93\x06\n\x07Runtime\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12*\n\x06status\x18\x05 \x01(\x0e\x32\x1a.taskyard.v1.RuntimeStatus\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12,\n\tproviders\x18\x08 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12\x30\n\x06labels\x18\t \x03(\x0b\x32 .taskyard.v1.Runtime.LabelsEntry\x12\r\n\x05slots\x18\n \x01(\x05\x12\x12\n\nused_slots\x18\x0b \x01(\x05\x12\x0e\n\x06paused\x18\x0c \x01(\x08\x12\x10\n\x08\x64raining\x18\r \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x0e \x01(\t\x12+\n\x0bquota_holds\x18\x0f \x03(\x0b\x32\x16.taskyard.v1.QuotaHold\x12\x14\n\x0chold_message\x18\x10 \x01(\t\x12\x32\n\x0eheartbeat_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x63\x61pabilities\x18\x12 \x03(\t\x12I\n\x13\x63\x61pability_remedies\x18\x13 \x03(\x0b\x32,.taskyard.v1.Runtime.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\x14 \x01(\t\x12 \n\x05holds\x18\x15 \x03(\x0b\x32\x11.taskyard.v1.Hold\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x16 \x01(\x03H\x00\x88\x01\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x12\n\x10_free_disk_bytes\"y\n\x0cProviderInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.ProviderState\x12\x0e\n\x06remedy\x18\x04 \x01(\t\x12\x0f\n\x07\x62illing\x18\x05 \x01(\t\"_\n\tQuotaHold\x12\x10\n\x08provider\x18\x01 \x01(\t\x12.\n\nuntil_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x05\"\x87\x02\n\x04Hold\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12(\n\x05\x63\x61use\x18\x03 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0c\x66\x61ilure_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nuntil_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x08 \x01(\x05\"$\n\x11GetRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\";\n\x12GetRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\"<\n\x13ListRuntimesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListRuntimesResponse\x12&\n\x08runtimes\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Runtime\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x82\x01\n\x14UpdateRuntimeRequest\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\">\n\x15UpdateRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\";\n\x14\x44\x65leteRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteRuntimeResponse*f\n\rRuntimeStatus\x12\x1e\n\x1aRUNTIME_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15RUNTIME_STATUS_ONLINE\x10\x01\x12\x1a\n\x16RUNTIME_STATUS_OFFLINE\x10\x02*\x82\x01\n\rProviderState\x12\x1e\n\x1aPROVIDER_STATE_UNSPECIFIED\x10\x00\x12\x18\n\x14PROVIDER_STATE_READY\x10\x01\x12\x1a\n\x16PROVIDER_STATE_MISSING\x10\x02\x12\x1b\n\x17PROVIDER_STATE_UNUSABLE\x10\x03\x32\xee\x02\n\x0eRuntimeService\x12R\n\nGetRuntime\x12\x1e.taskyard.v1.GetRuntimeRequest\x1a\x1f.taskyard.v1.GetRuntimeResponse\"\x03\x90\x02\x01\x12X\n\x0cListRuntimes\x12 .taskyard.v1.ListRuntimesRequest\x1a!.taskyard.v1.ListRuntimesResponse\"\x03\x90\x02\x01\x12V\n\rUpdateRuntime\x12!.taskyard.v1.UpdateRuntimeRequest\x1a\".taskyard.v1.UpdateRuntimeResponse\x12V\n\rDeleteRuntime\x12!.taskyard.v1.DeleteRuntimeRequest\x1a\".taskyard.v1.DeleteRuntimeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19taskyard/v1/runtime.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16taskyard/v1/task.proto\"\xa1\x06\n\x07Runtime\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12*\n\x06status\x18\x05 \x01(\x0e\x32\x1a.taskyard.v1.RuntimeStatus\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12,\n\tproviders\x18\x08 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12\x30\n\x06labels\x18\t \x03(\x0b\x32 .taskyard.v1.Runtime.LabelsEntry\x12\r\n\x05slots\x18\n \x01(\x05\x12\x12\n\nused_slots\x18\x0b \x01(\x05\x12\x0e\n\x06paused\x18\x0c \x01(\x08\x12\x10\n\x08\x64raining\x18\r \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x0e \x01(\t\x12+\n\x0bquota_holds\x18\x0f \x03(\x0b\x32\x16.taskyard.v1.QuotaHold\x12\x14\n\x0chold_message\x18\x10 \x01(\t\x12\x32\n\x0eheartbeat_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x63\x61pabilities\x18\x12 \x03(\t\x12I\n\x13\x63\x61pability_remedies\x18\x13 \x03(\x0b\x32,.taskyard.v1.Runtime.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\x14 \x01(\t\x12 \n\x05holds\x18\x15 \x03(\x0b\x32\x11.taskyard.v1.Hold\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x16 \x01(\x03H\x00\x88\x01\x01\x12\x0c\n\x04\x65tag\x18\x17 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x12\n\x10_free_disk_bytes\"y\n\x0cProviderInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.ProviderState\x12\x0e\n\x06remedy\x18\x04 \x01(\t\x12\x0f\n\x07\x62illing\x18\x05 \x01(\t\"_\n\tQuotaHold\x12\x10\n\x08provider\x18\x01 \x01(\t\x12.\n\nuntil_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x05\"\x87\x02\n\x04Hold\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12(\n\x05\x63\x61use\x18\x03 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0c\x66\x61ilure_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nuntil_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x08 \x01(\x05\"$\n\x11GetRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\";\n\x12GetRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\"<\n\x13ListRuntimesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListRuntimesResponse\x12&\n\x08runtimes\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Runtime\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x90\x01\n\x14UpdateRuntimeRequest\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\">\n\x15UpdateRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\";\n\x14\x44\x65leteRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteRuntimeResponse*f\n\rRuntimeStatus\x12\x1e\n\x1aRUNTIME_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15RUNTIME_STATUS_ONLINE\x10\x01\x12\x1a\n\x16RUNTIME_STATUS_OFFLINE\x10\x02*\x82\x01\n\rProviderState\x12\x1e\n\x1aPROVIDER_STATE_UNSPECIFIED\x10\x00\x12\x18\n\x14PROVIDER_STATE_READY\x10\x01\x12\x1a\n\x16PROVIDER_STATE_MISSING\x10\x02\x12\x1b\n\x17PROVIDER_STATE_UNUSABLE\x10\x03\x32\xee\x02\n\x0eRuntimeService\x12R\n\nGetRuntime\x12\x1e.taskyard.v1.GetRuntimeRequest\x1a\x1f.taskyard.v1.GetRuntimeResponse\"\x03\x90\x02\x01\x12X\n\x0cListRuntimes\x12 .taskyard.v1.ListRuntimesRequest\x1a!.taskyard.v1.ListRuntimesResponse\"\x03\x90\x02\x01\x12V\n\rUpdateRuntime\x12!.taskyard.v1.UpdateRuntimeRequest\x1a\".taskyard.v1.UpdateRuntimeResponse\x12V\n\rDeleteRuntime\x12!.taskyard.v1.DeleteRuntimeRequest\x1a\".taskyard.v1.DeleteRuntimeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,38 +42,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNTIMESERVICE'].methods_by_name['GetRuntime']._serialized_options = b'\220\002\001'
   _globals['_RUNTIMESERVICE'].methods_by_name['ListRuntimes']._loaded_options = None
   _globals['_RUNTIMESERVICE'].methods_by_name['ListRuntimes']._serialized_options = b'\220\002\001'
-  _globals['_RUNTIMESTATUS']._serialized_start=1942
-  _globals['_RUNTIMESTATUS']._serialized_end=2044
-  _globals['_PROVIDERSTATE']._serialized_start=2047
-  _globals['_PROVIDERSTATE']._serialized_end=2177
+  _globals['_RUNTIMESTATUS']._serialized_start=1970
+  _globals['_RUNTIMESTATUS']._serialized_end=2072
+  _globals['_PROVIDERSTATE']._serialized_start=2075
+  _globals['_PROVIDERSTATE']._serialized_end=2205
   _globals['_RUNTIME']._serialized_start=134
-  _globals['_RUNTIME']._serialized_end=921
-  _globals['_RUNTIME_LABELSENTRY']._serialized_start=797
-  _globals['_RUNTIME_LABELSENTRY']._serialized_end=842
-  _globals['_RUNTIME_CAPABILITYREMEDIESENTRY']._serialized_start=844
-  _globals['_RUNTIME_CAPABILITYREMEDIESENTRY']._serialized_end=901
-  _globals['_PROVIDERINFO']._serialized_start=923
-  _globals['_PROVIDERINFO']._serialized_end=1044
-  _globals['_QUOTAHOLD']._serialized_start=1046
-  _globals['_QUOTAHOLD']._serialized_end=1141
-  _globals['_HOLD']._serialized_start=1144
-  _globals['_HOLD']._serialized_end=1407
-  _globals['_GETRUNTIMEREQUEST']._serialized_start=1409
-  _globals['_GETRUNTIMEREQUEST']._serialized_end=1445
-  _globals['_GETRUNTIMERESPONSE']._serialized_start=1447
-  _globals['_GETRUNTIMERESPONSE']._serialized_end=1506
-  _globals['_LISTRUNTIMESREQUEST']._serialized_start=1508
-  _globals['_LISTRUNTIMESREQUEST']._serialized_end=1568
-  _globals['_LISTRUNTIMESRESPONSE']._serialized_start=1570
-  _globals['_LISTRUNTIMESRESPONSE']._serialized_end=1657
-  _globals['_UPDATERUNTIMEREQUEST']._serialized_start=1660
-  _globals['_UPDATERUNTIMEREQUEST']._serialized_end=1790
-  _globals['_UPDATERUNTIMERESPONSE']._serialized_start=1792
-  _globals['_UPDATERUNTIMERESPONSE']._serialized_end=1854
-  _globals['_DELETERUNTIMEREQUEST']._serialized_start=1856
-  _globals['_DELETERUNTIMEREQUEST']._serialized_end=1915
-  _globals['_DELETERUNTIMERESPONSE']._serialized_start=1917
-  _globals['_DELETERUNTIMERESPONSE']._serialized_end=1940
-  _globals['_RUNTIMESERVICE']._serialized_start=2180
-  _globals['_RUNTIMESERVICE']._serialized_end=2546
+  _globals['_RUNTIME']._serialized_end=935
+  _globals['_RUNTIME_LABELSENTRY']._serialized_start=811
+  _globals['_RUNTIME_LABELSENTRY']._serialized_end=856
+  _globals['_RUNTIME_CAPABILITYREMEDIESENTRY']._serialized_start=858
+  _globals['_RUNTIME_CAPABILITYREMEDIESENTRY']._serialized_end=915
+  _globals['_PROVIDERINFO']._serialized_start=937
+  _globals['_PROVIDERINFO']._serialized_end=1058
+  _globals['_QUOTAHOLD']._serialized_start=1060
+  _globals['_QUOTAHOLD']._serialized_end=1155
+  _globals['_HOLD']._serialized_start=1158
+  _globals['_HOLD']._serialized_end=1421
+  _globals['_GETRUNTIMEREQUEST']._serialized_start=1423
+  _globals['_GETRUNTIMEREQUEST']._serialized_end=1459
+  _globals['_GETRUNTIMERESPONSE']._serialized_start=1461
+  _globals['_GETRUNTIMERESPONSE']._serialized_end=1520
+  _globals['_LISTRUNTIMESREQUEST']._serialized_start=1522
+  _globals['_LISTRUNTIMESREQUEST']._serialized_end=1582
+  _globals['_LISTRUNTIMESRESPONSE']._serialized_start=1584
+  _globals['_LISTRUNTIMESRESPONSE']._serialized_end=1671
+  _globals['_UPDATERUNTIMEREQUEST']._serialized_start=1674
+  _globals['_UPDATERUNTIMEREQUEST']._serialized_end=1818
+  _globals['_UPDATERUNTIMERESPONSE']._serialized_start=1820
+  _globals['_UPDATERUNTIMERESPONSE']._serialized_end=1882
+  _globals['_DELETERUNTIMEREQUEST']._serialized_start=1884
+  _globals['_DELETERUNTIMEREQUEST']._serialized_end=1943
+  _globals['_DELETERUNTIMERESPONSE']._serialized_start=1945
+  _globals['_DELETERUNTIMERESPONSE']._serialized_end=1968
+  _globals['_RUNTIMESERVICE']._serialized_start=2208
+  _globals['_RUNTIMESERVICE']._serialized_end=2574
 # @@protoc_insertion_point(module_scope)

@@ -142,6 +142,7 @@ class Runtime(_message.Message):
     MACHINE_ID_FIELD_NUMBER: _builtins.int
     HOLDS_FIELD_NUMBER: _builtins.int
     FREE_DISK_BYTES_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Chosen by the runtime and kept in its data folder."""
     workspace_id: _builtins.str
@@ -170,6 +171,8 @@ class Runtime(_message.Message):
     """Output only. A lasting ID of the machine that it runs on, if it has one."""
     free_disk_bytes: _builtins.int
     """Output only. The free space where it keeps its work, as of its last heartbeat. Older runtimes do not say."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it first connected."""
@@ -227,10 +230,11 @@ class Runtime(_message.Message):
         machine_id: _builtins.str = ...,
         holds: _abc.Iterable[Global___Hold] | None = ...,
         free_disk_bytes: _builtins.int | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "create_time", b"create_time", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "fault", b"fault", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "holds", b"holds", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "etag", b"etag", "fault", b"fault", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "holds", b"holds", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__free_disk_bytes: _TypeAlias = _typing.Literal["free_disk_bytes"]  # noqa: Y015
     _WhichOneofArgType__free_disk_bytes: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes"]  # noqa: Y015
@@ -475,8 +479,11 @@ class UpdateRuntimeRequest(_message.Message):
     RUNTIME_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def runtime(self) -> Global___Runtime:
         """The new values. `id` holds the ID or name of the runtime to change."""
@@ -491,10 +498,11 @@ class UpdateRuntimeRequest(_message.Message):
         runtime: Global___Runtime | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["runtime", b"runtime", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "runtime", b"runtime", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "request_id", b"request_id", "runtime", b"runtime", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

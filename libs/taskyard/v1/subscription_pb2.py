@@ -28,7 +28,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import event_pb2 as taskyard_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etaskyard/v1/subscription.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17taskyard/v1/event.proto\"\xd3\x02\n\x0cSubscription\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12&\n\x05kinds\x18\x06 \x03(\x0e\x32\x17.taskyard.v1.RecordKind\x12\x0e\n\x06\x63ursor\x18\x07 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x08 \x01(\t\x12\x32\n\x0elease_end_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0epending_events\x18\n \x01(\x03\x12\x37\n\x13oldest_pending_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"u\n\x19\x43reateSubscriptionRequest\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\x12\x13\n\x0b\x66rom_oldest\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"M\n\x1a\x43reateSubscriptionResponse\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\".\n\x16GetSubscriptionRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\"J\n\x17GetSubscriptionResponse\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\"A\n\x18ListSubscriptionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"f\n\x19ListSubscriptionsResponse\x12\x30\n\rsubscriptions\x18\x01 \x03(\x0b\x32\x19.taskyard.v1.Subscription\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x91\x01\n\x19UpdateSubscriptionRequest\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"M\n\x1aUpdateSubscriptionResponse\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\"E\n\x19\x44\x65leteSubscriptionRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x1c\n\x1a\x44\x65leteSubscriptionResponse\"\xa2\x01\n\x11PullEventsRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x02 \x01(\t\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nmax_events\x18\x05 \x01(\x05\"p\n\x12PullEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x0f\n\x07held_by\x18\x03 \x01(\t\x12\x15\n\rmissed_events\x18\x04 \x01(\x08\"\x8d\x01\n\x18\x41\x63knowledgeEventsRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12(\n\x05lease\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07release\x18\x05 \x01(\x08\"\x1b\n\x19\x41\x63knowledgeEventsResponse2\xc9\x05\n\x13SubscriptionService\x12\x65\n\x12\x43reateSubscription\x12&.taskyard.v1.CreateSubscriptionRequest\x1a\'.taskyard.v1.CreateSubscriptionResponse\x12\x61\n\x0fGetSubscription\x12#.taskyard.v1.GetSubscriptionRequest\x1a$.taskyard.v1.GetSubscriptionResponse\"\x03\x90\x02\x01\x12g\n\x11ListSubscriptions\x12%.taskyard.v1.ListSubscriptionsRequest\x1a&.taskyard.v1.ListSubscriptionsResponse\"\x03\x90\x02\x01\x12\x65\n\x12UpdateSubscription\x12&.taskyard.v1.UpdateSubscriptionRequest\x1a\'.taskyard.v1.UpdateSubscriptionResponse\x12\x65\n\x12\x44\x65leteSubscription\x12&.taskyard.v1.DeleteSubscriptionRequest\x1a\'.taskyard.v1.DeleteSubscriptionResponse\x12M\n\nPullEvents\x12\x1e.taskyard.v1.PullEventsRequest\x1a\x1f.taskyard.v1.PullEventsResponse\x12\x62\n\x11\x41\x63knowledgeEvents\x12%.taskyard.v1.AcknowledgeEventsRequest\x1a&.taskyard.v1.AcknowledgeEventsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etaskyard/v1/subscription.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17taskyard/v1/event.proto\"\xe1\x02\n\x0cSubscription\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12&\n\x05kinds\x18\x06 \x03(\x0e\x32\x17.taskyard.v1.RecordKind\x12\x0e\n\x06\x63ursor\x18\x07 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x08 \x01(\t\x12\x32\n\x0elease_end_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0epending_events\x18\n \x01(\x03\x12\x37\n\x13oldest_pending_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x65tag\x18\x0c \x01(\t\"u\n\x19\x43reateSubscriptionRequest\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\x12\x13\n\x0b\x66rom_oldest\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"M\n\x1a\x43reateSubscriptionResponse\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\".\n\x16GetSubscriptionRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\"J\n\x17GetSubscriptionResponse\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\"A\n\x18ListSubscriptionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"f\n\x19ListSubscriptionsResponse\x12\x30\n\rsubscriptions\x18\x01 \x03(\x0b\x32\x19.taskyard.v1.Subscription\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x9f\x01\n\x19UpdateSubscriptionRequest\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"M\n\x1aUpdateSubscriptionResponse\x12/\n\x0csubscription\x18\x01 \x01(\x0b\x32\x19.taskyard.v1.Subscription\"E\n\x19\x44\x65leteSubscriptionRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x1c\n\x1a\x44\x65leteSubscriptionResponse\"\xa2\x01\n\x11PullEventsRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x02 \x01(\t\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nmax_events\x18\x05 \x01(\x05\"p\n\x12PullEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x0f\n\x07held_by\x18\x03 \x01(\t\x12\x15\n\rmissed_events\x18\x04 \x01(\x08\"\x8d\x01\n\x18\x41\x63knowledgeEventsRequest\x12\x14\n\x0csubscription\x18\x01 \x01(\t\x12\x10\n\x08\x63onsumer\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12(\n\x05lease\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07release\x18\x05 \x01(\x08\"\x1b\n\x19\x41\x63knowledgeEventsResponse2\xc9\x05\n\x13SubscriptionService\x12\x65\n\x12\x43reateSubscription\x12&.taskyard.v1.CreateSubscriptionRequest\x1a\'.taskyard.v1.CreateSubscriptionResponse\x12\x61\n\x0fGetSubscription\x12#.taskyard.v1.GetSubscriptionRequest\x1a$.taskyard.v1.GetSubscriptionResponse\"\x03\x90\x02\x01\x12g\n\x11ListSubscriptions\x12%.taskyard.v1.ListSubscriptionsRequest\x1a&.taskyard.v1.ListSubscriptionsResponse\"\x03\x90\x02\x01\x12\x65\n\x12UpdateSubscription\x12&.taskyard.v1.UpdateSubscriptionRequest\x1a\'.taskyard.v1.UpdateSubscriptionResponse\x12\x65\n\x12\x44\x65leteSubscription\x12&.taskyard.v1.DeleteSubscriptionRequest\x1a\'.taskyard.v1.DeleteSubscriptionResponse\x12M\n\nPullEvents\x12\x1e.taskyard.v1.PullEventsRequest\x1a\x1f.taskyard.v1.PullEventsResponse\x12\x62\n\x11\x41\x63knowledgeEvents\x12%.taskyard.v1.AcknowledgeEventsRequest\x1a&.taskyard.v1.AcknowledgeEventsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,35 +40,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUBSCRIPTIONSERVICE'].methods_by_name['ListSubscriptions']._loaded_options = None
   _globals['_SUBSCRIPTIONSERVICE'].methods_by_name['ListSubscriptions']._serialized_options = b'\220\002\001'
   _globals['_SUBSCRIPTION']._serialized_start=172
-  _globals['_SUBSCRIPTION']._serialized_end=511
-  _globals['_CREATESUBSCRIPTIONREQUEST']._serialized_start=513
-  _globals['_CREATESUBSCRIPTIONREQUEST']._serialized_end=630
-  _globals['_CREATESUBSCRIPTIONRESPONSE']._serialized_start=632
-  _globals['_CREATESUBSCRIPTIONRESPONSE']._serialized_end=709
-  _globals['_GETSUBSCRIPTIONREQUEST']._serialized_start=711
-  _globals['_GETSUBSCRIPTIONREQUEST']._serialized_end=757
-  _globals['_GETSUBSCRIPTIONRESPONSE']._serialized_start=759
-  _globals['_GETSUBSCRIPTIONRESPONSE']._serialized_end=833
-  _globals['_LISTSUBSCRIPTIONSREQUEST']._serialized_start=835
-  _globals['_LISTSUBSCRIPTIONSREQUEST']._serialized_end=900
-  _globals['_LISTSUBSCRIPTIONSRESPONSE']._serialized_start=902
-  _globals['_LISTSUBSCRIPTIONSRESPONSE']._serialized_end=1004
-  _globals['_UPDATESUBSCRIPTIONREQUEST']._serialized_start=1007
-  _globals['_UPDATESUBSCRIPTIONREQUEST']._serialized_end=1152
-  _globals['_UPDATESUBSCRIPTIONRESPONSE']._serialized_start=1154
-  _globals['_UPDATESUBSCRIPTIONRESPONSE']._serialized_end=1231
-  _globals['_DELETESUBSCRIPTIONREQUEST']._serialized_start=1233
-  _globals['_DELETESUBSCRIPTIONREQUEST']._serialized_end=1302
-  _globals['_DELETESUBSCRIPTIONRESPONSE']._serialized_start=1304
-  _globals['_DELETESUBSCRIPTIONRESPONSE']._serialized_end=1332
-  _globals['_PULLEVENTSREQUEST']._serialized_start=1335
-  _globals['_PULLEVENTSREQUEST']._serialized_end=1497
-  _globals['_PULLEVENTSRESPONSE']._serialized_start=1499
-  _globals['_PULLEVENTSRESPONSE']._serialized_end=1611
-  _globals['_ACKNOWLEDGEEVENTSREQUEST']._serialized_start=1614
-  _globals['_ACKNOWLEDGEEVENTSREQUEST']._serialized_end=1755
-  _globals['_ACKNOWLEDGEEVENTSRESPONSE']._serialized_start=1757
-  _globals['_ACKNOWLEDGEEVENTSRESPONSE']._serialized_end=1784
-  _globals['_SUBSCRIPTIONSERVICE']._serialized_start=1787
-  _globals['_SUBSCRIPTIONSERVICE']._serialized_end=2500
+  _globals['_SUBSCRIPTION']._serialized_end=525
+  _globals['_CREATESUBSCRIPTIONREQUEST']._serialized_start=527
+  _globals['_CREATESUBSCRIPTIONREQUEST']._serialized_end=644
+  _globals['_CREATESUBSCRIPTIONRESPONSE']._serialized_start=646
+  _globals['_CREATESUBSCRIPTIONRESPONSE']._serialized_end=723
+  _globals['_GETSUBSCRIPTIONREQUEST']._serialized_start=725
+  _globals['_GETSUBSCRIPTIONREQUEST']._serialized_end=771
+  _globals['_GETSUBSCRIPTIONRESPONSE']._serialized_start=773
+  _globals['_GETSUBSCRIPTIONRESPONSE']._serialized_end=847
+  _globals['_LISTSUBSCRIPTIONSREQUEST']._serialized_start=849
+  _globals['_LISTSUBSCRIPTIONSREQUEST']._serialized_end=914
+  _globals['_LISTSUBSCRIPTIONSRESPONSE']._serialized_start=916
+  _globals['_LISTSUBSCRIPTIONSRESPONSE']._serialized_end=1018
+  _globals['_UPDATESUBSCRIPTIONREQUEST']._serialized_start=1021
+  _globals['_UPDATESUBSCRIPTIONREQUEST']._serialized_end=1180
+  _globals['_UPDATESUBSCRIPTIONRESPONSE']._serialized_start=1182
+  _globals['_UPDATESUBSCRIPTIONRESPONSE']._serialized_end=1259
+  _globals['_DELETESUBSCRIPTIONREQUEST']._serialized_start=1261
+  _globals['_DELETESUBSCRIPTIONREQUEST']._serialized_end=1330
+  _globals['_DELETESUBSCRIPTIONRESPONSE']._serialized_start=1332
+  _globals['_DELETESUBSCRIPTIONRESPONSE']._serialized_end=1360
+  _globals['_PULLEVENTSREQUEST']._serialized_start=1363
+  _globals['_PULLEVENTSREQUEST']._serialized_end=1525
+  _globals['_PULLEVENTSRESPONSE']._serialized_start=1527
+  _globals['_PULLEVENTSRESPONSE']._serialized_end=1639
+  _globals['_ACKNOWLEDGEEVENTSREQUEST']._serialized_start=1642
+  _globals['_ACKNOWLEDGEEVENTSREQUEST']._serialized_end=1783
+  _globals['_ACKNOWLEDGEEVENTSRESPONSE']._serialized_start=1785
+  _globals['_ACKNOWLEDGEEVENTSRESPONSE']._serialized_end=1812
+  _globals['_SUBSCRIPTIONSERVICE']._serialized_start=1815
+  _globals['_SUBSCRIPTIONSERVICE']._serialized_end=2528
 # @@protoc_insertion_point(module_scope)

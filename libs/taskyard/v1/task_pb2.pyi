@@ -382,6 +382,7 @@ class Task(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     RETRY_TIME_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -432,6 +433,8 @@ class Task(_message.Message):
     """The same, as a sentence."""
     unsaved_message: _builtins.str
     """Set while its files can only continue on their present runtime; says why."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -519,10 +522,11 @@ class Task(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         retry_time: _timestamp_pb2.Timestamp | None = ...,
         standing: _common_pb2.Standing | None = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -825,8 +829,11 @@ class UpdateTaskRequest(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def task(self) -> Global___Task:
         """The new values. `id` holds the task's ID or a unique prefix."""
@@ -841,10 +848,11 @@ class UpdateTaskRequest(_message.Message):
         task: Global___Task | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "task", b"task", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "request_id", b"request_id", "task", b"task", "update_mask", b"update_mask"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

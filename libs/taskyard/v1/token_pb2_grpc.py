@@ -73,7 +73,7 @@ class TokenServiceServicer:
 
     def CreateToken(self, request, context):
         """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
-        create an operator's token.
+        create an operator's token. If the caller's token expires, the new one expires no later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -94,7 +94,7 @@ class TokenServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateToken(self, request, context):
-        """Changes `expire_time`.
+        """Changes `expire_time`. It extends no token past the expiry of the caller's own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

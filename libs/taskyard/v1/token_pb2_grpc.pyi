@@ -35,14 +35,14 @@ class TokenServiceStub:
     def __new__(cls, channel: _aio.Channel) -> TokenServiceAsyncStub: ...
     CreateToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.CreateTokenRequest, _token_pb2.CreateTokenResponse]
     """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
-    create an operator's token.
+    create an operator's token. If the caller's token expires, the new one expires no later.
     """
     GetToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.GetTokenRequest, _token_pb2.GetTokenResponse]
     """Returns a token, without its secret."""
     ListTokens: _grpc.UnaryUnaryMultiCallable[_token_pb2.ListTokensRequest, _token_pb2.ListTokensResponse]
     """Lists tokens, revoked ones included."""
     UpdateToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.UpdateTokenRequest, _token_pb2.UpdateTokenResponse]
-    """Changes `expire_time`."""
+    """Changes `expire_time`. It extends no token past the expiry of the caller's own."""
     RevokeToken: _grpc.UnaryUnaryMultiCallable[_token_pb2.RevokeTokenRequest, _token_pb2.RevokeTokenResponse]
     """Ends a token for good. Open watches and runtime streams end at their next check."""
     GetCaller: _grpc.UnaryUnaryMultiCallable[_token_pb2.GetCallerRequest, _token_pb2.GetCallerResponse]
@@ -55,14 +55,14 @@ class TokenServiceAsyncStub(TokenServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateToken: _aio.UnaryUnaryMultiCallable[_token_pb2.CreateTokenRequest, _token_pb2.CreateTokenResponse]  # type: ignore[assignment]
     """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
-    create an operator's token.
+    create an operator's token. If the caller's token expires, the new one expires no later.
     """
     GetToken: _aio.UnaryUnaryMultiCallable[_token_pb2.GetTokenRequest, _token_pb2.GetTokenResponse]  # type: ignore[assignment]
     """Returns a token, without its secret."""
     ListTokens: _aio.UnaryUnaryMultiCallable[_token_pb2.ListTokensRequest, _token_pb2.ListTokensResponse]  # type: ignore[assignment]
     """Lists tokens, revoked ones included."""
     UpdateToken: _aio.UnaryUnaryMultiCallable[_token_pb2.UpdateTokenRequest, _token_pb2.UpdateTokenResponse]  # type: ignore[assignment]
-    """Changes `expire_time`."""
+    """Changes `expire_time`. It extends no token past the expiry of the caller's own."""
     RevokeToken: _aio.UnaryUnaryMultiCallable[_token_pb2.RevokeTokenRequest, _token_pb2.RevokeTokenResponse]  # type: ignore[assignment]
     """Ends a token for good. Open watches and runtime streams end at their next check."""
     GetCaller: _aio.UnaryUnaryMultiCallable[_token_pb2.GetCallerRequest, _token_pb2.GetCallerResponse]  # type: ignore[assignment]
@@ -78,7 +78,7 @@ class TokenServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_token_pb2.CreateTokenResponse, _abc.Awaitable[_token_pb2.CreateTokenResponse]]:
         """Creates a token. Only its hash is stored, so this answer alone has the secret. Only an operator may
-        create an operator's token.
+        create an operator's token. If the caller's token expires, the new one expires no later.
         """
 
     @_abc_1.abstractmethod
@@ -103,7 +103,7 @@ class TokenServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _token_pb2.UpdateTokenRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_token_pb2.UpdateTokenResponse, _abc.Awaitable[_token_pb2.UpdateTokenResponse]]:
-        """Changes `expire_time`."""
+        """Changes `expire_time`. It extends no token past the expiry of the caller's own."""
 
     @_abc_1.abstractmethod
     def RevokeToken(

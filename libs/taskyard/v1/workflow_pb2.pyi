@@ -61,6 +61,8 @@ class Workflow(_message.Message):
     EDGES_FIELD_NUMBER: _builtins.int
     MAX_PARALLEL_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -73,6 +75,8 @@ class Workflow(_message.Message):
     """The most steps at a time; 1 if unset."""
     approval: _builtins.bool
     """Whether a person approves the finished issue."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -84,6 +88,12 @@ class Workflow(_message.Message):
     @_builtins.property
     def edges(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edge]:
         """Input only. Another way to write `needs`, into which saving folds them."""
+
+    @_builtins.property
+    def missing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What it names that no longer exists, such as `agent coder`. Reads fill it in, and Apply accepts these
+        names, so that an export can always be applied. It is not stored.
+        """
 
     def __init__(
         self,
@@ -97,10 +107,12 @@ class Workflow(_message.Message):
         edges: _abc.Iterable[Global___Edge] | None = ...,
         max_parallel: _builtins.int = ...,
         approval: _builtins.bool = ...,
+        etag: _builtins.str = ...,
+        missing: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "create_time", b"create_time", "description", b"description", "edges", b"edges", "id", b"id", "max_parallel", b"max_parallel", "name", b"name", "nodes", b"nodes", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "create_time", b"create_time", "description", b"description", "edges", b"edges", "etag", b"etag", "id", b"id", "max_parallel", b"max_parallel", "missing", b"missing", "name", b"name", "nodes", b"nodes", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -335,18 +347,24 @@ class GetWorkflowResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WORKFLOW_FIELD_NUMBER: _builtins.int
+    USED_BY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def workflow(self) -> Global___Workflow:
         """The workflow."""
+
+    @_builtins.property
+    def used_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What names it, such as `autopilot nightly`, and would miss it. At most 20 issues are listed."""
 
     def __init__(
         self,
         *,
         workflow: Global___Workflow | None = ...,
+        used_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["used_by", b"used_by", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -415,8 +433,11 @@ class UpdateWorkflowRequest(_message.Message):
     WORKFLOW_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def workflow(self) -> Global___Workflow:
         """The new values. `id` holds the ID or name of the workflow to change."""
@@ -431,10 +452,11 @@ class UpdateWorkflowRequest(_message.Message):
         workflow: Global___Workflow | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["update_mask", b"update_mask", "workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "update_mask", b"update_mask", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "request_id", b"request_id", "update_mask", b"update_mask", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -496,12 +518,19 @@ class DeleteWorkflowResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    USED_BY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def used_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What named it, such as `autopilot nightly`, and now misses it."""
+
     def __init__(
         self,
+        *,
+        used_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["used_by", b"used_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -33,6 +33,7 @@ class Workspace(_message.Message):
     PAUSED_FIELD_NUMBER: _builtins.int
     DAILY_BUDGET_FIELD_NUMBER: _builtins.int
     RUNS_STOPPED_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     name: _builtins.str
@@ -41,6 +42,8 @@ class Workspace(_message.Message):
     """While set, no task starts."""
     runs_stopped: _builtins.bool
     """Output only. Whether this pause also stopped the live runs."""
+    etag: _builtins.str
+    """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -58,10 +61,11 @@ class Workspace(_message.Message):
         paused: _builtins.bool = ...,
         daily_budget: _common_pb2.Budget | None = ...,
         runs_stopped: _builtins.bool = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "id", b"id", "name", b"name", "paused", b"paused", "runs_stopped", b"runs_stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "etag", b"etag", "id", b"id", "name", b"name", "paused", b"paused", "runs_stopped", b"runs_stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -229,12 +233,15 @@ class UpdateWorkspaceRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     STOP_RUNS_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
     stop_runs: _builtins.bool
     """Also stop the live runs; the workspace must be paused after this call. Their work is saved, and they
     return to the queue at no cost in attempts.
     """
+    etag: _builtins.str
+    """Optional. The `etag` that was read. ABORTED (`STALE_ETAG`) if the record has been edited since."""
     @_builtins.property
     def workspace(self) -> Global___Workspace:
         """The new values. `id` holds the ID or name of the workspace to change."""
@@ -250,10 +257,11 @@ class UpdateWorkspaceRequest(_message.Message):
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         request_id: _builtins.str = ...,
         stop_runs: _builtins.bool = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["update_mask", b"update_mask", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "stop_runs", b"stop_runs", "update_mask", b"update_mask", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "request_id", b"request_id", "stop_runs", b"stop_runs", "update_mask", b"update_mask", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

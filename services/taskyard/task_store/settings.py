@@ -37,6 +37,10 @@ class StoreSettings(ServerSettings):
         default=timedelta(days=90),
         description="How long events are kept that a subscription has not acknowledged.",
     )
+    history_retention: Period | None = Field(
+        default=None,
+        description="How long finished tasks, their comments, inbox items and firings stay. Unset: for good.",
+    )
     checkpoint_retention: Period = Field(
         default=timedelta(days=30), description="How long the checkpoints of finished work are kept."
     )

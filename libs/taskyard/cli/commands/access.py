@@ -61,13 +61,28 @@ TOKENS = Resource(
         "name": "name",
         "kind": "kind",
         "created": "create_time",
+        "last used": "last_use_time",
         "expires": "expire_time",
         "revoked": "revoke_time",
     },
     flags=[_EXPIRES],
 )
 token = TOKENS.group("token", "Manage the tokens of people, scripts and runtimes.", "list get update")
-token.add_command(TOKENS.action("revoke", "Revoked", "End a token for good."))
+
+
+@token.command()
+@click.argument("key", metavar="TOKEN")
+@click.option(
+    "--descendants", is_flag=True, help="Also end the tokens that it made, and those that they made."
+)
+def revoke(key: str, descendants: bool) -> None:
+    """End a token for good."""
+    answer = TOKENS.answer("Revoke", key, descendants=descendants)
+    TOKENS.report(answer.token, "Revoked")
+    if descendants:
+        terminal.remark(
+            f"Also revoked {views.count(len(answer.descendants), 'token')} that descended from it."
+        )
 
 
 @token.command(params=options(Token, _NEW_TOKEN, creating=True))
@@ -75,6 +90,10 @@ def create(**given: Any) -> None:
     """Create a token, and print its secret."""
     set_fields(wanted := Token(), _NEW_TOKEN, given)
     created = TOKENS.call("Create", wanted)
+    if created.expire_time != wanted.expire_time:
+        terminal.warn(
+            f"It expires {views.when(created.expire_time)}, since it cannot outlive your own token."
+        )
     if not views.printed_json(created):
         terminal.remark(f"Created token {created.name} ({created.id}). Its secret is shown only this once:")
         terminal.say(created.secret)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from taskyard.cli import terminal, views
-from taskyard.cli.flags import PRIORITY, Flag, options, set_fields
+from taskyard.cli.flags import PRIORITY, Flag, budget, options, set_fields
 from taskyard.cli.git import REPOSITORIES
 from taskyard.cli.invocation import client, read_text
 from taskyard.cli.resources import Resource, limit_option, show_list
@@ -34,11 +34,11 @@ _TIMEZONE = Flag("--timezone ZONE", "timezone", "An IANA name such as Europe/Par
 
 
 def _in_zone(time: Any, zone: str) -> str:
-    """In RFC 3339, with the zone's offset."""
+    """Write a time in RFC 3339, with the zone's offset."""
     moment = time.ToDatetime(UTC)
     try:
         return str(moment.astimezone(ZoneInfo(zone or "UTC")).isoformat())
-    except (KeyError, ValueError):  # the server knows a zone that this machine does not
+    except (KeyError, ValueError):  # The server knows a zone that this machine does not.
         return str(moment.isoformat())
 
 
@@ -76,9 +76,10 @@ AUTOPILOTS = Resource(
         Flag("--mode MODE", "mode", "Whether a firing files an issue, as by default, or just runs a task."),
         REPOSITORIES,
         PRIORITY,
-        Flag(
-            "--allow-overlap/--no-allow-overlap", "allow_overlap", "Fire while an earlier firing is active."
-        ),
+        Flag("--overlap WHAT", "overlap", "What a firing does while an earlier one is active."),
+        Flag("--allow-overlap/--no-allow-overlap", "allow_overlap", "The same as --overlap allow."),
+        *budget("firing", "firing_budget", "for each firing"),
+        *budget("daily", "daily_budget", "a day"),
     ],
     show=_show,
     when_empty="Make one with `taskyard autopilot create NAME --agent AGENT --prompt TEXT --cron EXPR`.",

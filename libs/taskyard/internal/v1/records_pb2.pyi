@@ -634,3 +634,49 @@ class Blockage(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Blockage: _TypeAlias = Blockage  # noqa: Y015
+
+@_typing.final
+class QueuedFiring(_message.Message):
+    """A firing that waits in its autopilot's queue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    AUTOPILOT_ID_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    DUE_TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The firing's ID."""
+    workspace_id: _builtins.str
+    """Its workspace."""
+    autopilot_id: _builtins.str
+    """Its autopilot."""
+    prompt: _builtins.str
+    """Its prompt, with a webhook's payload."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it fired."""
+
+    @_builtins.property
+    def due_time(self) -> _timestamp_pb2.Timestamp:
+        """When to see whether it can start. Only the first of a queue has this."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        autopilot_id: _builtins.str = ...,
+        prompt: _builtins.str = ...,
+        due_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "due_time", b"due_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["autopilot_id", b"autopilot_id", "create_time", b"create_time", "due_time", b"due_time", "id", b"id", "prompt", b"prompt", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QueuedFiring: _TypeAlias = QueuedFiring  # noqa: Y015

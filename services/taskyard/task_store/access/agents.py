@@ -1,9 +1,12 @@
 """Agents."""
 
-from taskyard.core import limits, names, providers, sandboxes, times
+from collections.abc import Iterable
+
+from taskyard.core import access, hidden_settings, limits, names, providers, sandboxes, times
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.text import headline
 from taskyard.task_store.access.facts import AgentChanged, AgentDeleted
+from taskyard.task_store.access.references import used_by
 from taskyard.task_store.access.tables import AGENTS
 from taskyard.task_store.calls import checks
 from taskyard.task_store.calls.caller import Caller
@@ -68,7 +71,16 @@ _CHANGEABLE = """
     description provider model instructions command extra_args labels secrets env mcp_servers
     max_concurrent paused on_offline wait_for_quota task_budget daily_budget run_timeout sandbox
 """
-CATALOG = Catalog(AGENTS, tuple(_CHANGEABLE.split()), _prepare, changed=AgentChanged)
+CATALOG = Catalog(
+    AGENTS, tuple(_CHANGEABLE.split()), _prepare, changed=AgentChanged, carry_over=hidden_settings.restore
+)
+
+
+def _hide_secrets(caller: Caller, agents: Iterable[pb.Agent]) -> None:
+    """Whoever may change an agent could have it print its settings, so only the others are kept from them."""
+    if not access.may_call(caller.kind, "UpdateAgent"):
+        for agent in agents:
+            hidden_settings.hide(agent)
 
 
 @rpc
@@ -80,14 +92,19 @@ def create_agent(tx: Tx, caller: Caller, request: pb.CreateAgentRequest) -> pb.C
 @rpc
 def get_agent(tx: Tx, caller: Caller, request: pb.GetAgentRequest) -> pb.GetAgentResponse:
     """Give one agent."""
-    return pb.GetAgentResponse(agent=CATALOG.find(tx, caller.workspace_id, request.agent))
+    agent = CATALOG.find(tx, caller.workspace_id, request.agent)
+    response = pb.GetAgentResponse(agent=agent, used_by=used_by(tx, caller.workspace_id, "agent", agent.name))
+    _hide_secrets(caller, [response.agent])
+    return response
 
 
 @rpc
 def list_agents(tx: Tx, caller: Caller, request: pb.ListAgentsRequest) -> pb.ListAgentsResponse:
     """Give a page of agents, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
-    return pb.ListAgentsResponse(agents=found, next_page_token=token)
+    response = pb.ListAgentsResponse(agents=found, next_page_token=token)
+    _hide_secrets(caller, response.agents)
+    return response
 
 
 @rpc
@@ -102,6 +119,7 @@ def update_agent(tx: Tx, caller: Caller, request: pb.UpdateAgentRequest) -> pb.U
 def delete_agent(tx: Tx, caller: Caller, request: pb.DeleteAgentRequest) -> pb.DeleteAgentResponse:
     """Delete an agent, which cancels its unfinished tasks."""
     agent = CATALOG.find(tx, caller.workspace_id, request.agent)
+    users = used_by(tx, caller.workspace_id, "agent", agent.name)
     tx[AGENTS].delete(agent)
     tx.announce(AgentDeleted(agent))
-    return pb.DeleteAgentResponse()
+    return pb.DeleteAgentResponse(used_by=users)

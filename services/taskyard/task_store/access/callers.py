@@ -90,4 +90,11 @@ def _holder(tx: Tx, secret: str) -> Caller:
         if secret.startswith(issuer.prefix):
             return issuer.caller(tx, secret)
     credential = valid_credential(tx, digest(secret))
-    return Caller(credential.token.kind, credential.token.name, credential.workspace_id)
+    token = credential.token
+    return Caller(
+        token.kind,
+        token.name,
+        credential.workspace_id,
+        token_id=token.id,
+        expiry=times.micros(token.expire_time),
+    )

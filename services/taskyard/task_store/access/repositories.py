@@ -9,6 +9,7 @@ from taskyard.core import capabilities, limits, names
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.repositories import tidy_paths
 from taskyard.core.text import headline
+from taskyard.task_store.access.references import used_by
 from taskyard.task_store.access.tables import REPOSITORIES
 from taskyard.task_store.calls import checks, lookup
 from taskyard.task_store.calls.caller import Caller
@@ -138,7 +139,10 @@ def create_repository(
 @rpc
 def get_repository(tx: Tx, caller: Caller, request: pb.GetRepositoryRequest) -> pb.GetRepositoryResponse:
     """Give one registered repository."""
-    return pb.GetRepositoryResponse(repository=CATALOG.find(tx, caller.workspace_id, request.repository))
+    repository = CATALOG.find(tx, caller.workspace_id, request.repository)
+    return pb.GetRepositoryResponse(
+        repository=repository, used_by=used_by(tx, caller.workspace_id, "repository", repository.name)
+    )
 
 
 @rpc
@@ -167,5 +171,8 @@ def delete_repository(
     tx: Tx, caller: Caller, request: pb.DeleteRepositoryRequest
 ) -> pb.DeleteRepositoryResponse:
     """Forget a repository's settings. Work that refers to it keeps its URL."""
-    tx[REPOSITORIES].delete(CATALOG.find(tx, caller.workspace_id, request.repository))
-    return pb.DeleteRepositoryResponse()
+    repository = CATALOG.find(tx, caller.workspace_id, request.repository)
+    tx[REPOSITORIES].delete(repository)
+    return pb.DeleteRepositoryResponse(
+        used_by=used_by(tx, caller.workspace_id, "repository", repository.name)
+    )

@@ -1,8 +1,10 @@
 """The tables of workspaces, tokens, agents and repositories."""
 
+from sqlalchemy import BigInteger, Column, Table
+
 from taskyard.internal.v1.records_pb2 import Credential
-from taskyard.task_store.db.kinds import Kind, folded, name_column
-from taskyard.task_store.db.schema import Key, named_table, record_table
+from taskyard.task_store.db.kinds import Kind, Row, folded, name_column
+from taskyard.task_store.db.schema import Key, index, metadata, named_table, record_table
 from taskyard.v1 import event_pb2
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.repository_pb2 import Repository
@@ -12,11 +14,23 @@ WORKSPACES = Kind(
     "workspace", named_table("workspaces"), Workspace, name_column, event_pb2.RECORD_KIND_WORKSPACE
 )
 
-CREDENTIALS = Kind(
-    "token",
-    record_table("credentials", token_id=Key, name=Key),
-    Credential,
-    lambda credential: {"token_id": credential.token.id, "name": folded(credential.token.name)},
+
+def _credential_columns(credential: Credential) -> Row:
+    token = credential.token
+    return {"token_id": token.id, "name": folded(token.name), "maker_id": token.maker_id or None}
+
+
+_credentials = record_table("credentials", token_id=Key, name=Key, maker_id=Key)
+index(_credentials, "maker_id")
+CREDENTIALS = Kind("token", _credentials, Credential, _credential_columns)
+
+# These rows are written without a turn, so they are apart from the tokens' own.
+token_uses = Table(
+    "token_uses",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("workspace_id", Key, nullable=False),
+    Column("used", BigInteger, nullable=False),
 )
 
 AGENTS = Kind("agent", named_table("agents"), Agent, name_column, event_pb2.RECORD_KIND_AGENT)

@@ -6,7 +6,7 @@ from taskyard.core.text import headline
 from taskyard.task_store.access.callers import DEFAULT_WORKSPACE, no_workspace, workspace_named
 from taskyard.task_store.access.facts import WorkspaceDeleted
 from taskyard.task_store.access.tables import CREDENTIALS, WORKSPACES
-from taskyard.task_store.calls import checks
+from taskyard.task_store.calls import checks, etags
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc, rpc_across_workspaces
 from taskyard.task_store.db import trash
@@ -16,6 +16,8 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.v1 import workspace_pb2 as pb
 
 _CHANGEABLE = ("paused", "daily_budget")
+
+etags.cover(pb.Workspace, _CHANGEABLE)
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Workspace:

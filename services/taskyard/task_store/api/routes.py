@@ -12,6 +12,7 @@ from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.methods import Method, public_methods
 from taskyard.rpc.serving import Context, Route
 from taskyard.task_store.access.callers import authorise
+from taskyard.task_store.access.last_use import UseRecorder
 from taskyard.task_store.api import wiring
 from taskyard.task_store.api.unary import Credentials, UnaryCalls
 from taskyard.task_store.calls import checks
@@ -25,8 +26,11 @@ _PARSED_AT_ONCE = 64 * limits.KIB
 def public_routes(database: Database, settings: StoreSettings) -> list[Route]:
     """A route for each public method that has a handler."""
     wiring.load_handlers()
+    uses = UseRecorder(database)
     return [
-        _unary(method, database) if method.name in UNARY else _streaming(method, database, settings)
+        _unary(method, database, uses)
+        if method.name in UNARY
+        else _streaming(method, database, settings, uses)
         for method in public_methods()
         if method.name in UNARY or method.name in STREAMING
     ]
@@ -42,21 +46,25 @@ def _parse(method: Method, data: bytes) -> Any:
     return request
 
 
-def _unary(method: Method, database: Database) -> Route:
+def _unary(method: Method, database: Database, uses: UseRecorder) -> Route:
     calls = UnaryCalls(method, database)
 
     async def handle(data: bytes, context: Context) -> bytes:
         given = Credentials(*read_metadata(context.invocation_metadata()))
         if len(data) <= _PARSED_AT_ONCE:
-            return await calls.answer(given, _parse(method, data))
-        # A large request takes a while to check, so that is not done for a stranger, or on the event loop.
-        await calls.admit(given)
-        return await calls.answer(given, await asyncio.to_thread(_parse, method, data))
+            request = _parse(method, data)
+        else:
+            # A large request is slow to check, so that is done neither for a stranger nor on the event loop.
+            await calls.admit(given)
+            request = await asyncio.to_thread(_parse, method, data)
+        response = await calls.answer(given, request)
+        uses.note(given.secret)
+        return response
 
     return Route(method, handle)
 
 
-def _streaming(method: Method, database: Database, settings: StoreSettings) -> Route:
+def _streaming(method: Method, database: Database, settings: StoreSettings, uses: UseRecorder) -> Route:
     handler = STREAMING[method.name]
 
     async def parse_each(pieces: AsyncIterator[bytes]) -> AsyncIterator[Any]:
@@ -65,6 +73,7 @@ def _streaming(method: Method, database: Database, settings: StoreSettings) -> R
 
     async def handle(data: Any, context: Context) -> bytes | None:
         async def send(message: Message) -> None:
+            uses.note(secret)
             await context.write(message.SerializeToString())
 
         secret, workspace = read_metadata(context.invocation_metadata())
@@ -78,6 +87,7 @@ def _streaming(method: Method, database: Database, settings: StoreSettings) -> R
                 async for _ in request:
                     pass
             raise
+        uses.note(secret)
         return None if response is None else response.SerializeToString()
 
     return Route(method, handle)

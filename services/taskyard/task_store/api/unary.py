@@ -7,9 +7,10 @@ from taskyard.core import access
 from taskyard.core.errors import TaskyardError, Unavailable
 from taskyard.rpc.methods import Method
 from taskyard.task_store.access.callers import authorise, digest
+from taskyard.task_store.api.handling import handle
 from taskyard.task_store.api.receipts import RECEIPTS, RepeatableRequest
 from taskyard.task_store.calls.caller import ANONYMOUS, Caller
-from taskyard.task_store.calls.handlers import ACROSS_WORKSPACES, UNARY, WORKSPACE_FINDERS
+from taskyard.task_store.calls.handlers import ACROSS_WORKSPACES, WORKSPACE_FINDERS
 from taskyard.task_store.db.database import Database
 from taskyard.task_store.db.news import EVERY_WORKSPACE
 from taskyard.task_store.db.transaction import Tx
@@ -35,7 +36,6 @@ class UnaryCalls:
 
     def __init__(self, method: Method, database: Database) -> None:
         self._method = method
-        self._handler = UNARY[method.name]
         self._database = database
         self._turns: dict[tuple[str, str], str] = {}
 
@@ -81,7 +81,7 @@ class UnaryCalls:
         return authorise(tx, self._method.name, given.secret, given.workspace)
 
     def _handle(self, tx: Tx, caller: Caller, request: Any) -> bytes:
-        return self._handler(tx, caller, request).SerializeToString()
+        return handle(tx, caller, self._method, request)
 
     def _turn_of(self, caller: Caller) -> str:
         across = caller.kind == access.OPERATOR and self._method.name in ACROSS_WORKSPACES

@@ -6,9 +6,10 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from taskyard.task_store.access.facts import AgentChanged, AgentDeleted, WorkspaceDeleted
-from taskyard.task_store.api import receipts
-from taskyard.task_store.autopilots import firing, runs, webhooks
-from taskyard.task_store.autopilots.tables import AUTOPILOTS
+from taskyard.task_store.api import receipts, retention
+from taskyard.task_store.autopilots import caps, firing, runs, webhooks
+from taskyard.task_store.autopilots.facts import AutopilotChanged
+from taskyard.task_store.autopilots.tables import AUTOPILOTS, QUEUED_FIRINGS
 from taskyard.task_store.db.duties import Duty, timer
 from taskyard.task_store.db.set_aside import RecordSetAside
 from taskyard.task_store.db.transaction import Tx
@@ -37,6 +38,7 @@ from taskyard.task_store.settings import StoreSettings
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
 from taskyard.task_store.threads.facts import QuestionAnswered
+from taskyard.task_store.views.referrers import RuntimeStreams, SetUpReferrers
 from taskyard.task_store.workflows import reactions, recovery, reviews, rework
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.task_store.workflows.work import WorkflowDriver, WorkflowSource
@@ -76,6 +78,7 @@ WIRING = Wiring(
             _on(WorkspaceDeleted, queue.workspace_deleted, webhooks.workspace_deleted),
             _on(AgentChanged, queue.agent_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
+            _on(AutopilotChanged, firing.autopilot_changed),
             _on(TaskStarted, assignee.task_started, reactions.task_started),
             _on(
                 TaskEnded,
@@ -88,7 +91,7 @@ WIRING = Wiring(
             _on(TaskWithdrawn, runs.task_ended),
             _on(SessionKnown, reactions.session_known),
             _on(CheckRan, reactions.check_ran),
-            _on(Spent, budgets.book),
+            _on(Spent, budgets.book, caps.book),
             _on(QuotaRanOut, threads.quota_ran_out),
             _on(QuestionAnswered, reviews.question_answered),
             _on(IssueMoved, rework.issue_moved, runs.issue_moved),
@@ -96,11 +99,14 @@ WIRING = Wiring(
     ),
     extensions=[
         AttemptTokens(),
+        RuntimeStreams(),
+        SetUpReferrers(),
         runtimes.RuntimeProviders(),
         # A workflow's tasks belong to an issue too, so their source comes first.
         WorkflowSource(),
         IssueSource(),
         ChatSource(),
+        caps.FiringSource(),
         IssueThreads(),
         ChatThreads(),
         WorkflowDriver(),
@@ -114,6 +120,7 @@ TIMERS: list[Duty[Any]] = [
     timer(STEPS, recovery.release_step),
     timer(ISSUES, recovery.retry_issue),
     timer(AUTOPILOTS, firing.fire_on_schedule, limit=50),
+    timer(QUEUED_FIRINGS, firing.start_queued, limit=50),
 ]
 
 
@@ -121,6 +128,7 @@ def sweeps(settings: StoreSettings) -> list[Duty[Any]]:
     """The duties that delete records which are past their retention."""
     return [
         *checkpoints.sweeps(settings.checkpoint_retention),
+        *retention.sweeps(settings.history_retention),
         runtimes.sweep(timedelta(days=7)),
     ]
 

@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger
 
 from taskyard.core.times import micros
-from taskyard.internal.v1.records_pb2 import Webhook
+from taskyard.internal.v1.records_pb2 import QueuedFiring, Webhook
 from taskyard.task_store.db.kinds import Kind, Row, name_column
 from taskyard.task_store.db.schema import Key, index, named_table, record_table
 from taskyard.v1 import autopilot_pb2 as pb
@@ -44,6 +44,17 @@ index(_runs, "autopilot_id", "created")
 index(_runs, "active_for")
 index(_runs, "delivery_id", "autopilot_id")
 RUNS = Kind("firing", _runs, pb.AutopilotRun, _run_columns, event_pb2.RECORD_KIND_AUTOPILOT_RUN)
+
+_queued = record_table("queued_firings", autopilot_id=Key, due=BigInteger)
+index(_queued, "autopilot_id", "created")
+index(_queued, "due")
+QUEUED_FIRINGS = Kind(
+    "queued firing",
+    _queued,
+    QueuedFiring,
+    lambda queued: {"autopilot_id": queued.autopilot_id, "due": micros(queued.due_time) or None},
+    loop_columns=("due",),
+)
 
 WEBHOOKS = Kind(
     "webhook",

@@ -21,6 +21,7 @@ DELIVERIES_PER_MINUTE = 120
 
 @rpc
 def set_webhook(tx: Tx, caller: Caller, request: pb.SetWebhookRequest) -> pb.SetWebhookResponse:
+    """Replace or remove an autopilot's webhook. The secret is in this answer alone."""
     checks.text("signing_key", request.signing_key, limits.KIB)
     autopilot = autopilots.CATALOG.find(tx, caller.workspace_id, request.autopilot)
     tx[WEBHOOKS].purge(WEBHOOKS.c.autopilot_id == autopilot.id)
@@ -58,6 +59,7 @@ def workspace_deleted(tx: Tx, fact: WorkspaceDeleted) -> None:
 
 @rpc_without_token(lambda tx, request: _admit(tx, request).workspace_id)
 def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.FireWebhookResponse:
+    """Fire for a delivery, or give the earlier firing if that delivery has come before."""
     webhook = _admit(tx, request)
     autopilot, c = tx[AUTOPILOTS][webhook.autopilot_id], RUNS.c
     run = (
@@ -78,5 +80,5 @@ def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.
         run = pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_WEBHOOK, delivery_id=request.delivery_id)
         firing.fire(tx, autopilot, run, prompts.webhook_prompt(autopilot.prompt, request.payload))
     response = pb.FireWebhookResponse(run=run)
-    response.run.ClearField("message")  # the sender has no right to the agent's answer
+    response.run.ClearField("message")  # It may hold the agent's answer, which the sender may not read.
     return response

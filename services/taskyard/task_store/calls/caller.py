@@ -14,6 +14,8 @@ class Caller:
     name: str
     workspace_id: str
     task_id: str = ""  # This is set when an agent calls with its attempt's token.
+    token_id: str = ""  # This is empty for an attempt's token, which is not stored.
+    expiry: int = 0  # When the token stops working; zero for never.
 
     @property
     def author(self) -> Author:

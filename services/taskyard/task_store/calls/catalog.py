@@ -9,7 +9,7 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from taskyard.core import limits, names
 from taskyard.core.errors import AlreadyExists, InvalidArgument
 from taskyard.core.text import headline
-from taskyard.task_store.calls import checks, lookup
+from taskyard.task_store.calls import checks, etags, lookup
 from taskyard.task_store.db.kinds import Kind
 from taskyard.task_store.db.paging import PageRequest, page
 from taskyard.task_store.db.transaction import Tx
@@ -38,6 +38,11 @@ class Catalog(Generic[N]):
     command: str = ""
     # Makes the fact to announce from a record as it was and as it is.
     changed: Callable[[N, N], object] | None = None
+    # Completes an edited record from the record as it was, which is empty for a new one.
+    carry_over: Callable[[N, N], None] = lambda record, before: None
+
+    def __post_init__(self) -> None:
+        etags.cover(self.kind.message, self.changeable)
 
     def named(self, tx: Tx, workspace_id: str, name: str) -> N | None:
         """The record with this name, if any."""
@@ -54,7 +59,7 @@ class Catalog(Generic[N]):
         """One page of a workspace's records, and the token of the next."""
         return page(tx[self.kind], request, [self.kind.c.workspace_id == workspace_id])
 
-    def create(self, tx: Tx, workspace_id: str, given: N) -> N:
+    def create(self, tx: Tx, workspace_id: str, given: N, also: Iterable[str] = ()) -> N:
         """Store a new record with the name and the changeable fields of the given one."""
         if not self.is_name(given.name):
             raise InvalidArgument(f"name: {headline(given.name)!r} will not do; {names.RULE}.", "BAD_NAME")
@@ -63,7 +68,9 @@ class Catalog(Generic[N]):
                 f"The {self.kind.noun} {given.name!r} already exists; choose another name.", "NAME_TAKEN"
             )
         record = type(given)(name=given.name, workspace_id=workspace_id)
-        self._fill(tx, record, given, self.changeable)
+        checks.copy_fields(given, record, [*self.changeable, *also])
+        self.carry_over(record, type(given)())
+        self._check(tx, record)
         return tx[self.kind].add(record)
 
     def update(self, tx: Tx, workspace_id: str, given: N, mask: FieldMask) -> N:
@@ -74,16 +81,22 @@ class Catalog(Generic[N]):
 
     def put(self, tx: Tx, workspace_id: str, given: N) -> config_pb2.ApplyOutcome.ValueType:
         """Create the record, or replace all the changeable fields of the one that has its name."""
+        # An export lists the names whose records are gone. `prepare` accepts those, and clears the list.
+        also: list[str] = ["missing"] if hasattr(given, "missing") else []
         if not (record := self.named(tx, workspace_id, given.name)):
-            self.create(tx, workspace_id, given)
+            self.create(tx, workspace_id, given, also)
             return config_pb2.APPLY_OUTCOME_CREATED
-        changed = self._change(tx, record, given, self.changeable)
+        changed = self._change(tx, record, given, [*self.changeable, *also])
         return config_pb2.APPLY_OUTCOME_UPDATED if changed else config_pb2.APPLY_OUTCOME_UNCHANGED
 
     def _change(self, tx: Tx, record: N, given: N, paths: Iterable[str]) -> bool:
         before = type(record)()
         before.CopyFrom(record)
-        self._fill(tx, record, given, paths)
+        checks.copy_fields(given, record, paths)
+        self.carry_over(record, before)
+        # What is already stored is not checked again, since what it names may have gone meanwhile.
+        if record != before:
+            self._check(tx, record)
         if record == before:
             return False
         tx[self.kind].updated(record)
@@ -92,7 +105,6 @@ class Catalog(Generic[N]):
             tx.announce(self.changed(before, record))
         return True
 
-    def _fill(self, tx: Tx, record: N, given: N, paths: Iterable[str]) -> None:
-        checks.copy_fields(given, record, paths)
+    def _check(self, tx: Tx, record: N) -> None:
         checks.size(self.kind.noun, record.ByteSize(), limits.RECORD_BYTES)
         self.prepare(tx, record)

@@ -6,7 +6,7 @@ from taskyard.core import issues as rules
 from taskyard.core import limits, names, tasks, times, workflows
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from taskyard.task_store.access import agents, repositories
-from taskyard.task_store.calls import checks
+from taskyard.task_store.calls import checks, etags
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.kinds import folded
@@ -25,6 +25,8 @@ from taskyard.v1 import issue_pb2 as pb
 
 _TITLE_CHARACTERS = 500
 _CHANGEABLE = ("title", "description", "priority", "budget", "max_retries", "workflow", "repositories")
+
+etags.cover(pb.Issue, _CHANGEABLE)
 
 
 def _prepare(tx: Tx, issue: pb.Issue) -> None:

@@ -26,6 +26,7 @@ def _task_columns(task: Task) -> Row:
         "rank": -task.priority,
         "search": search_column(task.title, task.prompt),
         "due": micros(task.retry_time) or None,
+        "ended": micros(task.end_time) or None,
     }
 
 
@@ -42,6 +43,7 @@ _tasks = record_table(
     route=Key,
     rank=Integer,
     search=Text,
+    ended=BigInteger,
     due=BigInteger,
 )
 index(_tasks, "workspace_id", "created")

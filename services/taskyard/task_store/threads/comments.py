@@ -3,7 +3,7 @@
 from taskyard.core import limits
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from taskyard.core.text import headline
-from taskyard.task_store.calls import checks, lookup
+from taskyard.task_store.calls import checks, etags, lookup
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
@@ -15,6 +15,8 @@ from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.threads.thread import Thread, ThreadKind, thread_of
 from taskyard.v1 import comment_pb2 as pb
 from taskyard.v1 import common_pb2
+
+etags.cover(pb.Comment, ["body"])
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Comment:

@@ -3,7 +3,7 @@
 Nothing here reads all of an issue's steps, so a step costs the same in a large graph as in a small one.
 """
 
-from taskyard.core import issues, prompts, times, workflows
+from taskyard.core import issues, prompts, references, times, workflows
 from taskyard.core import steps as rules
 from taskyard.core.steps import AfterFailure, Event
 from taskyard.task_store.access import agents, repositories
@@ -25,8 +25,9 @@ from taskyard.v1.workflow_pb2 import Workflow, WorkflowProblem
 
 def problems_of(tx: Tx, workflow: Workflow) -> list[WorkflowProblem]:
     """Normalise a workflow in place, and list all that is wrong with it."""
-    known = tx[AGENTS].by(workspace_id=workflow.workspace_id)
-    return workflows.normalise(workflow, {agent.name.lower(): agent.name for agent in known})
+    known = [agent.name for agent in tx[AGENTS].by(workspace_id=workflow.workspace_id)]
+    accepted = [*references.known_missing(workflow, "agent"), *known]
+    return workflows.normalise(workflow, {name.lower(): name for name in accepted})
 
 
 def steps_in(tx: Tx, issue: Issue, *statuses: int) -> list[Step]:

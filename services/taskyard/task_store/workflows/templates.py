@@ -1,6 +1,8 @@
 """Workflows as records."""
 
 from taskyard.core.errors import InvalidArgument
+from taskyard.task_store.access.references import show_missing, used_by
+from taskyard.task_store.access.tables import AGENTS
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
 from taskyard.task_store.calls.handlers import rpc
@@ -15,6 +17,7 @@ _MOST_PROBLEMS = 100
 def _prepare(tx: Tx, workflow: pb.Workflow) -> None:
     if problems := problems_of(tx, workflow):
         raise InvalidArgument(problems[0].message, "INVALID_WORKFLOW")
+    workflow.ClearField("missing")
 
 
 CATALOG = Catalog(
@@ -33,14 +36,21 @@ def create_workflow(tx: Tx, caller: Caller, request: pb.CreateWorkflowRequest) -
 @rpc
 def get_workflow(tx: Tx, caller: Caller, request: pb.GetWorkflowRequest) -> pb.GetWorkflowResponse:
     """Give one workflow."""
-    return pb.GetWorkflowResponse(workflow=CATALOG.find(tx, caller.workspace_id, request.workflow))
+    workflow = CATALOG.find(tx, caller.workspace_id, request.workflow)
+    response = pb.GetWorkflowResponse(
+        workflow=workflow, used_by=used_by(tx, caller.workspace_id, "workflow", workflow.name)
+    )
+    show_missing(tx, [response.workflow], [AGENTS])
+    return response
 
 
 @rpc
 def list_workflows(tx: Tx, caller: Caller, request: pb.ListWorkflowsRequest) -> pb.ListWorkflowsResponse:
     """Give a page of workflows, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
-    return pb.ListWorkflowsResponse(workflows=found, next_page_token=token)
+    response = pb.ListWorkflowsResponse(workflows=found, next_page_token=token)
+    show_missing(tx, response.workflows, [AGENTS])
+    return response
 
 
 @rpc
@@ -53,8 +63,9 @@ def update_workflow(tx: Tx, caller: Caller, request: pb.UpdateWorkflowRequest) -
 @rpc
 def delete_workflow(tx: Tx, caller: Caller, request: pb.DeleteWorkflowRequest) -> pb.DeleteWorkflowResponse:
     """Delete a workflow. Issues that have started keep their own copy."""
-    tx[WORKFLOWS].delete(CATALOG.find(tx, caller.workspace_id, request.workflow))
-    return pb.DeleteWorkflowResponse()
+    workflow = CATALOG.find(tx, caller.workspace_id, request.workflow)
+    tx[WORKFLOWS].delete(workflow)
+    return pb.DeleteWorkflowResponse(used_by=used_by(tx, caller.workspace_id, "workflow", workflow.name))
 
 
 @rpc
@@ -64,5 +75,6 @@ def validate_workflow(
     """List what is wrong with a workflow, without storing it."""
     workflow = pb.Workflow()
     workflow.CopyFrom(request.workflow)
+    workflow.ClearField("missing")
     workflow.workspace_id = caller.workspace_id
     return pb.ValidateWorkflowResponse(problems=problems_of(tx, workflow)[:_MOST_PROBLEMS])

@@ -9,7 +9,7 @@ from taskyard.core import times
 from taskyard.core.errors import FailedPrecondition
 from taskyard.internal.v1.records_pb2 import Presence
 from taskyard.task_store.access.agents import ExtraProviders
-from taskyard.task_store.calls import checks, lookup
+from taskyard.task_store.calls import checks, etags, lookup
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.duties import Duty
@@ -22,6 +22,8 @@ from taskyard.v1 import runtime_pb2 as pb
 
 _SHORTEST_PREFIX = 4
 _END_OF_TIME = 2**56  # This moment, in microseconds, is later than any that is stored.
+
+etags.cover(pb.Runtime, ["paused"])
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Runtime:

@@ -5,7 +5,7 @@ from taskyard.core import tasks as rules
 from taskyard.core.errors import FailedPrecondition
 from taskyard.core.text import headline
 from taskyard.task_store.access import agents, repositories
-from taskyard.task_store.calls import checks
+from taskyard.task_store.calls import checks, etags
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db import trash
@@ -15,6 +15,8 @@ from taskyard.task_store.queue.tables import CLAIMS, LINES, TASKS, UPLOADS, log_
 from taskyard.task_store.queue.tasks import checkpoints, lifecycle, outcomes
 from taskyard.task_store.queue.tasks.queries import find_task
 from taskyard.v1 import task_pb2 as pb
+
+etags.cover(pb.Task, ["priority"])
 
 
 @rpc

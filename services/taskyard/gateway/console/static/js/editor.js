@@ -9,6 +9,7 @@ class WorkflowEditor extends HTMLElement {
   #node;
   #problems = [];
   #saved;
+  #savedEtag;
   #board;
   #forms;
 
@@ -162,8 +163,10 @@ class WorkflowEditor extends HTMLElement {
     const [problem] = await this.#validate();
     if (problem) throw new Error(`Not saved. ${problem.message}`);
     const [workflow, saving] = [this.#workflow, this.#json()];
-    if (workflow.id) await rpc("WorkflowService/UpdateWorkflow", { workflow, updateMask: "description,nodes,maxParallel,approval" });
-    else await rpc("WorkflowService/CreateWorkflow", { workflow });
+    if (workflow.id) {
+      const change = { workflow, etag: this.#savedEtag ?? workflow.etag, updateMask: "description,nodes,maxParallel,approval" };
+      this.#savedEtag = (await rpc("WorkflowService/UpdateWorkflow", change)).workflow.etag;
+    } else await rpc("WorkflowService/CreateWorkflow", { workflow });
     this.#saved = saving;
     if (workflow.id) toast("Saved.");
     else location.replace(`/workflows/${encodeURIComponent(workflow.name)}`);

@@ -36,6 +36,7 @@ def upgrade() -> None:
     _turns_per_workspace()
     _queue()
     _subscriptions()
+    _tokens_and_firings()
 
 
 def _turns_per_workspace() -> None:
@@ -65,3 +66,18 @@ def _queue() -> None:
 def _subscriptions() -> None:
     record_table("subscriptions", name=KEY, position=sa.BigInteger)
     index("subscriptions", "workspace_id", "name", unique=True)
+
+
+def _tokens_and_firings() -> None:
+    op.add_column("credentials", sa.Column("maker_id", KEY))
+    index("credentials", "maker_id")
+    op.create_table(
+        "token_uses",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("used", sa.BigInteger, nullable=False),
+    )
+    record_table("queued_firings", autopilot_id=KEY, due=sa.BigInteger)
+    index("queued_firings", "autopilot_id", "created")
+    index("queued_firings", "due")
+    op.add_column("tasks", sa.Column("ended", sa.BigInteger))

@@ -1,0 +1,34 @@
+"""What happens around the handler of every unary call."""
+
+from typing import Any
+
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from taskyard.rpc.methods import Method
+from taskyard.task_store.calls import etags
+from taskyard.task_store.calls.caller import Caller
+from taskyard.task_store.calls.handlers import UNARY
+from taskyard.task_store.db.transaction import Tx
+
+
+def handle(tx: Tx, caller: Caller, method: Method, request: Any) -> bytes:
+    """Check an update's etag, run the handler, and return its response's bytes."""
+    if getattr(request, "etag", ""):
+        etags.check(request.etag, _record_to_update(tx, caller, request))
+    response = UNARY[method.name](tx, caller, request)
+    etags.fill_in(response)
+    return response.SerializeToString()
+
+
+def _first_field(message: Any) -> Any:
+    return getattr(message, message.DESCRIPTOR.fields[0].name)
+
+
+def _record_to_update(tx: Tx, caller: Caller, request: Message) -> Any:
+    """Read the record with its `Get` call, whose first field takes the same key as the update."""
+    given = _first_field(request)
+    key = given.id or getattr(given, "name", "") or str(getattr(given, "number", "") or "")
+    method = f"Get{given.DESCRIPTOR.name}"
+    getting = given.DESCRIPTOR.file.message_types_by_name[f"{method}Request"]
+    return _first_field(UNARY[method](tx, caller, GetMessageClass(getting)(**{getting.fields[0].name: key})))
