@@ -135,12 +135,13 @@ def test_a_tool_gets_only_granted_secrets_and_they_are_masked(workspace):
         result(f"It is {value}.") if run == 1 else fail(f"Refused {value}.")
         """,
         secrets=["GRANTED", "PRIVATE"],
-        env={"PLAIN": "plain"},
+        env={"PLAIN": "plain", "OWN_KEY": "own-dummy-value"},
     )
 
     answered = workspace.finished(workspace.submit().id)
     failed = workspace.finished(workspace.submit().id)
 
+    assert "own-dummy-value" not in str(workspace.log(answered.id))
     env = script.runs[0].env
     assert (env["GRANTED"], env["PLAIN"]) == (secrets["GRANTED"], "plain")
     assert not {secrets["OTHERS"], secrets["PRIVATE"], workspace.runtime_token} & set(env.values())

@@ -12,11 +12,15 @@ def subscribe(workspace, **options):
 
 
 def test_an_event_whose_handling_failed_goes_to_the_next_consumer(workspace):
-    with pytest.raises(RuntimeError, match="crashed"), subscribe(workspace) as events:
-        workspace.create_issue(), (second := workspace.create_issue())
+    def crash_on(issue, events):
         for event in events:
-            if event.record_id == second.id:
+            if event.record_id == issue.id:
                 raise RuntimeError("The handler crashed.")
+
+    consumer = subscribe(workspace)
+    _, second = workspace.create_issue(), workspace.create_issue()
+    with pytest.raises(RuntimeError, match="crashed"), consumer as events:
+        crash_on(second, events)
     with subscribe(workspace) as events:
         assert next(iter(events)).record_id == second.id
 

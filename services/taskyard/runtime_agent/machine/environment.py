@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from taskyard.core.hidden_settings import named_values
 from taskyard.rpc.channels import Endpoint
 from taskyard.runtime_agent.machine.secrets import Secrets
 from taskyard.runtime_agent.providers import PROVIDERS, detect
@@ -104,10 +105,11 @@ class Environment:
 
     def to_mask(self, assignment: Assignment) -> list[str]:
         """The values to hide in logs, with the secrets not granted, which a tool might find in a file."""
+        named = [*self._login(assignment.agent.provider).items(), *named_values(assignment.agent)]
         logins = [
             value
-            for name, value in self._login(assignment.agent.provider).items()
-            if _NAMES_A_SECRET.search(name) and len(value) >= _SHORTEST_LOGIN_SECRET
+            for name, value in named
+            if _NAMES_A_SECRET.search(name.upper()) and len(value) >= _SHORTEST_LOGIN_SECRET
         ]
         return [assignment.token, *self.secrets.allowed.values(), *logins]
 
