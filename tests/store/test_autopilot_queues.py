@@ -67,7 +67,7 @@ def test_allow_overlap_and_overlap_replace_each_other(store, cli):
     assert deliver("three") == "queued"
     cli("autopilot update pilot --allow-overlap")
     assert runs(store) == ["active"] * 3
-    with pytest.raises(InvalidArgument, match="^overlap: "):
+    with pytest.raises(InvalidArgument, match=r"^overlap: "):
         store.UpdateAutopilot(autopilot={"id": "pilot", "allow_overlap": True, **QUEUE})
 
 
