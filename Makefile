@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-faults test-tools test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-faults test-sandbox test-tools test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -26,6 +26,9 @@ test: $(READY) ## Run the tests that need only Python and git
 
 test-faults: $(READY) ## Kill, freeze and cut off runtimes and services, one fault at a time
 	$(PYTEST) -n 4 tests/faults
+
+test-sandbox: $(READY) ## Run agents in real sandboxes, among decoys and with no network but loopback
+	tests/sandbox/run
 
 test-tools: $(READY) ## Install the real coding tools, and run them against a model stand-in
 	tests/tools/run
