@@ -34,6 +34,7 @@ class Request:
     model: str
     turns: list
     body: str = field(repr=False)
+    headers: str = field(repr=False)
 
     def heard(self, role, text):
         return any(text in said for by, said in self.turns if by == role)
@@ -99,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(text)
         model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
         if tools := dialects.read_tools(body):
-            self.server.requests.append(Request(model, dialects.read_turns(body), text))
+            self.server.requests.append(Request(model, dialects.read_turns(body), text, str(self.headers)))
         if (status := self.server.status) != 200:
             error = json.dumps(dialects.error_body(dialect, status))
             return self.send(status, error.replace("stub error", self.server.complaint))
