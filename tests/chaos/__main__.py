@@ -32,13 +32,17 @@ def _ending(attempt):
     return task_pb2.AttemptStatus.Name(attempt.status).removeprefix("ATTEMPT_STATUS_").lower()
 
 
-def promises_hold(folder, seed, tasks, faults):
+def promises_hold(folder, seed, tasks, faults, sandbox):
     chance, began = random.Random(seed), time.monotonic()
     env = copy_product(folder / "run" / "source")
-    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults, tasks), env)
+    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults, tasks), env, sandbox)
     endings = Counter(_ending(attempt) for task in history.tasks.values() for attempt in task.attempts)
     print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
     print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
+    if sandbox:
+        confined = sum("/sandbox/" in run.env["HOME"] for run in history.workload.script.runs)
+        print(f"{confined} runs were in a sandbox")
+        assert confined
     verdicts = {checker.__name__: list(checker(history)) for checker in CHECKERS}
     for name, violations in verdicts.items():
         print(f"{name}: {f'{len(violations)} VIOLATIONS' if violations else 'holds'}")
@@ -62,11 +66,16 @@ def main():
     parser.add_argument("--long", action="store_true", help="{tasks} tasks, {faults} faults".format(**LONG))
     parser.add_argument("--tasks", type=int, help="how many tasks, at least")
     parser.add_argument("--faults", type=int, help="how many faults")
+    parser.add_argument(
+        "--sandbox", action="store_true", help="in the run, half the runtimes confine their tasks"
+    )
     names = [checker.__name__ for checker in CHECKERS]
     parser.add_argument("--only", choices=["run", *names], help="the run alone, or one checker's proof")
     options = parser.parse_args()
     if not find_initdb():
         sys.exit("Chaos restarts a PostgreSQL of its own; install PostgreSQL's server.")
+    if options.sandbox and not shutil.which("bwrap"):
+        sys.exit("--sandbox needs bubblewrap; install it.")
     size = {
         name: getattr(options, name) or count for name, count in (LONG if options.long else SHORT).items()
     }
@@ -79,7 +88,11 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     folder = Path(tempfile.mkdtemp(prefix="taskyard-chaos-"))
     print(f"Seed {options.seed}. Logs are in {folder}, which is kept if anything fails.")
-    passed = [promises_hold(folder, options.seed, **size)] if only in (None, "run") else []
+    passed = (
+        [promises_hold(folder, options.seed, **size, sandbox=options.sandbox)]
+        if only in (None, "run")
+        else []
+    )
     passed += [checker_objects(folder, options.seed, guard) for guard in guards]
     if not all(passed):
         sys.exit(f"FAILED with seed {options.seed}; the logs are in {folder}.")

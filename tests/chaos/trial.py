@@ -17,12 +17,12 @@ from tests.support.waiting import eventually
 _STUCK_AFTER_SECONDS = 30
 
 
-def run_trial(folder, chance, task_count, faults, env):
+def run_trial(folder, chance, task_count, faults, env, sandbox=False):
     def diary(line):
         with (folder / "faults.log").open("a") as file:
             print(datetime.now(UTC).isoformat(), line, file=file)
 
-    with open_rig(folder, env) as rig:
+    with open_rig(folder, env, sandbox) as rig:
         workspace = rig.workspace
         workload = Workload(workspace)
         history = History(workload, faults)

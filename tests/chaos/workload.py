@@ -7,6 +7,7 @@ from contextlib import suppress
 from taskyard.core.errors import FailedPrecondition, NotFound
 from taskyard.v1 import chat_pb2, comment_pb2, issue_pb2, task_pb2, workflow_pb2
 from tests.chaos.rig import LONGEST_OUTAGE, RUNTIMES, SLOTS
+from tests.support.manual import ROOT
 
 AGENT = "worker"
 LOG_LINES = ["line 1", "line 2", "line 3"]
@@ -41,7 +42,9 @@ class Workload:
         self.client = workspace.cluster.client(
             workspace.token, timeout=LONGEST_OUTAGE, retry_for=LONGEST_OUTAGE
         )
-        self.script = workspace.agent(AGENT, _SCRIPT, max_concurrent=SLOTS * len(RUNTIMES))
+        # These paths count only on a runtime that confines every task.
+        paths = {"read": [str(ROOT / "tests/support")], "write": [str(workspace.folder / "scripts")]}
+        self.script = workspace.agent(AGENT, _SCRIPT, max_concurrent=SLOTS * len(RUNTIMES), sandbox=paths)
         self.project = workspace.repository()
         nodes = [{"id": name, "agent": AGENT, "needs": needs} for name, needs in DIAMOND.items()]
         workflow = {"name": "diamond", "nodes": nodes, "max_parallel": 2}
