@@ -40,7 +40,7 @@ def promises_hold(folder, seed, tasks, faults, sandbox):
     print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
     print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
     if sandbox:
-        confined = sum("/sandbox/" in run.env["HOME"] for run in history.workload.script.runs)
+        confined = sum("/sandbox/" in run.env["HOME"] for run in history.runs)
         print(f"{confined} runs were in a sandbox")
         assert confined
     verdicts = {checker.__name__: list(checker(history)) for checker in CHECKERS}

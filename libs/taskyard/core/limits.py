@@ -30,3 +30,5 @@ DEFAULT_AGENT_CONCURRENCY = 6
 # Stock gRPC clients refuse messages over 4 MiB, so pages stay well below that.
 PAGE_BYTES = 3 * MIB
 MESSAGE_BYTES = 16 * MIB
+# A shorter secret, such as `true` or a port, is not looked for in files: it would be found in any project.
+SHORTEST_SECRET = 8

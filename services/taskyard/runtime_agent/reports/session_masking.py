@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from taskyard.core.limits import SHORTEST_SECRET
 from taskyard.runtime_agent.reports.masking import MASK
-
-# Masking a shorter value could garble the tool's own records, and it would then refuse the session.
-_SHORTEST = 8
 
 
 def mask_files(folder: Path, secrets: Iterable[str]) -> None:
     """Mask the secrets in every file below a folder that only the runtime can write."""
-    plain = {secret for secret in secrets if len(secret) >= _SHORTEST}
+    plain = {secret for secret in secrets if len(secret) >= SHORTEST_SECRET}
     # A tool's output is often JSON that is quoted inside other JSON.
     once = _quoted(plain)
     in_json = once | _quoted(once)
