@@ -19,7 +19,6 @@ from taskyard.cli import terminal
 from taskyard.cli.serve import LIFELINE, command_line
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 
-_HOST = "127.0.0.1"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _STOP_SECONDS = 15  # for a server; a runtime takes as long as its drain does
 _BAD_SETTINGS = 2
@@ -42,19 +41,19 @@ def hold_lock(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def reserve_port(port: int, option: str, besides: str = "") -> Iterator[str]:
+def reserve_port(port: int, option: str, besides: str = "", host: str = "127.0.0.1") -> Iterator[str]:
     """An address that is free now, so that services can start side by side and come back on the same one."""
-    if besides == f"{_HOST}:{port}":
+    if besides == f"{host}:{port}":
         raise InvalidArgument(f"Two services cannot share port {port}; choose another with {option}.")
     with socket.socket() as claim:
         claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            claim.bind((_HOST, port))
+            claim.bind((host, port))
         except OSError as error:
             raise FailedPrecondition(
                 f"Port {port} is taken or not allowed; choose another with {option}, or 0 for any free one."
             ) from error
-        address = f"{_HOST}:{claim.getsockname()[1]}"
+        address = f"{host}:{claim.getsockname()[1]}"
         if sys.platform != "linux":  # only Linux lets a child listen on a port that we keep bound
             claim.close()
         yield address

@@ -41,6 +41,7 @@ class Profile:
     runtime_token: str = ""
     service_token: str = ""
     console: str = ""
+    public_server: str = ""  # Under `up --listen`, the address that other machines dial.
     tls_ca: str = ""
     tls_cert: str = ""
     tls_key: str = ""

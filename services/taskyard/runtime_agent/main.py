@@ -21,16 +21,23 @@ from taskyard.runtime_agent.system.processes import guarded
 log = structlog.get_logger()
 
 
+def _claim_data_folder(settings: Settings, account: Account) -> DataFolder:
+    data = DataFolder(settings.data_dir, account)
+    data.prepare()
+    data.claim()
+    return data
+
+
 async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     """Take the data folder, start the guard, and run until drained; or with `--check`, only report."""
     if settings.check:
         with guarded():
             return await print_check(settings)
+    if settings.print_id:
+        return print(_claim_data_folder(settings, Account.named(settings.run_as)).runtime_id)
     scheduler, token = settings.scheduler_and_token(Profile.load())
     account = Account.named(settings.run_as)
-    data = DataFolder(settings.data_dir, account)
-    data.prepare()
-    data.claim()
+    data = _claim_data_folder(settings, account)
     environment = Environment(account, account.home(data.spare_home), settings.allow_secret)
     for shortcoming in shortcomings(account, environment):
         log.warning("some tasks will fail", reason=shortcoming)

@@ -3,11 +3,14 @@
 import hashlib
 import os
 import secrets
+import shutil
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import click
 
 from taskyard.cli import connector, terminal
+from taskyard.cli.listening import LOOPBACK, Listening, listening
 from taskyard.cli.serve import SERVICES
 from taskyard.cli.supervisor import Child, Supervisor, hold_lock, reserve_port
 from taskyard.client import Client, paged
@@ -38,8 +41,8 @@ def serve(service: str) -> None:
     raise click.UsageError(f"Write `taskyard serve {service}` first, and its options after that.")
 
 
-def _local_profile(server: str, console: str) -> Profile:
-    profile = Profile.load()
+def _local_profile(where: Listening, grpc: str, http: str) -> Profile:
+    profile, server = Profile.load(), where.local(grpc)
     if not profile.service_token:
         if profile.server not in ("", server):
             terminal.warn(
@@ -52,7 +55,10 @@ def _local_profile(server: str, console: str) -> Profile:
         profile = Profile(
             token=token, runtime_token=runtime_token, service_token=service_token, others=profile.others
         )
-    profile.server, profile.console = server, console
+    profile.server = server
+    profile.console = f"{'https' if where.tls else 'http'}://{where.from_afar(http)}"
+    profile.public_server = where.from_afar(grpc) if where.tls else ""
+    profile.tls_ca = str(where.tls.ca) if where.tls else ""
     profile.save()
     return profile
 
@@ -66,7 +72,7 @@ def _child(service: str, **settings: str) -> Child:
     return Child(service, environment)
 
 
-def _servers(profile: Profile, store: str) -> list[Child]:
+def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: str) -> list[Child]:
     return [
         _child(
             "task-store",
@@ -78,18 +84,28 @@ def _servers(profile: Profile, store: str) -> list[Child]:
         ),
         _child(
             "scheduler",
-            listen=profile.server,
+            listen=grpc,
             store=store,
             service_token=profile.service_token,
             drain_timeout=os.environ.get("TASKYARD_DRAIN_TIMEOUT") or _DRAIN,
+            **where.serving(),
         ),
-        _child("gateway", listen=profile.console.removeprefix("http://"), server=profile.server),
+        _child(
+            "gateway",
+            listen=http,
+            server=profile.server,
+            tls_ca=profile.tls_ca,
+            allowed_host=" ".join([*where.names, os.environ.get("TASKYARD_ALLOWED_HOST", "")]).strip(),
+            **where.serving(),
+        ),
     ]
 
 
 def _connector(profile: Profile) -> Child:
     console = os.environ.get("TASKYARD_CONSOLE_URL") or profile.console
-    child = _child("connector", server=profile.server, token=profile.token, console_url=console)
+    child = _child(
+        "connector", server=profile.server, token=profile.token, tls_ca=profile.tls_ca, console_url=console
+    )
     child.wait_until_needed = lambda stopping: connector.wait_until_needed(profile, stopping)
     return child
 
@@ -98,9 +114,15 @@ def _runtime(profile: Profile, run_as: str | None) -> Child:
     data_dir = os.environ.get("TASKYARD_DATA_DIR", "")
     if run_as and not data_dir:  # that user must reach its work folders, and must not reach our tokens
         data_dir = f"/var/lib/taskyard/{hashlib.sha256(bytes(home())).hexdigest()[:8]}"
+    tls_ca = profile.tls_ca
+    if run_as and tls_ca:  # That user's tools call Taskyard too, and cannot enter our home folder.
+        Path(data_dir).absolute().parent.mkdir(mode=0o711, parents=True, exist_ok=True)
+        tls_ca = shutil.copyfile(tls_ca, f"{data_dir.rstrip('/')}-ca.crt")
+        Path(tls_ca).chmod(0o644)
     return _child(
         "runtime-agent",
         server=profile.server,
+        tls_ca=tls_ca,
         token=profile.runtime_token,
         run_as=run_as or "",
         data_dir=data_dir,
@@ -148,6 +170,8 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
         "Agents": ", ".join(agents) or "none yet; `taskyard doctor` says how to install a tool",
         "Logs": str(home() / "logs"),
     }
+    if profile.tls_ca:
+        rows["CA"] = f"{profile.tls_ca}, for browsers and other machines to trust"
     hints = {"In another terminal": 'taskyard run "fix the failing test" --repo .'}
     if not agents:
         hints = {"Make an agent": "taskyard agent create NAME --provider PROVIDER"} | hints
@@ -179,19 +203,32 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
     show_default=True,
     help="For the console.",
 )
+@click.option(
+    "--listen", metavar="ADDRESS", default=LOOPBACK, help="0.0.0.0 lets other machines in, over TLS."
+)
+@click.option(
+    "--host-name", "host_names", multiple=True, metavar="NAME", help="A name by which they reach this one."
+)
 @click.option("--no-runtime", is_flag=True, help="Run no tasks on this machine.")
 @click.option(
     "--run-as", metavar="USER", envvar="TASKYARD_RUN_AS", help="As root, run the tools as this user."
 )
-def up(port: int, http_port: int, no_runtime: bool, run_as: str | None) -> None:
+def up(
+    port: int, http_port: int, listen: str, host_names: tuple[str, ...], no_runtime: bool, run_as: str | None
+) -> None:
     """Run all of Taskyard on this machine, until Ctrl-C."""
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.enter_context(hold_lock(home() / "up.lock"))
-        server = stack.enter_context(reserve_port(port, "--port"))
-        console = stack.enter_context(reserve_port(http_port, "--http-port", besides=server))
+        where = listening(listen, host_names)
+        grpc = stack.enter_context(reserve_port(port, "--port", host=where.bound))
+        http = stack.enter_context(reserve_port(http_port, "--http-port", besides=grpc, host=where.bound))
         store = stack.enter_context(reserve_port(0, "another try"))
-        profile = _local_profile(server, f"http://{console}")
+        profile = _local_profile(where, grpc, http)
         runtime = None if no_runtime else _runtime(profile, run_as)
-        children = [*_servers(profile, store), _connector(profile), *([runtime] if runtime else [])]
+        children = [
+            *_servers(profile, where, store, grpc, http),
+            _connector(profile),
+            *([runtime] if runtime else []),
+        ]
         Supervisor(children, home() / "logs").run(lambda: _welcome(profile, runtime))

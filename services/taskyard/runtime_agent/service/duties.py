@@ -15,6 +15,7 @@ from taskyard.runtime_agent.service.connection import Connection
 from taskyard.runtime_agent.service.settings import Settings
 from taskyard.runtime_agent.system.lease import FOREVER, Lease, now
 from taskyard.runtime_agent.system.processes import Processes
+from taskyard.runtime_agent.system.wakefulness import Wakefulness
 from taskyard.v1.runtime_stream_pb2 import Hello
 
 log = structlog.get_logger()
@@ -68,6 +69,7 @@ class Duties:
         self._cleaners = Processes(machine.guard, machine.account, Lease(FOREVER), _CLEAN_IDLE_SECONDS)
         self._last_clean_up: list[str] = []
         self._has_cleaned = False
+        self._wakefulness = Wakefulness()
 
     async def prepare(self) -> None:
         """Find out what the first hello and heartbeat must say."""
@@ -79,11 +81,15 @@ class Duties:
         await together(
             repeat("disk", self._check_disk, self._wait_for_heartbeat),
             repeat("tools", self._detect_tools, self._wait_for_new_tools),
+            repeat("staying awake", self._stay_awake, self._wait_for_heartbeat),
             repeat("clean-up", self._clean, self._wait_for_clean_up),
         )
 
     async def _wait_for_heartbeat(self) -> None:
         await asyncio.sleep(self._machine.heartbeat_seconds)
+
+    async def _stay_awake(self) -> None:
+        self._wakefulness.set(bool(self._held.attempts) and not self._settings.allow_sleep)
 
     async def _check_disk(self) -> None:
         self._held.set_fault(await self._machine.fault(self._settings.min_free_disk))

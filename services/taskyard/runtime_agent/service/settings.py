@@ -75,6 +75,12 @@ class Settings(ServiceSettings):
     min_free_disk: Size = Field(
         default=256 * limits.MIB, description="With fewer bytes free, it takes no task."
     )
+    allow_sleep: bool = Field(
+        default=False, description="Let the machine go to sleep when idle, even in mid-task."
+    )
+    print_id: bool = Field(
+        default=False, description="Print its lasting ID, making one if need be, and exit."
+    )
     check: bool = Field(default=False, description="Print its tools and its problems as JSON, and exit.")
 
     @field_validator("data_dir")
