@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from taskyard.cli.commands import doctor
 from taskyard.rpc.channels import Endpoint
 from tests.store import command_line
 from tests.store.harness import MEMBER, Store
@@ -40,3 +41,10 @@ def cli(store, monkeypatch, tmp_path):
     monkeypatch.setenv("TASKYARD_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TASKYARD_TOKEN", MEMBER)
     return command_line.run
+
+
+@pytest.fixture
+def diagnose(cli, monkeypatch):
+    """Runs `doctor` on a machine that has nothing wrong with it, expecting an exit code."""
+    monkeypatch.setattr(doctor, "_check_machine", lambda *_: ([], {}, []))
+    return lambda code: cli("doctor", code)

@@ -94,7 +94,7 @@ def test_an_agents_error_is_never_retried_and_reaches_the_inbox(store, runtime):
     store.submit()
     task = runtime.run.fail(cause="auth", message="Bad key.").task
     assert (word(task), word(task, "failure_cause"), task.failure_message) == ("failed", "auth", "Bad key.")
-    assert [(item.message, item.command) for item in store.inbox()] == [
+    assert [(item.message, item.command) for item in store.inbox("failure")] == [
         ("Bad key.", f"taskyard task logs {task.id[:8]}")
     ]
 

@@ -55,10 +55,10 @@ def test_every_remedy_has_a_scenario():
     remedies.SCENARIOS,
     ids=[f"{remedy.name.lower()}-{scenario.__name__}" for remedy, scenario in remedies.SCENARIOS],
 )
-def test_a_remedy_removes_its_cause_and_loses_no_work(remedy, scenario, store, cli, request):
+def test_a_remedy_removes_its_cause_and_loses_no_work(remedy, scenario, store, request):
     steps = scenario(*map(request.getfixturevalue, inspect.signature(scenario).parameters))
     advice = next(steps)
-    text, run = (advice, cli) if isinstance(advice, str) else advice
+    text, run = (advice, request.getfixturevalue("cli")) if isinstance(advice, str) else advice
     before = reachable_work(store)
 
     run(printed_command(remedy, text))

@@ -92,12 +92,13 @@ def test_an_agent_that_waits_for_quota_resumes_after_ever_longer_pauses(store, r
         runtime.run.start("s1").fail(cause="quota")
         store.wait(pause - 5)
         assert word(store.task(task), "wait_reason") == "quota"
+        assert [word(item, "kind") for item in store.inbox()] == ["quota"]
         store.wait(5)
     assert runtime.run.session_id == "s1"
     assert [word(attempt) for attempt in runtime.run.complete().task.attempts] == ["released"] * 2 + [
         "completed"
     ]
-    assert [word(item, "kind") for item in store.inbox()] == ["quota"]
+    assert not store.inbox()
     assert not store.GetRuntime(runtime="a").runtime.quota_holds
 
 

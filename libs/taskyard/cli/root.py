@@ -15,6 +15,7 @@ from taskyard.core.errors import InvalidArgument, TaskyardError
 _SECTIONS = {
     "Start": {"up": "up", "serve": "up", "login": "login", "doctor": "doctor"},
     "Work": {
+        "status": "status",
         "run": "run",
         "issue": "issues",
         "task": "tasks",

@@ -14,8 +14,8 @@ from taskyard.cli import terminal
 from taskyard.cli.invocation import common
 from taskyard.cli.terminal import Part, say
 from taskyard.client.fields import COMMAND_LINES, is_map, write_duration
-from taskyard.core import enums
-from taskyard.v1.common_pb2 import Usage
+from taskyard.core import enums, standings
+from taskyard.v1.common_pb2 import Standing, Usage
 from taskyard.v1.work_pb2 import DiffSummary
 
 Columns = Mapping[str, str | Callable[[Any], Part]]  # by title: a field's name, or how to make the cell
@@ -23,7 +23,7 @@ Columns = Mapping[str, str | Callable[[Any], Part]]  # by title: a field's name,
 _WORDS_BY_COLOUR = {
     "green": "completed done approved online ready created",
     "cyan": "dispatched running in_progress reviewing active planned updated",
-    "yellow": "queued todo retrying changes_requested skipped released unusable quota",
+    "yellow": "queued todo retrying changes_requested skipped released unusable quota held stuck",
     "magenta": "review_pending waiting_review review question",
     "red": "failed error offline failure",
     "dim": "cancelled archived draft pending missing unchanged",
@@ -98,6 +98,32 @@ def changes(summary: DiffSummary) -> Text:
     )
 
 
+def standing(found: Standing) -> Text:
+    """What a piece of work waits for or is doing, for how long, and who acts next; empty if it has ended."""
+    if not found.message:
+        return Text()
+    age = f"since {when(found.since_time)}; " if found.HasField("since_time") else ""
+    style = "magenta" if found.next_actor == standings.PERSON else ""
+    return terminal.text(
+        (" ".join(found.message.split()), style),
+        (f" ({age}next: {standings.NEXT_UP[found.next_actor]})", "dim"),
+    )
+
+
+def show_standing(found: Standing, indent: int = 0) -> None:
+    """Print a standing, and under it the command that deals with it."""
+    for line in (standing(found), terminal.text((found.action.command, "cyan"))):
+        if line:
+            say(" " * indent, line)
+
+
+def show_problem(problem: Standing) -> None:
+    """Print something that keeps work from running, and the command that deals with it."""
+    say(("✗ ", "red"), problem.message)
+    if problem.action.command not in problem.message:
+        terminal.suggest(problem.action.label, problem.action.command)
+
+
 def _work(work: Any) -> Text:
     lines = (
         terminal.text(
@@ -121,6 +147,10 @@ _MESSAGES: dict[str, Callable[[Any], Part]] = {
     "Author": lambda author: author.name or "Taskyard",
     "RepositoryRef": lambda repository: repository.url or repository.name,
     "Work": _work,
+    "Standing": lambda found: Text("\n").join(
+        filter(None, [standing(found), terminal.text((found.action.command, "cyan"))])
+    ),
+    "Action": lambda action: (action.command, "cyan"),
     "CheckResult": lambda check: (
         f"{'passed' if check.passed else 'failed'} at {short(check.commit)}\n{check.output}"
     ),

@@ -31,6 +31,7 @@ from taskyard.v1.log_pb2 import LogEntry, WatchTaskLogRequest, WatchTaskLogRespo
 from taskyard.v1.log_pb2_grpc import LogServiceStub
 from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
 from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
+from taskyard.v1.status_pb2_grpc import StatusServiceStub
 from taskyard.v1.step_pb2_grpc import StepServiceStub
 from taskyard.v1.subscription_pb2 import CreateSubscriptionRequest, Subscription
 from taskyard.v1.subscription_pb2_grpc import SubscriptionServiceStub
@@ -90,6 +91,7 @@ class Client:
         self.logs = LogServiceStub(channel)
         self.repositories = RepositoryServiceStub(channel)
         self.runtimes = RuntimeServiceStub(channel)
+        self.status = StatusServiceStub(channel)
         self.steps = StepServiceStub(channel)
         self.subscriptions = SubscriptionServiceStub(channel)
         self.tasks = TaskServiceStub(channel)

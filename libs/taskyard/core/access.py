@@ -30,7 +30,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     # An attempt's ReviewStep is further held to the step that it was asked to review.
     (OPERATOR, MEMBER, ATTEMPT): "CreateIssue CreateComment ReviewStep",
     (OPERATOR, MEMBER, VIEWER): """
-        GetWorkspace ListWorkspaces GetUsage ListEvents
+        GetWorkspace ListWorkspaces GetUsage GetStatus ListEvents
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
         GetInboxItem ListInboxItems GetSubscription ListSubscriptions

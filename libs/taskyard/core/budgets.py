@@ -58,3 +58,12 @@ def reached(budget: Budget, usage: Usage, started_tasks: int) -> str:
     if 0 < budget.tasks <= started_tasks:
         return f"{budget.tasks:,} task{'s' * (budget.tasks != 1)}"
     return ""
+
+
+def raised(budget: Budget, usage: Usage, started_tasks: int) -> dict[str, object]:
+    """For a remedy's blanks: which measure has reached its cap, and twice what has been spent of it."""
+    if 0 < budget.tokens <= tokens(usage):
+        return {"measure": "tokens", "amount": 2 * tokens(usage)}
+    if 0 < budget.cost_usd <= usage.cost_usd:
+        return {"measure": "cost", "amount": math.ceil(200 * usage.cost_usd) / 100}
+    return {"measure": "tasks", "amount": 2 * started_tasks}

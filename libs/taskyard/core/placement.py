@@ -3,13 +3,15 @@
 import functools
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from taskyard.core import capabilities, tasks, times
+from taskyard.core import capabilities, holds, standings, tasks, times
+from taskyard.core.remedies import Remedy
 from taskyard.v1 import runtime_pb2
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.common_pb2 import Action, Standing
 
 FILES = capabilities.FILES
 
@@ -33,12 +35,20 @@ class Route(NamedTuple):
     places: tuple[Place, ...]
     has_repositories: bool
     is_new: bool  # Caps on the number of tasks hold back only those that have had no attempt.
+    is_chat: bool = False
 
     @classmethod
     def of(cls, task: pb.Task) -> "Route":
         """The route of a task."""
         places = tuple(sorted({Place(each.host, each.machine_id) for each in task.repositories if each.host}))
-        return cls(task.workspace_id, task.agent, places, bool(task.repositories), not task.attempts)
+        return cls(
+            task.workspace_id,
+            task.agent,
+            places,
+            bool(task.repositories),
+            not task.attempts,
+            bool(task.chat_id),
+        )
 
     def encode(self) -> str:
         """Write the route as a database column holds it."""
@@ -50,11 +60,18 @@ class Route(NamedTuple):
         """Read what `encode` wrote. Any other text gives None."""
         try:
             match json.loads(text):
-                case [str(workspace_id), str(agent), list(stored), bool(has_repositories), bool(is_new)]:
+                case [
+                    str(workspace_id),
+                    str(agent),
+                    list(stored),
+                    bool(has_repositories),
+                    bool(is_new),
+                    *rest,
+                ]:
                     places = (
                         Place(each) if isinstance(each, str) else Place(*map(str, each)) for each in stored
                     )
-                    return Route(workspace_id, agent, tuple(places), has_repositories, is_new)
+                    return Route(workspace_id, agent, tuple(places), has_repositories, is_new, rest == [True])
         except (ValueError, TypeError):
             pass
         return None
@@ -67,6 +84,29 @@ class Wait:
     reason: pb.WaitReason.ValueType
     message: str
     until: int = 0
+    since: int = 0  # Set if the wait did not begin when the task entered the queue.
+    needs_person: bool = False  # Whether it lasts until somebody does something.
+    action: Action | None = None
+    told: bool = False  # Whether its cause has an inbox item of its own.
+
+    def standing(self, queued_at: int) -> Standing:
+        """The wait as every view shows it."""
+        next_actor = standings.PERSON if self.needs_person else standings.TASKYARD
+        return standings.of(next_actor, self.message, times.timestamp(self.since or queued_at), self.action)
+
+
+def paused(what: str, action: Action) -> Wait:
+    """The wait for something that a person has paused."""
+    return Wait(pb.WAIT_REASON_PAUSED, f"{what} is paused.", needs_person=True, action=action)
+
+
+def _unsuited(message: str, action: Action | None = None) -> Wait:
+    return Wait(pb.WAIT_REASON_NO_RUNTIME, message, needs_person=True, action=action)
+
+
+NO_RUNTIME = _unsuited(
+    f"No runtime is online; start one with `{Remedy.START_RUNTIME.command()}`.", Remedy.START_RUNTIME.action()
+)
 
 
 @dataclass
@@ -77,11 +117,17 @@ class Machine:
     capabilities: Sequence[str]
     connected: bool
     used_slots: int
+    agents_at_work: set[str] = field(default_factory=set)
 
     @property
     def free_slots(self) -> int:
         """How many more attempts it can take now."""
         return self.runtime.slots - self.used_slots if self.connected else 0
+
+    def is_held(self, agent: str) -> bool:
+        """Whether a hold keeps the agent off it. Once the pause is over, one task at a time may try."""
+        hold = holds.hold_on(self.runtime, agent)
+        return hold is not None and (hold.HasField("until_time") or agent in self.agents_at_work)
 
 
 @dataclass(frozen=True)
@@ -133,47 +179,71 @@ def _lacking(wanted: Collection[str], machines: Sequence[Machine]) -> str:
     return f"No suitable runtime can {capabilities.DESCRIPTIONS[name]}. On {closest.runtime.name}: {remedy}"
 
 
-def _not_working(machine: Machine) -> str:
-    cause = f"cannot work: {machine.runtime.fault}" if machine.runtime.fault else "is shutting down."
-    return f"Runtime {machine.runtime.name} {cause}"
+def _not_working(runtime: runtime_pb2.Runtime) -> Wait:
+    if not runtime.fault:
+        return Wait(pb.WAIT_REASON_NO_RUNTIME, f"Runtime {runtime.name} is shutting down.")
+    message = f"Runtime {runtime.name} cannot work: {runtime.fault}"
+    return Wait(pb.WAIT_REASON_NO_RUNTIME, message, needs_person=True, told=True)
+
+
+def _held(runtime: runtime_pb2.Runtime, agent: str) -> Wait:
+    hold = next(hold for hold in runtime.holds if hold.agent == agent)
+    if not hold.HasField("until_time"):
+        message = (
+            f"Another task is finding out whether {hold.provider} works again on runtime {runtime.name}."
+        )
+        return Wait(pb.WAIT_REASON_HELD, message)
+    return Wait(
+        pb.WAIT_REASON_HELD,
+        holds.sentence(runtime, hold),
+        times.micros(hold.until_time),
+        needs_person=True,
+        action=Remedy.LIFT_HOLDS.action(runtime=runtime.id),
+        told=True,
+    )
 
 
 def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
     """The runtimes that would take such a task if they had a free slot."""
-    agent, no_runtime = needs.agent, pb.WAIT_REASON_NO_RUNTIME
+    agent = needs.agent
     if not machines:
-        return Wait(no_runtime, "No runtime is online; start one with `taskyard serve runtime-agent`.")
+        return NO_RUNTIME
     labels = sorted(agent.labels.items())
     wanted = {*needs.capabilities, *capabilities.for_agent(agent), *([FILES] if needs.files else [])}
     sieves: list[tuple[Callable[[Machine], bool], Callable[[Sequence[Machine]], Wait]]] = [
         (
             lambda m: _has_tool(m.runtime, agent),
-            lambda left: Wait(no_runtime, _no_tool(left, agent.provider)),
+            lambda left: _unsuited(_no_tool(left, agent.provider)),
         ),
         (
             lambda m: all(m.runtime.labels.get(key) == value for key, value in labels),
-            lambda _: Wait(
-                no_runtime,
+            lambda _: _unsuited(
                 f"No online runtime with {agent.provider} has the labels {', '.join(map('='.join, labels))}.",
             ),
         ),
         (
             lambda m: all(place.is_on(m.runtime.host, m.runtime.machine_id) for place in needs.places),
-            lambda _: Wait(
-                no_runtime, f"No suitable runtime is on {needs.places[0].host}, which has the repository."
+            lambda _: _unsuited(
+                f"No suitable runtime is on {needs.places[0].host}, which has the repository."
             ),
         ),
         (
             lambda m: wanted.issubset(m.capabilities),
-            lambda left: Wait(no_runtime, _lacking(wanted, left)),
+            lambda left: _unsuited(_lacking(wanted, left)),
         ),
         (
             lambda m: not (m.runtime.draining or m.runtime.fault),
-            lambda left: Wait(no_runtime, _not_working(left[0])),
+            lambda left: _not_working(left[0].runtime),
+        ),
+        (
+            lambda m: not m.is_held(agent.name),
+            lambda left: _held(left[0].runtime, agent.name),
         ),
         (
             lambda m: not m.runtime.paused,
-            lambda left: Wait(pb.WAIT_REASON_PAUSED, f"Runtime {left[0].runtime.name} is paused."),
+            lambda left: paused(
+                f"Runtime {left[0].runtime.name}", Remedy.RESUME_RUNTIME.action(runtime=left[0].runtime.id)
+            ),
         ),
         (
             lambda m: not quota_until(m.runtime, agent.provider),
@@ -220,7 +290,9 @@ def _with_room(machines: Sequence[Machine], home: Home | None) -> list[Machine] 
             return [at_home]
         if home.tie:
             return Wait(
-                pb.WAIT_REASON_FILES_ELSEWHERE, f"It waits for runtime {home.runtime_name}. {home.tie}"
+                pb.WAIT_REASON_FILES_ELSEWHERE,
+                f"It waits for runtime {home.runtime_name}. {home.tie}",
+                needs_person=not at_home,
             )
         if at_home and not home.saved:
             message = f"It waits for runtime {home.runtime_name}, which has its newest files."

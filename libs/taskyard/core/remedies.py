@@ -36,6 +36,21 @@ class Remedy(Enum):
     # Repositories and sandboxes.
 
     # Pauses, caps and runtimes.
+    RESUME_WORKSPACE = "Resume the workspace", "workspace resume {workspace}"
+    RESUME_AGENT = "Resume the agent", "agent resume {agent}"
+    RESUME_RUNTIME = "Resume the runtime", "runtime resume {runtime}"
+    RAISE_TASK_CAP = "Raise the cap", "agent update {agent} --task-{measure} {amount}"
+    RAISE_ISSUE_CAP = "Raise the cap", "issue update {issue} --max-{measure} {amount}"
+    RAISE_AGENT_CAP = "Raise the cap", "agent update {agent} --daily-{measure} {amount}"
+    RAISE_WORKSPACE_CAP = "Raise the cap", "workspace update {workspace} --daily-{measure} {amount}"
+    LIFT_HOLDS = "Try again now", "runtime update {runtime} --lift-holds"
+    FORGET_RUNTIME = "Give the runtime up", "runtime delete {runtime}"
+    START_RUNTIME = "Start a runtime", "serve runtime-agent"
+    CREATE_AGENT = "Make an agent", "agent create NAME --provider PROVIDER"
+    CONFINE_AGENT = "Confine one", "agent update {agent} --sandbox"
+    RETRY_STEP = "Try again", "step retry {issue} {node}"
+    # This is for an item whose cause no command can remove. Its message says what to do.
+    DISMISS_ITEM = "Dismiss", "inbox read {item}"
 
     def __init__(self, label: str, template: str) -> None:
         self.label = label

@@ -74,6 +74,13 @@ def test_an_empty_scratch_folder_needs_no_git(a, programs):
     assert "Git is not installed" in a.fault(0)
 
 
+@pytest.mark.parametrize("program", ["find", "cp", "rm", "sh", "cat"])
+def test_a_runtime_without_a_program_that_it_needs_says_so_and_takes_no_work(a, programs, program):
+    assert not a.fault(0)
+    (programs / program).unlink()
+    assert f"The runtime's PATH lacks {program};" in a.fault(0)
+
+
 def test_a_scratch_folder_shows_no_git_even_inside_a_repository(yard, project):
     machine = yard.machine("a", project.path / "data")
     machine.work("echo x > note")

@@ -9,6 +9,7 @@ import click
 from taskyard.cli import terminal, views
 from taskyard.cli.flags import Flag, budget, options, set_fields
 from taskyard.cli.resources import Resource
+from taskyard.core.remedies import Remedy
 from taskyard.rpc.home import Profile
 from taskyard.v1.token_pb2 import Token
 from taskyard.v1.workspace_pb2 import Workspace
@@ -19,9 +20,31 @@ WORKSPACES = Resource(
     columns={"name": "name", "paused": "paused", "created": "create_time", "daily budget": "daily_budget"},
     flags=budget("daily", "daily_budget", "a day"),
 )
-workspace = WORKSPACES.group(
-    "workspace", "Manage workspaces: the tenants.", "create list get update pause resume"
+workspace = WORKSPACES.group("workspace", "Manage workspaces: the tenants.", "create list get update")
+
+
+@workspace.command()
+@click.argument("key", metavar="[WORKSPACE]", default="")
+@click.option(
+    "--now", is_flag=True, help="Also stop the live runs. Their work is kept, and no attempt is used up."
 )
+def pause(key: str, now: bool) -> None:
+    """Start nothing new in a workspace; by default, in the one that you act in."""
+    paused = WORKSPACES.call(
+        "Update", Workspace(id=key, paused=True), update_mask={"paths": ["paused"]}, stop_runs=now
+    )
+    ending = ", and stopped its runs." if now else "."
+    then = {"Go on": Remedy.RESUME_WORKSPACE.command(workspace=paused.name)}
+    views.report(paused, "Paused workspace ", (paused.name, "bold"), ending, then=then)
+
+
+@workspace.command()
+@click.argument("key", metavar="[WORKSPACE]", default="")
+def resume(key: str) -> None:
+    """Let a paused workspace work again. Runs that were stopped go on where they were."""
+    WORKSPACES.report(
+        WORKSPACES.call("Update", Workspace(id=key), update_mask={"paths": ["paused"]}), "Resumed"
+    )
 
 
 @workspace.command()

@@ -12,10 +12,13 @@ from taskyard.cli.commands.runtimes import RUNTIMES, show_tools
 from taskyard.cli.commands.setup import AGENTS
 from taskyard.cli.invocation import Command, client, common
 from taskyard.cli.serve import command_line
-from taskyard.core.capabilities import SANDBOX, SANDBOX_REQUIRED
+from taskyard.core.capabilities import SANDBOX_REQUIRED
 from taskyard.core.errors import TaskyardError
+from taskyard.core.remedies import Remedy
 from taskyard.v1.agent_pb2 import Agent
-from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, RUNTIME_STATUS_ONLINE, ProviderInfo, Runtime
+from taskyard.v1.common_pb2 import Standing
+from taskyard.v1.runtime_pb2 import RUNTIME_STATUS_ONLINE, ProviderInfo, Runtime
+from taskyard.v1.status_pb2 import GetStatusRequest
 from taskyard.v1.token_pb2 import TOKEN_KIND_RUNTIME, GetCallerRequest, GetCallerResponse
 
 
@@ -37,42 +40,6 @@ def _check_machine(run_as: str | None) -> tuple[list[ProviderInfo], dict[str, An
     )
 
 
-def _can_run(runtime: Runtime, agent: Agent) -> bool:
-    has_tool = any(
-        tool.name == agent.provider and (tool.state == PROVIDER_STATE_READY or agent.command)
-        for tool in runtime.providers
-    )
-    return has_tool and dict(agent.labels).items() <= dict(runtime.labels).items()
-
-
-def _fleet_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
-    online = [runtime for runtime in runtimes if runtime.status == RUNTIME_STATUS_ONLINE]
-    if not online:
-        return ["No runtime is online; start one with `taskyard serve runtime-agent`."]
-    if not agents:
-        return ["There is no agent; make one with `taskyard agent create NAME --provider PROVIDER`."]
-    return [f"Runtime {runtime.name}: {runtime.fault}" for runtime in online if runtime.fault] + [
-        f"No online runtime has the tool ({agent.provider}) and the labels of agent {agent.name}; "
-        "see `taskyard runtime get NAME`."
-        for agent in agents
-        if not any(_can_run(runtime, agent) for runtime in online)
-    ]
-
-
-def _sandbox_problems(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
-    problems = []
-    for agent in agents:
-        suitable = [
-            each for each in runtimes if each.status == RUNTIME_STATUS_ONLINE and _can_run(each, agent)
-        ]
-        if agent.sandbox.enabled and suitable and not any(SANDBOX in each.capabilities for each in suitable):
-            remedy = suitable[0].capability_remedies.get(SANDBOX, "Upgrade Taskyard.")
-            problems.append(
-                f"No online runtime can confine agent {agent.name}. On {suitable[0].name}: {remedy}"
-            )
-    return problems
-
-
 def _unconfined(runtimes: list[Runtime], agents: list[Agent]) -> list[str]:
     """The names of the agents that may run without a sandbox."""
     if runtimes and all(SANDBOX_REQUIRED in runtime.capabilities for runtime in runtimes):
@@ -90,7 +57,7 @@ def _show_sandbox(sandbox: dict[str, Any], unconfined: list[str]) -> None:
             f"Not sandboxed: {', '.join(unconfined)}. Their tools can read all that their runtime's user "
             "can, such as SSH keys and Taskyard's own tokens."
         )
-        terminal.suggest("Confine one", f"taskyard agent update {unconfined[0]} --sandbox")
+        terminal.suggest(Remedy.CONFINE_AGENT.label, Remedy.CONFINE_AGENT.command(agent=unconfined[0]))
 
 
 def _other_payers(runtimes: list[Runtime], here: list[ProviderInfo]) -> list[str]:
@@ -105,16 +72,15 @@ def _other_payers(runtimes: list[Runtime], here: list[ProviderInfo]) -> list[str
     ]
 
 
-def _check_server() -> tuple[GetCallerResponse | None, list[Runtime], list[Agent], list[str]]:
+def _check_server() -> tuple[GetCallerResponse | None, list[Runtime], list[Agent], list[Standing]]:
     try:
         caller = client().tokens.GetCaller(GetCallerRequest())
         if caller.kind == TOKEN_KIND_RUNTIME:
             return caller, [], [], []
-        runtimes, agents = list(RUNTIMES.every()), list(AGENTS.every())
-        problems = _fleet_problems(runtimes, agents) + _sandbox_problems(runtimes, agents)
-        return caller, runtimes, agents, problems
+        problems = client().status.GetStatus(GetStatusRequest(limit=1)).problems
+        return caller, list(RUNTIMES.every()), list(AGENTS.every()), list(problems)
     except TaskyardError as error:
-        return None, [], [], [error.message]
+        return None, [], [], [Standing(message=error.message)]
 
 
 @click.command(cls=Command)
@@ -123,13 +89,13 @@ def doctor(run_as: str | None) -> int:
     """Say which tools were found, and what is wrong with the set-up."""
     tools, sandbox, local_problems = _check_machine(run_as)
     caller, runtimes, agents, problems = _check_server()
-    problems += local_problems
+    problems += [Standing(message=sentence) for sentence in local_problems]
     unconfined = _unconfined(runtimes, agents)
     if common("json"):
         found = {"providers": tools, "caller": caller, "runtimes": runtimes}
         records = {key: None if value is None else views.as_json(value) for key, value in found.items()}
         records["sandbox"] = sandbox | {"unconfined_agents": unconfined}
-        click.echo(json.dumps(records | {"problems": problems}, indent=2))
+        click.echo(json.dumps(records | {"problems": [each.message for each in problems]}, indent=2))
         return int(bool(problems))
     terminal.say(("Tools on this machine", "bold"))
     show_tools(tools)
@@ -147,7 +113,7 @@ def doctor(run_as: str | None) -> int:
     _show_sandbox(sandbox, unconfined)
     terminal.say()
     for problem in problems:
-        terminal.say(("✗ ", "red"), problem)
+        views.show_problem(problem)
     if not problems:
         terminal.say(("✓ ", "green"), "Nothing is wrong.")
     return int(bool(problems))

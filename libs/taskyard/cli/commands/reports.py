@@ -21,10 +21,12 @@ _USAGE_FILTERS = (
     Flag("--until YYYY-MM-DD", "last_day", "The last UTC day."),
     Flag("--agent AGENT", "agent", "Only this agent's."),
     Flag("--issue ISSUE", "issue", "Only this issue's."),
+    Flag("--repo NAME", "repository", "Only work in this repository."),
 )
 _GROUPS: dict[Any, views.Columns] = {
     usage_pb2.USAGE_GROUP_AGENT: {"agent": "agent"},
     usage_pb2.USAGE_GROUP_ISSUE: {"issue": lambda row: str(row.issue_number or "none")},
+    usage_pb2.USAGE_GROUP_REPOSITORY: {"repository": lambda row: row.repository or "none"},
     usage_pb2.USAGE_GROUP_DAY: {"day": "day"},
 }
 _AMOUNTS: views.Columns = {
@@ -39,10 +41,12 @@ _AMOUNTS: views.Columns = {
 
 @click.command(cls=Command, params=options(GetUsageRequest, _USAGE_FILTERS))
 def usage(**given: Any) -> None:
-    """Show tokens, money and time by agent, issue and day."""
+    """Show tokens, money and time by agent, issue, repository and day."""
     set_fields(request := GetUsageRequest(page_size=PAGE_SIZE), _USAGE_FILTERS, given)
     asked = [group for group in request.group_by if group]
-    tables = [asked or list(_GROUPS)] if asked or common("json") else [[group] for group in _GROUPS]
+    # Scripts rely on one row for each agent, issue and day, so JSON splits by repository only if asked to.
+    together = [group for group in _GROUPS if group != usage_pb2.USAGE_GROUP_REPOSITORY]
+    tables = [asked or together] if asked or common("json") else [[group] for group in _GROUPS]
     for groups in tables:
         request.group_by[:] = groups
         answers = list(pages(client().usage.GetUsage, request))

@@ -8,6 +8,8 @@ from rich.table import Table
 from taskyard.cli import terminal, views
 from taskyard.cli.resources import Resource
 from taskyard.core.providers import CODING_TOOLS
+from taskyard.core.remedies import Remedy
+from taskyard.core.text import format_size
 from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, ProviderInfo, Runtime
 
 
@@ -21,14 +23,14 @@ def show_tools(providers: Iterable[ProviderInfo]) -> None:
 
 
 def _show(found: Runtime) -> None:
-    views.page(found, hidden=["providers"])
+    views.page(found, hidden=["providers", "holds"])
     terminal.heading("Tools")
     show_tools(found.providers)
 
 
 def _ready_tools(found: Runtime) -> str:
-    ready = (tool.name for tool in found.providers if tool.state == PROVIDER_STATE_READY)
-    return ", ".join(name for name in ready if name in CODING_TOOLS)
+    ready = (tool for tool in found.providers if tool.state == PROVIDER_STATE_READY)
+    return ", ".join(f"{tool.name} {tool.version}".strip() for tool in ready if tool.name in CODING_TOOLS)
 
 
 RUNTIMES = Resource(
@@ -39,12 +41,15 @@ RUNTIMES = Resource(
         "status": "status",
         "slots": lambda found: f"{found.used_slots}/{found.slots}",
         "heard": "heartbeat_time",
+        "free disk": lambda found: (
+            format_size(found.free_disk_bytes) if found.HasField("free_disk_bytes") else ""
+        ),
         "labels": "labels",
         "tools": _ready_tools,
         "held": "hold_message",
     },
     show=_show,
-    when_empty="Start one with `taskyard serve runtime-agent`.",
+    when_empty=f"Start one with `{Remedy.START_RUNTIME.command()}`.",
 )
 runtime = RUNTIMES.group(
     "runtime", "Show and steer the machines that run tasks.", "list get pause resume delete"
@@ -54,10 +59,12 @@ runtime = RUNTIMES.group(
 @runtime.command()
 @click.argument("key", metavar="RUNTIME")
 @click.option("--paused/--no-paused", default=None, help="Whether it gets no new task.")
-@click.option("--lift-holds", is_flag=True, help="Let providers that met a quota take tasks at once.")
+@click.option(
+    "--lift-holds", is_flag=True, help="Let tools that met a quota or could not work take tasks at once."
+)
 def update(key: str, paused: bool | None, lift_holds: bool) -> None:
     """Change a runtime."""
-    paths = ["paused"] * (paused is not None) + ["quota_holds"] * lift_holds
+    paths = ["paused"] * (paused is not None) + ["quota_holds", "holds"] * lift_holds
     if not paths:
         raise click.UsageError("Say what to change.")
     RUNTIMES.report(

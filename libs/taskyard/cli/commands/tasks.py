@@ -28,7 +28,17 @@ def cause(record: Task) -> terminal.Part:
 
 def _show(record: Task) -> None:
     views.page(
-        record, hidden=["attempts", "prompt", "output", "issue_id", "line_id", "step_id", "comment_ids"]
+        record,
+        hidden=[
+            "attempts",
+            "prompt",
+            "output",
+            "issue_id",
+            "line_id",
+            "step_id",
+            "comment_ids",
+            "wait_message",
+        ],
     )
     if record.attempts:
         terminal.heading("Attempts")
@@ -61,6 +71,7 @@ TASKS = Resource(
         "issue": "issue_number",
         "created": "create_time",
         "title": "title",
+        "now": lambda record: views.standing(record.standing),
     },
     flags=[PRIORITY],
     filters=[

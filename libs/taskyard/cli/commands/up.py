@@ -142,7 +142,10 @@ def _adopt_tools(client: Client, runtime_id: str) -> None:
         if tool.name not in known:
             known.append(tool.name)
             agent = Agent(
-                name=tool.name, provider=tool.name, sandbox=Sandbox(enabled=True) if can_confine else None
+                name=tool.name,
+                provider=tool.name,
+                wait_for_quota=True,
+                sandbox=Sandbox(enabled=True) if can_confine else None,
             )
             with suppress(AlreadyExists):
                 client.agents.CreateAgent(CreateAgentRequest(agent=agent))

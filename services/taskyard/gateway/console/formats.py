@@ -20,7 +20,7 @@ _TONES = {
     "active": ("in_progress", "changes_requested", "dispatched", "running", "retrying", "active"),
     "review": ("review_pending", "waiting_review", "reviewing", "review", "question"),
     "done": ("approved", "completed", "done", "online"),
-    "failed": ("error", "failed", "failure"),
+    "failed": ("error", "failed", "failure", "runtime_held", "stuck"),
     "stopped": ("archived", "cancelled", "released", "skipped", "paused", "chain_stopped", "quota"),
 }
 

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from taskyard.core.errors import TaskyardError, Unauthenticated
+from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status
 from taskyard.gateway.console import assets, formats, markup
 from taskyard.gateway.upstream import Api
@@ -37,7 +38,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(assets=assets, here=_here)
+_TEMPLATES.globals.update(assets=assets, here=_here, next_up=NEXT_UP)
 _TEMPLATES.filters.update(formats.FILTERS, markdown=markup.markdown)
 
 

@@ -67,10 +67,11 @@ async def show(request: Request) -> Response:
     def grouped(*groups: "usage_pb2.UsageGroup.ValueType") -> GetUsageRequest:
         return GetUsageRequest(group_by=groups, first_day=days[0].isoformat(), last_day=today.isoformat())
 
-    daily, agents, issues = await together(
+    daily, agents, issues, repositories = await together(
         api.all(grouped(usage_pb2.USAGE_GROUP_DAY, usage_pb2.USAGE_GROUP_AGENT)),
         api.all(grouped(usage_pb2.USAGE_GROUP_AGENT)),
         api.all(grouped(usage_pb2.USAGE_GROUP_ISSUE)),
+        api.all(grouped(usage_pb2.USAGE_GROUP_REPOSITORY)),
     )
     agents.sort(key=measure.of, reverse=True)
     colours = {row.agent: min(rank, HUES - 1) for rank, row in enumerate(agents)}
@@ -85,6 +86,7 @@ async def show(request: Request) -> Response:
         agents=agents,
         colours=colours,
         issues=sorted((row for row in issues if row.issue_number), key=measure.of, reverse=True)[:TOP_ISSUES],
+        repositories=sorted((row for row in repositories if row.repository), key=measure.of, reverse=True),
         chart=_chart(days, daily, measure, colours),
     )
 

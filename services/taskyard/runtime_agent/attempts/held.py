@@ -40,6 +40,7 @@ class HeldAttempts:
         self.beat_due = False  # whether a heartbeat should go before its time
         self.draining = False
         self.fault = ""  # why the machine cannot take work, if it cannot
+        self.free_disk_bytes: int | None = None  # This is None until the disk has been measured.
         self._machine = machine
         self._tasks: WeakSet[asyncio.Task[None]] = WeakSet()
         self._attempts: dict[Key, Attempt] = {}
@@ -68,7 +69,9 @@ class HeldAttempts:
     def heartbeat(self) -> stream.Heartbeat:
         """Make the next heartbeat, which lists every held attempt."""
         self.beat_due = False
-        heartbeat = stream.Heartbeat(draining=self.draining, fault=self.fault)
+        heartbeat = stream.Heartbeat(
+            draining=self.draining, fault=self.fault, free_disk_bytes=self.free_disk_bytes
+        )
         for attempt in self._attempts.values():
             held = heartbeat.held.add(attempt=attempt.ref)
             held.frozen.FromTimedelta(timedelta(seconds=attempt.lease.frozen()))

@@ -63,6 +63,16 @@ _SETTINGS = (
 _REDIRECTING = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|\w*OBJECT_DIRECTOR\w+)")
 
 
+def missing_programs(finds: Callable[[str], object]) -> str:
+    """The sentence that names the programs which every work folder needs and `finds` lacks, if any."""
+    if not finds("git"):
+        return "Git is not installed, or not on the runtime's PATH."
+    missing = ", ".join(name for name in ("sh", "find", "cp", "rm", "cat") if not finds(name))
+    return (
+        missing and f"The runtime's PATH lacks {missing}; install what is missing, or add /usr/bin and /bin."
+    )
+
+
 def without_password(text: str) -> str:
     """Drop what stands before `@` in web addresses, where even the user's name is often a token."""
     return re.sub(r"(https?://)[^/\s]+@", r"\1", text)

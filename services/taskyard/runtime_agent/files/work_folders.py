@@ -19,7 +19,7 @@ from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.line_folder import SAVED
 from taskyard.runtime_agent.files.opening import Opening
 from taskyard.runtime_agent.files.packing import DESCRIPTION
-from taskyard.runtime_agent.files.programs import User
+from taskyard.runtime_agent.files.programs import User, missing_programs
 from taskyard.runtime_agent.files.store import Store
 from taskyard.runtime_agent.files.supplies import Supplies
 from taskyard.runtime_agent.sandbox import Confiner
@@ -91,10 +91,10 @@ class WorkFolders:
         await disk.remove(folder)
 
     async def fault(self, min_free_bytes: int) -> str:
-        """Why the disk cannot take work; empty if it can."""
+        """Why this machine cannot keep work folders; empty if it can."""
         context = self._context
-        if not context.as_runtime.finds("git"):
-            return "Git is not installed, or not on the runtime's PATH."
+        if missing := missing_programs(context.as_runtime.finds):
+            return missing
         try:
             context.create()
             if context.as_tool.user:

@@ -8,6 +8,7 @@ from pathlib import Path
 from google.protobuf.json_format import MessageToDict
 
 from taskyard.core.errors import TaskyardError
+from taskyard.runtime_agent.files.programs import missing_programs
 from taskyard.runtime_agent.machine.data_folder import DataFolder
 from taskyard.runtime_agent.machine.environment import Environment
 from taskyard.runtime_agent.sandbox import Confiner
@@ -22,8 +23,7 @@ def shortcomings(account: Account, environment: Environment) -> list[str]:
         f"{name} is allowed as a secret, but not set; set it in the runtime's environment."
         for name in environment.secrets.unset
     ]
-    if not shutil.which("git"):
-        found.append("git is not on the PATH; install it.")
+    found += filter(None, [missing_programs(shutil.which)])
     if account.other and not account.can_run(Path(sys.executable)):
         found.append(
             f"{account.other.pw_name} may not run {sys.executable}, so tools cannot call `taskyard`; "

@@ -2,7 +2,9 @@
 
 import asyncio
 import copy
+import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NoReturn
 
 import structlog
@@ -93,6 +95,9 @@ class Duties:
 
     async def _check_disk(self) -> None:
         self._held.set_fault(await self._machine.fault(self._settings.min_free_disk))
+        with suppress(OSError):  # The fault says so if the folder cannot be read.
+            disk = await asyncio.to_thread(shutil.disk_usage, self._machine.data.path)
+            self._held.free_disk_bytes = disk.free
 
     async def _wait_for_new_tools(self) -> None:
         due = now() + _DETECT_SECONDS

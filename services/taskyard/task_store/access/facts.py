@@ -26,3 +26,10 @@ class WorkspaceDeleted:
     """A workspace is gone. Listeners remove what could still act for it; its other rows go to the trash."""
 
     workspace: Workspace
+
+
+@dataclass(frozen=True)
+class RunsStopped:
+    """A workspace is paused, and its live runs are to stop too."""
+
+    workspace: Workspace

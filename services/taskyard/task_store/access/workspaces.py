@@ -4,7 +4,7 @@ from taskyard.core import access, names
 from taskyard.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from taskyard.core.text import headline
 from taskyard.task_store.access.callers import DEFAULT_WORKSPACE, no_workspace, workspace_named
-from taskyard.task_store.access.facts import WorkspaceDeleted
+from taskyard.task_store.access.facts import RunsStopped, WorkspaceDeleted
 from taskyard.task_store.access.tables import CREDENTIALS, WORKSPACES
 from taskyard.task_store.calls import checks, etags
 from taskyard.task_store.calls.caller import Caller
@@ -67,7 +67,12 @@ def update_workspace(
     workspace = _find(tx, caller, given.id or given.name)
     checks.copy_fields(given, workspace, checks.masked_paths(given, request.update_mask, _CHANGEABLE))
     checks.budget("daily_budget", workspace.daily_budget)
+    if request.stop_runs and not workspace.paused:
+        raise InvalidArgument("stop_runs: pause the workspace too, or its runs would start again at once.")
+    workspace.runs_stopped = workspace.paused and (request.stop_runs or workspace.runs_stopped)
     tx[WORKSPACES].updated(workspace)
+    if request.stop_runs:
+        tx.announce(RunsStopped(workspace))
     tx.wake_dispatch()
     return pb.UpdateWorkspaceResponse(workspace=workspace)
 

@@ -10,6 +10,7 @@ from taskyard.task_store.calls import etags
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import UNARY
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.views import standings
 
 
 def handle(tx: Tx, caller: Caller, method: Method, request: Any) -> bytes:
@@ -18,6 +19,9 @@ def handle(tx: Tx, caller: Caller, method: Method, request: Any) -> bytes:
         etags.check(request.etag, _record_to_update(tx, caller, request))
     response = UNARY[method.name](tx, caller, request)
     etags.fill_in(response)
+    # Other writes are spared this work in their turn. A comment's sender must learn if it has to wait.
+    if method.read_only or method.name == "CreateComment":
+        standings.explain(tx, caller.workspace_id, response)
     return response.SerializeToString()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from taskyard.task_store.access.facts import AgentChanged, AgentDeleted, WorkspaceDeleted
+from taskyard.task_store.access.facts import AgentChanged, AgentDeleted, RunsStopped, WorkspaceDeleted
 from taskyard.task_store.api import receipts, retention
 from taskyard.task_store.autopilots import caps, firing, runs, webhooks
 from taskyard.task_store.autopilots.facts import AutopilotChanged
@@ -21,20 +21,26 @@ from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.issues.work import IssueSource, IssueThreads
 from taskyard.task_store.queue import listeners as queue
 from taskyard.task_store.queue.claims import AttemptTokens
+from taskyard.task_store.queue.dispatch import lookout
 from taskyard.task_store.queue.facts import (
+    CauseGone,
     CheckRan,
     QuotaRanOut,
+    RuntimeFaulted,
+    RuntimeHeld,
     SessionKnown,
     Spent,
     TaskEnded,
     TaskStarted,
     TaskWithdrawn,
+    WorkStuck,
 )
 from taskyard.task_store.queue.runtimes import api as runtimes
-from taskyard.task_store.queue.runtimes import quota
-from taskyard.task_store.queue.tables import RUNTIMES, TASKS
+from taskyard.task_store.queue.runtimes import holds
+from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import checkpoints, logs, outcomes
 from taskyard.task_store.settings import StoreSettings
+from taskyard.task_store.threads import alerts
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
 from taskyard.task_store.threads.facts import QuestionAnswered
@@ -53,7 +59,7 @@ _HANDLERS = """
     issues.api issues.actions
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
-    views.caller views.tasks views.diffs views.usage
+    views.caller views.tasks views.diffs views.usage views.status
     events.journal events.subscriptions
     api.apply
 """
@@ -74,7 +80,7 @@ def _on(
 WIRING = Wiring(
     listeners=dict(
         [
-            _on(RecordSetAside, threads.record_set_aside),
+            _on(RecordSetAside, alerts.record_set_aside),
             _on(WorkspaceDeleted, queue.workspace_deleted, webhooks.workspace_deleted),
             _on(AgentChanged, queue.agent_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
@@ -92,7 +98,12 @@ WIRING = Wiring(
             _on(SessionKnown, reactions.session_known),
             _on(CheckRan, reactions.check_ran),
             _on(Spent, budgets.book, caps.book),
-            _on(QuotaRanOut, threads.quota_ran_out),
+            _on(QuotaRanOut, alerts.quota_ran_out),
+            _on(RuntimeHeld, alerts.runtime_held),
+            _on(RuntimeFaulted, alerts.runtime_faulted),
+            _on(WorkStuck, alerts.work_stuck),
+            _on(CauseGone, alerts.cause_gone),
+            _on(RunsStopped, queue.runs_stopped),
             _on(QuestionAnswered, reviews.question_answered),
             _on(IssueMoved, rework.issue_moved, runs.issue_moved),
         ]
@@ -116,7 +127,8 @@ WIRING = Wiring(
 # What is done as soon as it falls due.
 TIMERS: list[Duty[Any]] = [
     timer(TASKS, outcomes.end_pause),
-    timer(RUNTIMES, quota.lift_due),
+    timer(RUNTIMES, holds.end_due_pauses),
+    timer(LOOKOUTS, lookout.look),
     timer(STEPS, recovery.release_step),
     timer(ISSUES, recovery.retry_issue),
     timer(AUTOPILOTS, firing.fire_on_schedule, limit=50),

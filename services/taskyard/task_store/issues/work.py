@@ -13,6 +13,7 @@ from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.threads.source import ThreadSource
 from taskyard.task_store.threads.thread import Thread, ThreadKind
 from taskyard.v1.comment_pb2 import Comment
+from taskyard.v1.common_pb2 import Action
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2 import Task, TaskSource
 
@@ -99,6 +100,10 @@ class IssueSource(ThreadSource):
     def reached_cap(self, tx: Tx, task: Task) -> str:
         """The cap of the task's issue, if it has been reached."""
         return budgets.reached_cap(tx, task)
+
+    def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
+        """How to raise that cap."""
+        return budgets.remedy(tx, task)
 
     def needs_checkpoints(self) -> ColumnElement[bool]:
         """Checkpoints are kept until their issue is completed or archived."""

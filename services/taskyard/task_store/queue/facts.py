@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from taskyard.core.placement import Wait
 from taskyard.v1.common_pb2 import Usage
-from taskyard.v1.runtime_pb2 import Runtime
+from taskyard.v1.runtime_pb2 import Hold, Runtime
 from taskyard.v1.task_pb2 import Task, TaskStatus
 from taskyard.v1.work_pb2 import CheckResult
 
@@ -66,3 +67,36 @@ class QuotaRanOut:
     provider: str
     until: int
     message: str
+
+
+@dataclass(frozen=True)
+class RuntimeHeld:
+    """A tool has turned out not to work on a runtime. Further agents of that tool are not announced."""
+
+    runtime: Runtime
+    hold: Hold
+    cause_id: str
+
+
+@dataclass(frozen=True)
+class RuntimeFaulted:
+    """A runtime has begun to say that it cannot work at all."""
+
+    runtime: Runtime
+    cause_id: str
+
+
+@dataclass(frozen=True)
+class WorkStuck:
+    """Something that a person must change has held up this task, and perhaps others, for long."""
+
+    task: Task
+    wait: Wait
+    cause_id: str
+
+
+@dataclass(frozen=True)
+class CauseGone:
+    """What one of the facts above announced is over. For a quota, the cause's ID is the runtime's."""
+
+    cause_id: str

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, false
 from taskyard.core import prompts
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
+from taskyard.v1.common_pb2 import Action
 from taskyard.v1.task_pb2 import Attempt, Task
 
 
@@ -60,6 +61,10 @@ class Source:
         Dispatch parks such a task, so the source must call `parking.unpark` when the cap is raised.
         """
         return ""
+
+    def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
+        """How to raise the cap that `reached_cap` has named."""
+        return None
 
     def needs_checkpoints(self) -> ColumnElement[bool]:
         """The condition, on a finished task's row and its upload's, under which the checkpoint is kept."""

@@ -5,7 +5,7 @@ from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text
 from taskyard.core import tasks as rules
 from taskyard.core.placement import Route
 from taskyard.core.times import micros
-from taskyard.internal.v1.records_pb2 import Claim, Presence, Spending, Upload, WorkLine
+from taskyard.internal.v1.records_pb2 import Claim, Lookout, Presence, Spending, Upload, WorkLine
 from taskyard.task_store.db.kinds import Kind, Row, folded, search_column
 from taskyard.task_store.db.schema import Key, index, journal_table, metadata, record_table
 from taskyard.v1 import event_pb2, runtime_pb2
@@ -94,10 +94,11 @@ CLAIMS = Kind("claim", _claims, Claim, _claim_columns, loop_columns=("runtime_id
 
 
 def _runtime_columns(runtime: runtime_pb2.Runtime) -> Row:
+    pauses = [hold.until_time for hold in runtime.quota_holds] + [hold.until_time for hold in runtime.holds]
     return {
         "name": folded(runtime.name),
         "online_in": runtime.workspace_id if runtime.status == runtime_pb2.RUNTIME_STATUS_ONLINE else None,
-        "due": min(filter(None, (micros(hold.until_time) for hold in runtime.quota_holds)), default=None),
+        "due": min(filter(None, map(micros, pauses)), default=None),
     }
 
 
@@ -115,7 +116,7 @@ RUNTIMES = Kind(
 
 
 def _presence_columns(presence: Presence) -> Row:
-    # The columns `heard` and `lease_end` are not derived from the record; `runtimes/leases.py` writes them.
+    # `heard`, `lease_end` and `free_disk` are not derived from the record; `runtimes/leases.py` writes them.
     return {
         "left_at": None if presence.online else micros(presence.heartbeat_time),
         "online_in": presence.workspace_id if presence.online else None,
@@ -124,10 +125,25 @@ def _presence_columns(presence: Presence) -> Row:
 
 PRESENCES = Kind(
     "runtime's presence",
-    record_table("links", heard=BigInteger, left_at=BigInteger, online_in=Key, lease_end=BigInteger),
+    record_table(
+        "links",
+        heard=BigInteger,
+        left_at=BigInteger,
+        online_in=Key,
+        lease_end=BigInteger,
+        free_disk=BigInteger,
+    ),
     Presence,
     _presence_columns,
     loop_columns=("left_at", "online_in"),
+)
+
+LOOKOUTS = Kind(
+    "lookout",
+    record_table("lookouts", due=BigInteger),
+    Lookout,
+    lambda lookout: {"due": micros(lookout.look_time)},
+    loop_columns=("due",),
 )
 
 _spending = record_table("spending", day=Key, agent=Key, issue_number=BigInteger)

@@ -1,10 +1,8 @@
 """What the facts of the layers below mean for threads and the inbox."""
 
-from taskyard.core import tasks, times
-from taskyard.task_store.access.tables import WORKSPACES
-from taskyard.task_store.db.set_aside import RecordSetAside
+from taskyard.core import tasks
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.facts import QuotaRanOut, TaskEnded
+from taskyard.task_store.queue.facts import TaskEnded
 from taskyard.task_store.threads import inbox, waking
 from taskyard.task_store.threads.thread import thread_of
 from taskyard.v1 import comment_pb2, common_pb2
@@ -32,30 +30,3 @@ def tell_of_failure(tx: Tx, fact: TaskEnded) -> None:
         command = f"issue rerun {task.issue_number} --task {short}" if task.issue_id else f"task logs {short}"
         title = f"{task.agent} failed: {task.title}"
         inbox.tell(tx, inbox.FAILURE, task, title=title, message=task.failure_message, command=command)
-
-
-def quota_ran_out(tx: Tx, fact: QuotaRanOut) -> None:
-    """Say in the inbox which provider is held on which runtime, and until when."""
-    until = times.spoken_moment(fact.until)
-    inbox.tell(
-        tx,
-        inbox.QUOTA,
-        fact.task,
-        subject_id=fact.runtime.id,
-        title=f"{fact.provider} on {fact.runtime.name} is out of quota until {until}",
-        message=fact.message,
-        command=f"runtime get {fact.runtime.id}",
-    )
-
-
-def record_set_aside(tx: Tx, fact: RecordSetAside) -> None:
-    """Say in the inbox which record the store passes over, and why."""
-    inbox.tell(
-        tx,
-        inbox.SET_ASIDE,
-        tx[WORKSPACES][fact.workspace_id],
-        subject_id=fact.record_id,
-        title=f"The {fact.noun} {fact.record_id} was set aside",
-        message=f"{fact.cause}\nIt is tried again when it is changed, or when a task-store starts.",
-        command="inbox read {item}",
-    )

@@ -9,7 +9,6 @@ from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.queries import find_issue
-from taskyard.task_store.queue.dispatch.fleet import explain_waits
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.threads import chats
 from taskyard.task_store.workflows.tables import STEPS
@@ -18,11 +17,9 @@ from taskyard.v1 import task_pb2 as pb
 
 @rpc
 def list_tasks(tx: Tx, caller: Caller, request: pb.ListTasksRequest) -> pb.ListTasksResponse:
-    """Give a page of tasks, newest first, each with the reason why it waits."""
+    """Give a page of tasks, newest first."""
     found, token = page(tx[TASKS], request, _conditions(tx, caller.workspace_id, request), newest_first=True)
-    response = pb.ListTasksResponse(tasks=found, next_page_token=token)
-    explain_waits(tx, caller.workspace_id, response.tasks)
-    return response
+    return pb.ListTasksResponse(tasks=found, next_page_token=token)
 
 
 def _conditions(tx: Tx, workspace_id: str, request: pb.ListTasksRequest) -> list[ColumnElement[bool]]:

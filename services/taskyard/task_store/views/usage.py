@@ -14,7 +14,12 @@ from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.queue.tables import SPENDING
 from taskyard.v1 import usage_pb2 as pb
 
-_FIELDS = {pb.USAGE_GROUP_DAY: "day", pb.USAGE_GROUP_AGENT: "agent", pb.USAGE_GROUP_ISSUE: "issue_number"}
+_FIELDS = {
+    pb.USAGE_GROUP_DAY: "day",
+    pb.USAGE_GROUP_AGENT: "agent",
+    pb.USAGE_GROUP_ISSUE: "issue_number",
+    pb.USAGE_GROUP_REPOSITORY: "repository",
+}
 
 
 def _day(field: str, typed: str) -> str:
@@ -38,12 +43,14 @@ def get_usage(tx: Tx, caller: Caller, request: pb.GetUsageRequest) -> pb.GetUsag
     if request.issue:
         conditions.append(c.issue_number == find_issue(tx, caller.workspace_id, request.issue).number)
     if not set(request.group_by) <= _FIELDS.keys():
-        raise InvalidArgument("group_by: choose from day, agent and issue.")
+        raise InvalidArgument("group_by: choose from day, agent, issue and repository.")
     fields = [_FIELDS[group] for group in dict.fromkeys(request.group_by)]
 
     total = pb.UsageRow()
     groups: dict[tuple[str | int, ...], pb.UsageRow] = defaultdict(pb.UsageRow)
     for spent in tx[SPENDING].where(*conditions):
+        if request.repository and folded(request.repository) not in map(folded, spent.repository.split("+")):
+            continue
         group = groups[tuple(getattr(spent, field) for field in fields)]
         for field in fields:
             setattr(group, field, getattr(spent, field))

@@ -5,7 +5,7 @@ import heapq
 from collections.abc import Callable, Container, Iterator
 
 import structlog
-from sqlalchemy import bindparam, func, select, tuple_
+from sqlalchemy import tuple_
 
 from taskyard.core import limits, times
 from taskyard.core import tasks as rules
@@ -16,7 +16,7 @@ from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims, metrics
 from taskyard.task_store.queue.claims import claim_id
-from taskyard.task_store.queue.dispatch import assignments, inputs, parking
+from taskyard.task_store.queue.dispatch import assignments, inputs, lookout, parking, routes
 from taskyard.task_store.queue.dispatch.fleet import Fleet
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, TASKS
@@ -32,16 +32,6 @@ Send = Callable[[str, AttachResponse], None]
 _TASKS_PER_QUERY = 24
 _TASKS_PER_TURN = 200
 _BYTES_PER_TURN = 4 * limits.MIB
-
-# A workspace's distinct routes are found by hopping along the index, however many tasks each has.
-_lowest = select(func.min(TASKS.c.route).label("route")).where(
-    TASKS.c.workspace_id == bindparam("workspace_id"), TASKS.c.route.is_not(None)
-)
-_hops = _lowest.cte("hops", recursive=True)
-_hops = _hops.union_all(
-    select(_lowest.where(TASKS.c.route > _hops.c.route).scalar_subquery()).where(_hops.c.route.is_not(None))
-)
-_ROUTES = select(_hops.c.route).where(_hops.c.route.is_not(None))
 
 
 def dispatch(tx: Tx, exchange_ids: Container[str], send: Send) -> bool:
@@ -60,8 +50,10 @@ def dispatch(tx: Tx, exchange_ids: Container[str], send: Send) -> bool:
             send(claim.runtime_id, AttachResponse(cancel=cancel))
             claim.ClearField("unsent_cancel")
             tx[CLAIMS].save(claim)
-    keys = [key for (key,) in tx[TASKS].rows(_ROUTES, {"workspace_id": tx.workspace_id})]
-    return bool(keys) and _Filling(tx, is_ours, send).run(keys)
+    keys = routes.in_use(tx, tx.workspace_id)
+    is_unfinished = bool(keys) and _Filling(tx, is_ours, send).run(keys)
+    lookout.keep_watch(tx, has_work=bool(keys))
+    return is_unfinished
 
 
 def _place(task: pb.Task) -> tuple[int, int]:
@@ -173,6 +165,7 @@ def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> C
         agent=task.agent,
         lane=rules.lane(task),
         live=True,
+        for_chat=bool(task.chat_id),
         waits_offline=agent.on_offline == agent_pb2.ON_OFFLINE_WAIT,
         run_timeout=times.duration(run_timeout),
     )

@@ -1,23 +1,26 @@
 """A workspace's runtimes and their load. Dispatch and the reasons shown for waiting both come from here."""
 
 import functools
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 
-from taskyard.core import capabilities, issues, limits, placement, times
+from taskyard.core import capabilities, holds, issues, limits, placement
 from taskyard.core import tasks as rules
-from taskyard.core.errors import DataLoss
 from taskyard.core.placement import Home, Machine, Needs, Route, Wait
+from taskyard.core.remedies import Remedy
 from taskyard.internal.v1.records_pb2 import Claim
 from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.access.tables import WORKSPACES
-from taskyard.task_store.db.tables import SET_ASIDE
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.dispatch import inputs, parking
-from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS
+from taskyard.task_store.queue.dispatch import inputs
+from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES
 from taskyard.task_store.queue.tasks import spending
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
+
+
+def _unreadable(agent: str) -> Wait:
+    message = f"The agent {agent} cannot be read; create it again."
+    return Wait(pb.WAIT_REASON_SET_ASIDE, message, needs_person=True, told=True)
 
 
 class Fleet:
@@ -30,7 +33,10 @@ class Fleet:
         held = tx[CLAIMS].of_workspace(workspace_id)
         self._busy_lanes = {claim.lane for claim in held}
         self._agent_load = Counter(claim.agent for claim in held)
-        self._runtime_load = Counter(claim.runtime_id for claim in held)
+        self._chat_load = Counter(claim.agent for claim in held if claim.for_chat)
+        self._on_runtime: dict[str, list[str]] = defaultdict(list)
+        for claim in held:
+            self._on_runtime[claim.runtime_id].append(claim.agent)
 
     @functools.cached_property
     def machines(self) -> list[Machine]:
@@ -41,7 +47,8 @@ class Fleet:
                 runtime,
                 presence.capabilities,
                 bool(presence.exchange_id and presence.reconciled),
-                self._runtime_load[runtime.id],
+                len(self._on_runtime[runtime.id]),
+                set(self._on_runtime[runtime.id]),
             )
             for runtime in self._tx[RUNTIMES].by(online_in=self._workspace_id)
             if (presence := presences.get(runtime.id))
@@ -55,27 +62,63 @@ class Fleet:
         """Count an attempt that has just been dispatched."""
         self._busy_lanes.add(claim.lane)
         self._agent_load[claim.agent] += 1
+        self._chat_load[claim.agent] += claim.for_chat
         machine.used_slots += 1
+        machine.agents_at_work.add(claim.agent)
+        if machine.runtime.holds:  # This may be the one try that a hold allows.
+            self._suitable.clear()
+
+    def workspace_paused(self) -> Wait:
+        """The wait of every task in a paused workspace."""
+        name = self._tx[WORKSPACES][self._workspace_id].name
+        return placement.paused("The workspace", Remedy.RESUME_WORKSPACE.action(workspace=name))
 
     def for_route(self, route: Route) -> list[Machine] | Wait:
         """The runtimes that suit the tasks of a route, or what holds them all."""
         if not (agent := self.agent(route.agent)):
-            return Wait(pb.WAIT_REASON_SET_ASIDE, f"The agent {route.agent} cannot be read; create it again.")
+            return _unreadable(route.agent)
+        return self._stopped(agent, route) or self._busy(agent, route) or self._for_needs(agent, route)
+
+    def obstacle(self, route: Route) -> Wait | None:
+        """What would hold the tasks of a route even if nothing else were running."""
+        if not (agent := self.agent(route.agent)):
+            return _unreadable(route.agent)
+        found = self._stopped(agent, route) or self._for_needs(agent, route)
+        return found if isinstance(found, Wait) else None
+
+    def _stopped(self, agent: Agent, route: Route) -> Wait | None:
         if self._tx[WORKSPACES][self._workspace_id].paused:
-            return Wait(pb.WAIT_REASON_PAUSED, "The workspace is paused.")
+            return self.workspace_paused()
         if agent.paused:
-            return Wait(pb.WAIT_REASON_PAUSED, f"The agent {agent.name} is paused.")
-        if cap := spending.daily_cap(self._tx, agent, counting_tasks=route.is_new):
-            return cap
+            return placement.paused(f"The agent {agent.name}", Remedy.RESUME_AGENT.action(agent=agent.name))
+        return spending.daily_cap(self._tx, agent, counting_tasks=route.is_new)
+
+    def _busy(self, agent: Agent, route: Route) -> Wait | None:
+        """One chat runs beside the agent's limit, so that a person never waits for a whole batch."""
         most = agent.max_concurrent or limits.DEFAULT_AGENT_CONCURRENCY
-        if self._agent_load[agent.name] >= most:
-            return Wait(
-                pb.WAIT_REASON_AGENT_BUSY, f"The agent {agent.name} is at its limit of {most} at a time."
-            )
+        has_chat = self._chat_load[agent.name] > 0
+        if (route.is_chat and not has_chat) or self._agent_load[agent.name] - has_chat < most:
+            return None
+        return Wait(pb.WAIT_REASON_AGENT_BUSY, f"The agent {agent.name} is at its limit of {most} at a time.")
+
+    def _for_needs(self, agent: Agent, route: Route) -> list[Machine] | Wait:
         if route not in self._suitable:
             needs = Needs(agent, route.places, route.has_repositories)
             self._suitable[route] = placement.suitable(needs, self.machines)
         return self._suitable[route]
+
+    def suitable(self, task: pb.Task, among: list[Machine] | None = None) -> list[Machine] | Wait:
+        """The runtimes that suit a task, whatever their load, and whatever holds its agent or workspace."""
+        if not (agent := self.agent(task.agent)):
+            return _unreadable(task.agent)
+        route = Route.of(task)
+        needs = Needs(agent, route.places, route.has_repositories, self._capabilities(task))
+        return placement.suitable(needs, self.machines if among is None else among)
+
+    def has_unheld_runtime(self, task: pb.Task) -> bool:
+        """Whether a runtime with no hold on the task's agent could take it, now or after a pause."""
+        found = self.suitable(task, [m for m in self.machines if not holds.hold_on(m.runtime, task.agent)])
+        return not isinstance(found, Wait) or found.reason in (pb.WAIT_REASON_PAUSED, pb.WAIT_REASON_QUOTA)
 
     def own_cap(self, task: pb.Task) -> Wait | None:
         """The cap of a queued task or of its source, if one has been reached."""
@@ -89,12 +132,9 @@ class Fleet:
         machines = self.own_cap(task) or self.for_route(Route.of(task))
         if isinstance(machines, Wait):
             return machines
-        if (needed := self._capabilities(task)) and (agent := self.agent(task.agent)):
+        if self._capabilities(task):
             # Every runtime is judged again, so that the reason names a capable one that is only paused.
-            route = Route.of(task)
-            machines = placement.suitable(
-                Needs(agent, route.places, route.has_repositories, needed), self.machines
-            )
+            machines = self.suitable(task)
         return machines if isinstance(machines, Wait) else placement.choose(task, machines, self._home(task))
 
     def _capabilities(self, task: pb.Task) -> set[str]:
@@ -116,28 +156,3 @@ class Fleet:
                     holder.id, holder.name, saved=False, tie="The work that it builds on is only there."
                 )
         return Home(runtime.id, runtime.name, line.saved, tie="") if line and runtime else None
-
-
-def explain_waits(tx: Tx, workspace_id: str, tasks: Iterable[pb.Task]) -> None:
-    """Fill in why each queued task waits. Reasons change without the task changing, so none is stored."""
-    if not (queued := [task for task in tasks if task.status == rules.QUEUED]):
-        return
-    fleet = Fleet(tx, workspace_id)
-    tx[SET_ASIDE].load(f"{TASKS.table.name}/{task.id}" for task in queued)
-    for task in queued:
-        wait = _wait_of(tx, fleet, task)
-        task.wait_reason, task.wait_message = wait.reason, wait.message
-        if wait.until:
-            task.wait_until_time.CopyFrom(times.timestamp(wait.until))
-
-
-def _wait_of(tx: Tx, fleet: Fleet, task: pb.Task) -> Wait:
-    if cause := parking.set_aside_cause(tx, task):
-        return Wait(pb.WAIT_REASON_SET_ASIDE, f"It was set aside. {cause}")
-    try:
-        wait = fleet.for_task(task)
-    except DataLoss as error:
-        return Wait(pb.WAIT_REASON_SET_ASIDE, error.message)
-    if isinstance(wait, Wait):
-        return wait
-    return Wait(pb.WAIT_REASON_NEXT_IN_LINE, "A runtime is about to take it.")

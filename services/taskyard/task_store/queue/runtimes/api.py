@@ -7,6 +7,7 @@ from sqlalchemy import exists, func, or_, select
 
 from taskyard.core import times
 from taskyard.core.errors import FailedPrecondition
+from taskyard.core.holds import CAUSES, causes
 from taskyard.internal.v1.records_pb2 import Presence
 from taskyard.task_store.access.agents import ExtraProviders
 from taskyard.task_store.calls import checks, etags, lookup
@@ -16,7 +17,8 @@ from taskyard.task_store.db.duties import Duty
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.runtimes import leases, presence
+from taskyard.task_store.queue.facts import CauseGone
+from taskyard.task_store.queue.runtimes import holds, leases, presence
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES
 from taskyard.v1 import runtime_pb2 as pb
 
@@ -38,33 +40,44 @@ def _find(tx: Tx, caller: Caller, typed: str) -> pb.Runtime:
     raise lookup.not_found("runtime", typed)
 
 
-def _shown(tx: Tx, runtimes: Iterable[pb.Runtime]) -> list[pb.Runtime]:
+def shown(tx: Tx, runtimes: Iterable[pb.Runtime]) -> list[pb.Runtime]:
     """Copies, with the fields that are worked out on reading."""
-    shown = [pb.Runtime.FromString(runtime.SerializeToString()) for runtime in runtimes]
-    heard = {each.id: times.micros(each.heartbeat_time) for each in tx[PRESENCES].load(r.id for r in shown)}
+    copies = [pb.Runtime.FromString(runtime.SerializeToString()) for runtime in runtimes]
+    heard = {each.id: times.micros(each.heartbeat_time) for each in tx[PRESENCES].load(r.id for r in copies)}
     heard |= {runtime_id: lease.heard for runtime_id, lease in leases.of(tx, heard).items()}
-    held = tx[CLAIMS].of_workspace(shown[0].workspace_id) if shown else []
-    for runtime in shown:
+    free_disk = leases.free_disk(tx, heard)
+    held = tx[CLAIMS].of_workspace(copies[0].workspace_id) if copies else []
+    for runtime in copies:
         runtime.heartbeat_time.CopyFrom(times.timestamp(heard.get(runtime.id, 0)))
         runtime.used_slots = sum(claim.runtime_id == runtime.id for claim in held)
-        holds = [
-            runtime.fault,
-            "It is paused." if runtime.paused else "",
-            "It is shutting down." if runtime.draining else "",
-            *(
-                f"{hold.provider} is out of quota until {times.spoken_moment(times.micros(hold.until_time))}."
-                for hold in runtime.quota_holds
-                if hold.HasField("until_time")
-            ),
-        ]
-        runtime.hold_message = " ".join(filter(None, holds))
-    return shown
+        runtime.hold_message = _hold_message(runtime)
+        if runtime.id in free_disk:
+            runtime.free_disk_bytes = free_disk[runtime.id]
+    return copies
+
+
+def _hold_message(runtime: pb.Runtime) -> str:
+    sentences = [
+        runtime.fault,
+        "It is paused." if runtime.paused else "",
+        "It is shutting down." if runtime.draining else "",
+        *(
+            f"{hold.provider} is out of quota until {times.spoken_moment(times.micros(hold.until_time))}."
+            for hold in runtime.quota_holds
+            if hold.HasField("until_time")
+        ),
+        *(
+            f"{hold.provider} {CAUSES[hold.cause]}, for {hold.agent}: {hold.message}"
+            for hold in runtime.holds
+        ),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 @rpc
 def get_runtime(tx: Tx, caller: Caller, request: pb.GetRuntimeRequest) -> pb.GetRuntimeResponse:
     """Give one runtime."""
-    return pb.GetRuntimeResponse(runtime=_shown(tx, [_find(tx, caller, request.runtime)])[0])
+    return pb.GetRuntimeResponse(runtime=shown(tx, [_find(tx, caller, request.runtime)])[0])
 
 
 @rpc
@@ -75,21 +88,22 @@ def list_runtimes(tx: Tx, caller: Caller, request: pb.ListRuntimesRequest) -> pb
     left_at = select(presences.left_at).where(presences.id == c.id).scalar_subquery()
     order = func.coalesce(_END_OF_TIME - left_at, c.created)
     found, token = page(tx[RUNTIMES], request, [c.workspace_id == caller.workspace_id], order_by=order)
-    return pb.ListRuntimesResponse(runtimes=_shown(tx, found), next_page_token=token)
+    return pb.ListRuntimesResponse(runtimes=shown(tx, found), next_page_token=token)
 
 
 @rpc
 def update_runtime(tx: Tx, caller: Caller, request: pb.UpdateRuntimeRequest) -> pb.UpdateRuntimeResponse:
-    """Pause or resume a runtime, or lift its quota holds."""
+    """Pause or resume a runtime, or lift its holds."""
     runtime = _find(tx, caller, request.runtime.id or request.runtime.name)
-    paths = checks.masked_paths(request.runtime, request.update_mask, ("paused", "quota_holds"))
-    if "paused" in paths:
-        runtime.paused = request.runtime.paused
-    if "quota_holds" in request.update_mask.paths:
-        runtime.ClearField("quota_holds")
-    tx[RUNTIMES].updated(runtime)
-    tx.wake_dispatch()
-    return pb.UpdateRuntimeResponse(runtime=_shown(tx, [runtime])[0])
+    paths = checks.masked_paths(request.runtime, request.update_mask, ("paused", "quota_holds", "holds"))
+    with holds.changing(tx, runtime):
+        if "paused" in paths:
+            runtime.paused = request.runtime.paused
+        if "quota_holds" in request.update_mask.paths:
+            runtime.ClearField("quota_holds")
+        if "holds" in request.update_mask.paths:
+            runtime.ClearField("holds")
+    return pb.UpdateRuntimeResponse(runtime=shown(tx, [runtime])[0])
 
 
 @rpc
@@ -105,6 +119,8 @@ def delete_runtime(tx: Tx, caller: Caller, request: pb.DeleteRuntimeRequest) -> 
 def _forget(tx: Tx, runtime: pb.Runtime) -> None:
     for claim in tx[CLAIMS].by(runtime_id=runtime.id):
         presence.give_up(tx, claim, f"Runtime {runtime.name} was removed.")
+    for cause_id in causes(runtime):
+        tx.announce(CauseGone(cause_id))
     tx[PRESENCES].purge(PRESENCES.c.id == runtime.id)
     tx[RUNTIMES].delete(runtime)
     tx.wake_dispatch()

@@ -17,7 +17,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.dispatch import assignments
-from taskyard.task_store.queue.runtimes import leases, presence
+from taskyard.task_store.queue.runtimes import holds, leases, presence
 from taskyard.task_store.queue.tables import CLAIMS, PRESENCES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import outcomes
 from taskyard.task_store.queue.tasks.queries import attempt_on
@@ -39,13 +39,14 @@ def renew_routine(tx: Tx, exchange_id: str, uplinks: Sequence[Uplink]) -> dict[i
     owned: dict[str, dict[str, Claim]] = defaultdict(dict)
     for claim in tx[CLAIMS].where(CLAIMS.c.runtime_id.in_(runtime_ids)):
         owned[claim.runtime_id][claim.id] = claim
-    acks, renewed = {}, []
+    acks, renewed, free_disk = {}, [], {}
     for uplink in uplinks:
         present = presence.current(tx, exchange_id, uplink) if uplink.runtime_id in runtime_ids else None
         if present and _is_routine(tx, present, uplink.heartbeat, owned[present.id]):
             acks[uplink.stream] = _ack(uplink.heartbeat, owned[present.id])
             renewed.append(present)
-    leases.renew(tx, renewed)
+            free_disk.update(_free_disk(present, uplink.heartbeat))
+    leases.renew(tx, renewed, free_disk)
     return acks
 
 
@@ -63,6 +64,10 @@ def _is_routine(tx: Tx, present: Presence, beat: pb.Heartbeat, owned: dict[str, 
         and held.keys() == owned.keys()
         and not any(_newly_frozen(owned[key], each) for key, each in held.items())
     )
+
+
+def _free_disk(present: Presence, beat: pb.Heartbeat) -> dict[str, int]:
+    return {present.id: beat.free_disk_bytes} if beat.HasField("free_disk_bytes") else {}
 
 
 def _condition(beat: pb.Heartbeat) -> tuple[bool, str]:
@@ -84,12 +89,11 @@ def _newly_frozen(claim: Claim, held: pb.HeldAttempt) -> int:
 def reconcile(tx: Tx, present: Presence, beat: pb.Heartbeat) -> list[pb.AttachResponse]:
     """Apply any heartbeat, in its workspace's turn. Returns its answer, and the assignments to resend."""
     valid_credential(tx, present.credential_id)
-    presence.heard(tx, present)
+    presence.heard(tx, present, _free_disk(present, beat))
     runtime = tx[RUNTIMES][present.id]
     if (runtime.draining, runtime.fault) != _condition(beat):
-        runtime.draining, runtime.fault = _condition(beat)
-        tx[RUNTIMES].updated(runtime, runtime.fault)
-        tx.wake_dispatch()
+        with holds.changing(tx, runtime, beat.fault):
+            runtime.draining, runtime.fault = _condition(beat)
 
     not_held = {claim.id: claim for claim in tx[CLAIMS].by(runtime_id=present.id)}
     answers, knows_all = [pb.AttachResponse(heartbeat_ack=_ack(beat, not_held))], True

@@ -1,14 +1,15 @@
 """When each online runtime was last heard, and when the lease that it was promised ends.
 
-These are two columns beside the runtime's presence, and no part of that record, so that a heartbeat can
-write them without a turn. The row's lock decides between a heartbeat and a verdict that come together.
+These, and the runtime's free disk space, are columns beside its presence and no part of that record, so that
+a heartbeat can write them without a turn. The row's lock decides between a heartbeat and a verdict that come
+together.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import case, select
+from sqlalchemy import BigInteger, case, literal, select
 
 from taskyard.core import times
 from taskyard.internal.v1.records_pb2 import Presence
@@ -38,7 +39,7 @@ def lock_for_renewal(tx: Tx, runtime_ids: Iterable[str]) -> set[str]:
     return set(tx.connection.scalars(query.with_for_update(skip_locked=True)))
 
 
-def renew(tx: Tx, presences: Iterable[Presence]) -> None:
+def renew(tx: Tx, presences: Iterable[Presence], free_disk: Mapping[str, int]) -> None:
     """Note that these runtimes are heard now. A lease never gets shorter, though a runtime's window may."""
     by_end = defaultdict(list)
     for presence in presences:
@@ -47,7 +48,15 @@ def renew(tx: Tx, presences: Iterable[Presence]) -> None:
     for end, runtime_ids in by_end.items():
         later = case((_c.lease_end > end, _c.lease_end), else_=end)
         renewing = PRESENCES.table.update().where(_c.id.in_(runtime_ids))
-        tx.connection.execute(renewing.values(heard=tx.now, lease_end=later))
+        sizes = {key: literal(free_disk[key], BigInteger) for key in runtime_ids if key in free_disk}
+        free = case(sizes, value=_c.id, else_=_c.free_disk) if sizes else _c.free_disk
+        tx.connection.execute(renewing.values(heard=tx.now, lease_end=later, free_disk=free))
+
+
+def free_disk(tx: Tx, runtime_ids: Iterable[str]) -> dict[str, int]:
+    """The free disk space of those runtimes that have said it."""
+    query = select(_c.id, _c.free_disk).where(_c.id.in_(list(runtime_ids)), _c.free_disk.is_not(None))
+    return {row.id: row.free_disk for row in tx[PRESENCES].rows(query)}
 
 
 def end(tx: Tx, runtime_id: str) -> None:

@@ -1,7 +1,7 @@
 """A runtime's coming and going: its hello, its return, the end of its stream, and going offline."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from taskyard.core import capabilities, limits, times
 from taskyard.core.errors import Aborted, AlreadyExists, InvalidArgument
@@ -9,6 +9,7 @@ from taskyard.core.text import headline
 from taskyard.internal.v1 import store_pb2
 from taskyard.internal.v1.records_pb2 import Claim, Presence
 from taskyard.task_store.access.callers import authorise, digest
+from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.calls import checks
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
@@ -48,7 +49,7 @@ def hello(tx: Tx, exchange_id: str, uplink: store_pb2.Uplink, timings: store_pb2
     present.timings.CopyFrom(timings)
     tx[PRESENCES].save(present)
     _describe(tx, present, said)
-    heard(tx, present)
+    heard(tx, present, {})
     return pb.Welcome(
         epoch=present.epoch,
         heartbeat_interval=timings.heartbeat_interval,
@@ -94,7 +95,7 @@ def replaced() -> Aborted:
     return Aborted("A newer stream of this runtime has replaced this one.", "STREAM_REPLACED")
 
 
-def heard(tx: Tx, present: Presence) -> None:
+def heard(tx: Tx, present: Presence, free_disk: Mapping[str, int]) -> None:
     """Renew a runtime's lease, and bring it back online if it was offline."""
     runtime = tx[RUNTIMES][present.id]
     if runtime.status != runtime_pb2.RUNTIME_STATUS_ONLINE:
@@ -108,7 +109,17 @@ def heard(tx: Tx, present: Presence) -> None:
     if not present.online:
         present.online = True
         tx[PRESENCES].save(present)
-    leases.renew(tx, [present])
+        if tx[WORKSPACES][present.workspace_id].runs_stopped:
+            stop_runs(tx, tx[CLAIMS].by(runtime_id=present.id))
+    leases.renew(tx, [present], free_disk)
+
+
+def stop_runs(tx: Tx, held: Iterable[Claim]) -> None:
+    """Suspend live attempts for a paused workspace. One on an offline runtime is left until that returns."""
+    for claim in held:
+        task = tx[TASKS].get(claim.attempt.task_id)
+        if task and claim.live and tx[PRESENCES][claim.runtime_id].online:
+            outcomes.suspend(tx, task, "It was stopped when the workspace was paused.")
 
 
 def closed(tx: Tx, present: Presence) -> None:

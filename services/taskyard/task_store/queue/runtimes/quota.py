@@ -5,7 +5,6 @@ from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.facts import QuotaRanOut
 from taskyard.task_store.queue.tables import RUNTIMES
-from taskyard.v1.runtime_pb2 import Runtime
 from taskyard.v1.runtime_stream_pb2 import Finished
 from taskyard.v1.task_pb2 import Attempt, Task
 
@@ -19,7 +18,6 @@ def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
     attempt = task.attempts[-1]
     runtime = tx[RUNTIMES][attempt.runtime_id]
     hold = next((hold for hold in runtime.quota_holds if hold.provider == attempt.provider), None)
-    is_first = hold is None
     hold = hold or runtime.quota_holds.add(provider=attempt.provider)
     held_until, stated = times.micros(hold.until_time), times.micros(finished.quota_reset_time)
     if not held_until:  # Runs that were already under way fail together, and count as one failure.
@@ -31,7 +29,7 @@ def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
     hold.until_time.CopyFrom(times.timestamp(until))
     tx[RUNTIMES].updated(runtime, finished.message)
     tx.wake_clock(until)
-    if is_first:
+    if not held_until:
         tx.announce(QuotaRanOut(task, runtime, attempt.provider, until, finished.message))
     agent = agents.CATALOG.named(tx, task.workspace_id, task.agent)
     return bool(agent and agent.wait_for_quota)
@@ -45,12 +43,3 @@ def note_success(tx: Tx, attempt: Attempt) -> None:
             runtime.quota_holds.remove(hold)
             tx[RUNTIMES].updated(runtime)
             return
-
-
-def lift_due(tx: Tx, runtime: Runtime) -> None:
-    """Lift the runtime's holds whose time has come. Each keeps its count of failures until a success."""
-    for hold in runtime.quota_holds:
-        if times.micros(hold.until_time) <= tx.now:
-            hold.ClearField("until_time")
-    tx[RUNTIMES].updated(runtime, "A quota has reset.")
-    tx.wake_dispatch()

@@ -5,13 +5,14 @@ Only the live attempt decides an outcome. An ended one may still add its logs, u
 
 from taskyard.core import limits, times
 from taskyard.core import tasks as rules
+from taskyard.core.holds import CAUSES as MACHINE_CAUSES
 from taskyard.core.text import shorten
 from taskyard.internal.v1.records_pb2 import Presence, WorkLine
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.facts import CheckRan, SessionKnown
-from taskyard.task_store.queue.runtimes import quota
+from taskyard.task_store.queue.runtimes import holds, quota
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import checkpoints, lifecycle, logs, outcomes, spending
@@ -97,6 +98,7 @@ def _session(tx: Tx, task: Task, attempt: Attempt, session: pb.Session) -> None:
 
 def _usage(tx: Tx, task: Task, attempt: Attempt, usage: Usage) -> None:
     if spending.book_usage(tx, task, attempt, usage):
+        holds.note_success(tx, task, attempt)
         _enforce_caps(tx, task)
 
 
@@ -162,6 +164,7 @@ def _note_check(tx: Tx, task: Task, finished: pb.Finished) -> None:
 def _complete(tx: Tx, task: Task, finished: pb.Finished) -> None:
     _note_check(tx, task, finished)
     quota.note_success(tx, task.attempts[-1])
+    holds.note_success(tx, task, task.attempts[-1])
     outcomes.complete(tx, task, shorten(finished.output, limits.OUTPUT_BYTES))
 
 
@@ -183,6 +186,8 @@ def _decide(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None
         outcomes.fail(tx, task, task_pb2.FAILURE_REASON_RUNTIME_RECOVERY, why or "The runtime stopped it.")
     elif cause == task_pb2.FAILURE_CAUSE_QUOTA and quota.note_failure(tx, task, finished):
         outcomes.release(tx, task, f"It waits for its quota: {why}")
+    elif cause in MACHINE_CAUSES and holds.note_failure(tx, task, finished):
+        outcomes.release(tx, task, f"Runtime {attempt.runtime_name} could not begin it: {why}")
     else:
         _note_check(tx, task, finished)
         task.output = shorten(finished.output, limits.OUTPUT_BYTES)

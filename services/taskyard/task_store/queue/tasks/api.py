@@ -10,7 +10,6 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db import trash
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.dispatch.fleet import explain_waits
 from taskyard.task_store.queue.tables import CLAIMS, LINES, TASKS, UPLOADS, log_batches
 from taskyard.task_store.queue.tasks import checkpoints, lifecycle, outcomes
 from taskyard.task_store.queue.tasks.queries import find_task
@@ -38,10 +37,8 @@ def submit_task(tx: Tx, caller: Caller, request: pb.SubmitTaskRequest) -> pb.Sub
 
 @rpc
 def get_task(tx: Tx, caller: Caller, request: pb.GetTaskRequest) -> pb.GetTaskResponse:
-    """Give a task and, if it waits, the reason."""
-    response = pb.GetTaskResponse(task=find_task(tx, caller.workspace_id, request.task))
-    explain_waits(tx, caller.workspace_id, [response.task])
-    return response
+    """Give one task."""
+    return pb.GetTaskResponse(task=find_task(tx, caller.workspace_id, request.task))
 
 
 @rpc

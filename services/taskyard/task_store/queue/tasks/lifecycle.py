@@ -12,6 +12,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims, metrics
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.facts import TaskWithdrawn
+from taskyard.task_store.queue.runtimes import holds
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, TASKS
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.common_pb2 import AttemptRef
@@ -38,6 +39,7 @@ def queue(tx: Tx, task: pb.Task, *, new_line: bool = False) -> pb.Task:
     tx[LINES].know_absent(task.id)
     task.queue_time.CopyFrom(times.timestamp(tx.now))
     tx.wake_dispatch()
+    holds.try_for_new_work(tx, task)
     return tx[TASKS].add(task)
 
 
@@ -114,6 +116,7 @@ def stop(tx: Tx, task: pb.Task, why: str) -> None:
         end_attempt(tx, task, pb.ATTEMPT_STATUS_CANCELLED, why)
     move(tx, task, rules.CANCELLED, why)
     ignore_late_result(tx, task.line_id)
+    tx.wake_dispatch()  # The inbox may be calling this task stuck.
 
 
 def ignore_late_result(tx: Tx, line_id: str) -> None:

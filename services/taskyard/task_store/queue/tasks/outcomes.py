@@ -57,6 +57,17 @@ def release(tx: Tx, task: pb.Task, why: str) -> None:
     lifecycle.move(tx, task, rules.QUEUED, why)
 
 
+def suspend(tx: Tx, task: pb.Task, why: str) -> None:
+    """Stop a live attempt at no cost. Its runtime saves its files, and the next attempt resumes its session.
+
+    If the tool turns out to have finished before the stop reached it, that success counts.
+    """
+    release(tx, task, why)
+    line = lifecycle.line_of(tx, task)
+    line.awaits_late_result = True
+    tx[LINES].save(line)
+
+
 def decline(tx: Tx, task: pb.Task, why: str) -> None:
     """Take back a task that its runtime cannot do. That runtime pauses longer each time, up to a limit."""
     task.attempts[-1].declined = True

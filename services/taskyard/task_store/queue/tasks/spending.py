@@ -2,6 +2,7 @@
 
 from taskyard.core import budgets, times
 from taskyard.core.placement import Wait
+from taskyard.core.remedies import Remedy
 from taskyard.internal.v1.records_pb2 import Spending
 from taskyard.task_store.access import agents
 from taskyard.task_store.access.tables import WORKSPACES
@@ -34,10 +35,12 @@ def book_usage(tx: Tx, task: pb.Task, attempt: pb.Attempt, reported: Usage) -> b
 
 def _book(tx: Tx, task: pb.Task, usage: Usage, started_tasks: int) -> None:
     workspace_id, day = task.workspace_id, times.day_of(tx.now)
-    key = f"{workspace_id}/{day}/{task.agent.lower()}/{task.issue_number}"
-    row = tx[SPENDING].get(key) or tx[SPENDING].add(
-        Spending(id=key, workspace_id=workspace_id, day=day, agent=task.agent, issue_number=task.issue_number)
-    )
+    repository = "+".join(sorted(each.name for each in task.repositories))
+    key = f"{workspace_id}/{day}/{task.agent.lower()}/{task.issue_number}/{repository}"
+    if not (row := tx[SPENDING].get(key)):
+        row = Spending(id=key, workspace_id=workspace_id, day=day, agent=task.agent, repository=repository)
+        row.issue_number = task.issue_number
+        tx[SPENDING].add(row)
     totals = tx[DAILY_TOTALS].load([_total_id(workspace_id, ""), _total_id(workspace_id, task.agent)])
     for kind, spent in [(SPENDING, row), *((DAILY_TOTALS, total) for total in totals if total.day == day)]:
         budgets.add(spent.usage, usage)
@@ -69,31 +72,45 @@ def spent_today(tx: Tx, workspace_id: str, agent: str = "") -> Spending:
 
 def daily_cap(tx: Tx, agent: Agent, *, counting_tasks: bool) -> Wait | None:
     """The agent's or its workspace's cap for today, if one has been reached."""
-    for owner, budget, spender in (
-        (f"The agent {agent.name}", agent.daily_budget, agent.name),
-        ("The workspace", tx[WORKSPACES][agent.workspace_id].daily_budget, ""),
+    workspace = tx[WORKSPACES][agent.workspace_id]
+    for owner, budget, spender, remedy in (
+        (f"The agent {agent.name}", agent.daily_budget, agent.name, Remedy.RAISE_AGENT_CAP),
+        ("The workspace", workspace.daily_budget, "", Remedy.RAISE_WORKSPACE_CAP),
     ):
         if not budgets.is_set(budget):
             continue
         spent = spent_today(tx, agent.workspace_id, spender)
         if cap := budgets.reached(budget, spent.usage, spent.tasks if counting_tasks else 0):
             midnight = (tx.now // times.DAY + 1) * times.DAY
-            return Wait(pb.WAIT_REASON_BUDGET, f"{owner} has reached its daily cap of {cap}.", midnight)
+            higher = budgets.raised(budget, spent.usage, spent.tasks)
+            action = remedy.action(agent=agent.name, workspace=workspace.name, **higher)
+            return Wait(
+                pb.WAIT_REASON_BUDGET, f"{owner} has reached its daily cap of {cap}.", midnight, action=action
+            )
     return None
 
 
 def own_cap(tx: Tx, task: pb.Task, agent: Agent) -> Wait | None:
     """The cap of the task itself or of its source, if one has been reached. Time does not lift these."""
     if cap := budgets.reached(agent.task_budget, task.usage, 0):
-        return Wait(pb.WAIT_REASON_BUDGET, f"The task has reached its cap of {cap}.")
-    if sentence := source_of(tx, task).reached_cap(tx, task):
-        return Wait(pb.WAIT_REASON_BUDGET, sentence)
+        higher = budgets.raised(agent.task_budget, task.usage, 0)
+        action = Remedy.RAISE_TASK_CAP.action(agent=agent.name, **higher)
+        return Wait(
+            pb.WAIT_REASON_BUDGET, f"The task has reached its cap of {cap}.", needs_person=True, action=action
+        )
+    source = source_of(tx, task)
+    if sentence := source.reached_cap(tx, task):
+        return Wait(pb.WAIT_REASON_BUDGET, sentence, needs_person=True, action=source.cap_remedy(tx, task))
     return None
+
+
+def cap_wait(tx: Tx, task: pb.Task) -> Wait | None:
+    """Any cap that keeps a task from going on, with the action that raises it."""
+    if not (agent := agents.CATALOG.named(tx, task.workspace_id, task.agent)):
+        return None
+    return own_cap(tx, task, agent) or daily_cap(tx, agent, counting_tasks=not task.attempts)
 
 
 def reached_cap(tx: Tx, task: pb.Task) -> str:
     """The sentence that names any cap that keeps a task from going on; empty if there is none."""
-    if not (agent := agents.CATALOG.named(tx, task.workspace_id, task.agent)):
-        return ""
-    cap = own_cap(tx, task, agent) or daily_cap(tx, agent, counting_tasks=not task.attempts)
-    return cap.message if cap else ""
+    return cap.message if (cap := cap_wait(tx, task)) else ""

@@ -56,6 +56,8 @@ def _turns_per_workspace() -> None:
 
 def _queue() -> None:
     op.add_column("links", sa.Column("lease_end", sa.BigInteger))
+    op.add_column("links", sa.Column("free_disk", sa.BigInteger))
+    record_table("lookouts", due=sa.BigInteger)
     record_table("daily_totals")
     op.add_column("tasks", sa.Column("due", sa.BigInteger))
     index("tasks", "due")
