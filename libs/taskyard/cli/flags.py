@@ -14,17 +14,22 @@ from taskyard.core import enums
 
 @dataclass(frozen=True)
 class Flag:
-    spelling: str  # "--label KEY=VALUE", or a switch such as "--push/--no-push"
-    path: str  # "labels", or within a message, "task_budget.tokens"
+    """An option of a command, and the field that it sets."""
+
+    spelling: str  # For example "--label KEY=VALUE", or a switch such as "--push/--no-push".
+    path: str  # The field, such as "labels" or "task_budget.tokens".
     help: str
-    required: bool = False  # to create the record
-    expand: Callable[[Any], Mapping[str, Any]] | None = None  # from what was typed to values by path
+    required: bool = False  # Whether creating the record needs it.
+    # If set, this turns what was typed into the values of several fields, by their paths.
+    expand: Callable[[Any], Mapping[str, Any]] | None = None
 
     @property
     def key(self) -> str:
+        """The name under which click passes the option's value."""
         return self.path.replace(".", "_")
 
     def option(self, message: Any, *, creating: bool = False) -> click.Option:
+        """Make click's option. The field's type in `message` decides whether it can be repeated."""
         name, _, metavar = self.spelling.partition(" ")
         field, description = self._field(message), self.help
         if field.enum_type:
@@ -41,7 +46,7 @@ class Flag:
         )
 
     def values(self, message: Any, typed: Any) -> Mapping[str, Any]:
-        """An empty value clears the field."""
+        """The values that what was typed stands for, by path. An empty value clears the field."""
         if isinstance(typed, tuple):
             listed = self._field(message).enum_type
             typed = [part for each in typed for part in (each.split(",") if listed else [each]) if part]
@@ -56,6 +61,7 @@ class Flag:
 
 
 def options(message: Any, flags: Sequence[Flag], *, creating: bool = False) -> list[click.Parameter]:
+    """Make click's options for flags that set fields of this kind of message."""
     return [flag.option(message, creating=creating) for flag in flags]
 
 
@@ -76,6 +82,7 @@ def set_fields(message: Any, flags: Sequence[Flag], given: Mapping[str, Any]) ->
 
 
 def budget(prefix: str, field: str, scope: str, *, tasks: bool = True) -> list[Flag]:
+    """The flags for the caps of one budget, such as `--daily-tokens` and `--daily-cost`."""
     return [
         Flag(f"--{prefix}-tokens N", f"{field}.tokens", f"The most tokens {scope}; 0 for no cap."),
         Flag(f"--{prefix}-cost USD", f"{field}.cost_usd", f"The most dollars {scope}."),

@@ -36,7 +36,8 @@ def must(folder: Path, advice: str, *arguments: str, **variables: str) -> str:
 
 def repository_root(folder: Path) -> Path:
     """The top of the repository that a folder is in."""
-    for question in ("--show-toplevel", "--absolute-git-dir"):  # a bare repository has only the second
+    # A bare repository has no top level, so its git folder stands for it.
+    for question in ("--show-toplevel", "--absolute-git-dir"):
         if (answer := git(folder, "rev-parse", question)).returncode == 0:
             return Path(answer.stdout.removesuffix("\n"))
     raise InvalidArgument(

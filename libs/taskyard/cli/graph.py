@@ -15,7 +15,7 @@ from taskyard.v1.step_pb2 import Step
 Needs = Mapping[str, Sequence[str]]
 
 _NODE = "●"
-_WIDEST = 12  # lanes; a wider drawing tells less than the names of the dependencies
+_WIDEST = 12  # A drawing with more lanes than this is harder to read than a list of each node's dependencies.
 _MARKS = {
     step_pb2.STEP_STATUS_PENDING: "○",
     step_pb2.STEP_STATUS_DONE: "✓",
@@ -82,6 +82,7 @@ def margins(needs: Needs) -> list[tuple[str, str, str]] | None:
 
 
 def draw(needs: Needs, mark: Callable[[str], Part], cells: Callable[[str], list[Part]]) -> Text:
+    """Draw a graph with a row for each node: its mark, then its cells. One that is too wide is listed."""
     if (drawn := margins(needs)) is None:
         return terminal.columns([mark(node), *cells(node), (", ".join(needs[node]), "dim")] for node in needs)
     rows: list[list[Part]] = []
@@ -93,6 +94,7 @@ def draw(needs: Needs, mark: Callable[[str], Part], cells: Callable[[str], list[
 
 
 def step_note(step: Step) -> str:
+    """What a step's status leaves out: its retries, its rejections, what it waits for and its error."""
     notes = [
         step.retry_count and f"retry {step.retry_count} of {step.max_retries}",
         step.review_count and f"rejected {views.count(step.review_count, 'time')}",
@@ -103,6 +105,7 @@ def step_note(step: Step) -> str:
 
 
 def draw_steps(steps: Sequence[Step]) -> Text:
+    """Draw an issue's steps, each with its status, its agent and its latest task."""
     by_node = {step.node: step for step in steps}
 
     def mark(node: str) -> Part:

@@ -16,8 +16,9 @@ _ALIASES = {"ls": "list", "show": "get", "rm": "delete", "remove": "delete"}
 # Every group's help has its verbs in the same order.
 _FIRST = ("create", "submit", "list", "get", "update")
 _LAST = ("cancel", "archive", "revoke", "delete")
-_PROSE = re.compile(r"-[^=\s]*\s")  # no option has a space in its name, but "- first point" has
-_SHIELD = "\0"  # hides the dash of such text from the parser; no real argument can hold it
+# No option has a space in its name, so an argument such as "- first point" is text.
+_PROSE = re.compile(r"-[^=\s]*\s")
+_SHIELD = "\0"  # This is put before such text to hide its dash from the parser. No real argument can hold it.
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -26,6 +27,7 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 
 
 def common_options() -> list[click.Parameter]:
+    """The options that every command takes, before or after its name."""
     kept: dict[str, Any] = {"expose_value": False, "callback": _remember}
     return [
         click.Option(["--json"], is_flag=True, help="Print JSON.", **kept),
@@ -35,15 +37,19 @@ def common_options() -> list[click.Parameter]:
 
 
 def common(name: str) -> Any:
+    """The value of one of the common options; None if it was not given."""
     return click.get_current_context().meta.get(name)
 
 
 class Command(click.Command):
+    """A command that takes the common options, and text that begins with a dash."""
+
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.params += common_options()
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse the arguments, without taking text such as "- first point" for an option."""
         options = [param for param in self.params if isinstance(param, click.Option) and not param.is_flag]
         valued = {name for option in options for name in option.opts}
         shielded = [
@@ -54,18 +60,22 @@ class Command(click.Command):
 
 
 class Group(click.Group):
+    """The verbs for one kind of record."""
+
     command_class = Command
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The verbs, in the order that every group's help has."""
         own = [name for name in self.commands if name not in _FIRST + _LAST]
         return [name for name in (*_FIRST, *own, *_LAST) if name in self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Find a verb by its name or by an alias, such as `ls`."""
         return self.commands.get(cmd_name) or self.commands.get(_ALIASES.get(cmd_name, ""))
 
 
 def retry_seconds() -> float:
-    """A person wants to hear soon that nothing answers. A running tool should outlast a restart."""
+    """How long to try an unreachable server: briefly for a person, and through a restart for an agent."""
     default = "1m" if os.environ.get("TASKYARD_TASK_ID") else "5s"
     try:
         return parse_duration(os.environ.get("TASKYARD_RETRY_FOR") or default).total_seconds()
@@ -100,6 +110,7 @@ def read_text(typed: str) -> str:
 
 
 def seconds(typed: str) -> float:
+    """Read a duration such as `5m`, as a number of seconds."""
     return parse_duration(typed).total_seconds()
 
 

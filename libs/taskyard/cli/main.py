@@ -9,11 +9,13 @@ from taskyard.cli.serve import SERVICES, serve
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a service or a command, and return its exit code."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     if len(arguments) > 1 and arguments[0] == "serve" and arguments[1] in SERVICES:
         return serve(arguments[1], arguments[2:])
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its errors reach the user through ours
-    gc.disable()  # what imports make lives for good, so collecting it only slows the start and the exit
+    # gRPC's own messages would only repeat the errors that we print.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    gc.disable()  # Imported objects live until the exit, so looking for garbage among them only costs time.
     from taskyard.cli.root import run
 
     gc.freeze()

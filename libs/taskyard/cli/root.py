@@ -49,9 +49,11 @@ FAILURE, WRONG_USAGE, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130
 
 class _Root(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """The commands' names, without loading them."""
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        """Load a command's module, or fail and suggest the closest name."""
         if cmd_name not in _MODULES:
             close = difflib.get_close_matches(cmd_name, _MODULES, n=1)
             ctx.fail(f"No such command {cmd_name!r}." + "".join(f" Did you mean {name!r}?" for name in close))
@@ -60,6 +62,7 @@ class _Root(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the commands into the help, in sections."""
         for title, names in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
@@ -86,6 +89,7 @@ def _fail(sentence: str, code: int) -> int:
 
 
 def run(arguments: list[str]) -> int:
+    """Run the command that the arguments name, and turn any error into one sentence and an exit code."""
     readable = [os.fsencode(argument).decode(errors="replace") for argument in arguments]
     try:
         return int(taskyard.main(readable, "taskyard", standalone_mode=False) or 0)

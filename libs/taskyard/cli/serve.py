@@ -8,16 +8,18 @@ import threading
 from taskyard.rpc.loading import quick_imports
 
 SERVICES = ("task-store", "scheduler", "gateway", "runtime-agent", "connector")
-LIFELINE = "TASKYARD_LIFELINE"  # under `up`, a pipe that ends when `up` does
+LIFELINE = "TASKYARD_LIFELINE"  # Under `up`, this variable names a pipe that closes when `up` ends.
 
 
 def _die_with_supervisor(pipe: int) -> None:
     os.read(pipe, 1)
-    os.kill(os.getpid(), signal.SIGKILL)  # services lose nothing by it, and their ports are free at once
+    # A service loses nothing by being killed, and its port is then free at once.
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def serve(service: str, arguments: list[str]) -> int:
-    from importlib.metadata import entry_points  # slow to load, and no other command needs it
+    """Run one service in this process, and return its exit code."""
+    from importlib.metadata import entry_points  # This is slow to load, and only `serve` needs it.
 
     if pipe := int(os.environ.pop(LIFELINE, 0)):
         os.set_inheritable(pipe, False)

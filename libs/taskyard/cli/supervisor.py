@@ -20,13 +20,15 @@ from taskyard.cli.serve import LIFELINE, command_line
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_STOP_SECONDS = 15  # for a server; a runtime takes as long as its drain does
+# A server is killed if it takes longer than this to stop. A runtime gets as long as its drain takes.
+_STOP_SECONDS = 15
 _BAD_SETTINGS = 2
 _NOT_READY = "not ready: "  # How a service begins a log message about what it waits for.
 
 
 @contextmanager
 def hold_lock(path: Path) -> Iterator[None]:
+    """Hold the lock that lets only one `up` use a home folder, or say which process has it."""
     with path.open("a+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -54,23 +56,25 @@ def reserve_port(port: int, option: str, besides: str = "", host: str = "127.0.0
                 f"Port {port} is taken or not allowed; choose another with {option}, or 0 for any free one."
             ) from error
         address = f"{host}:{claim.getsockname()[1]}"
-        if sys.platform != "linux":  # only Linux lets a child listen on a port that we keep bound
+        if sys.platform != "linux":  # Only Linux lets a child listen on a port that we keep bound.
             claim.close()
         yield address
 
 
 def _tell(sentence: str) -> None:
-    with suppress(OSError, SystemExit):  # nobody may be reading any more, and the services go on all the same
+    with suppress(OSError, SystemExit):  # The terminal may have gone away, which must not stop the services.
         terminal.say(sentence, stderr=True)
 
 
 @dataclass
 class Child:
+    """One service that `up` keeps running."""
+
     service: str
     environment: dict[str, str] = field(repr=False)
     # A child that has this starts only once it returns, and nobody waits for it. It is given a stop signal.
     wait_until_needed: Callable[[threading.Event], None] | None = None
-    announcement: str = ""  # the line that it prints once it is of use
+    announcement: str = ""  # The line that it printed when it became ready.
     told: str = ""  # The latest line of its log that the user has been shown.
     process: "subprocess.Popen[bytes] | None" = None
 
@@ -80,16 +84,19 @@ class Supervisor:
 
     def __init__(self, children: Sequence[Child], logs: Path) -> None:
         self._children, self._logs = children, logs
-        self._news: queue.SimpleQueue[Exception | bool] = queue.SimpleQueue()  # a failure, started, or stop
+        # This holds a child's failure, True for a child that has started, or False for a stop signal.
+        self._news: queue.SimpleQueue[Exception | bool] = queue.SimpleQueue()
         self._stopping = threading.Event()
         self._launching = threading.Lock()
         self._signals = 0
         self._lifeline, self._our_end = os.pipe()
 
     def run(self, on_ready: Callable[[], None]) -> None:
+        """Start the children, call `on_ready` once they are ready, and keep them running until a signal."""
         self._logs.mkdir(exist_ok=True)
         for number in _STOP_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # heed nohup
+            # A signal that was ignored when we started, as under nohup, stays ignored.
+            if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
                 signal.signal(number, self._on_signal)
         try:
             for child in self._children:
@@ -138,7 +145,7 @@ class Supervisor:
         return self._logs / f"{child.service}.log"
 
     def _keep(self, child: Child) -> None:
-        """One that dies is started again at once; one that keeps failing to start, ever more slowly."""
+        """Keep a child running. It restarts at once if it dies, and ever more slowly if it fails to start."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda worked: not worked and not self._stopping.is_set()),
             wait=tenacity.wait_exponential(multiplier=0.5, max=15),
@@ -177,7 +184,8 @@ class Supervisor:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 pass_fds=[self._lifeline],
-                start_new_session=True,  # or Ctrl-C would reach all at once, in no order
+                # In our own session, Ctrl-C would stop all the children at once, and not in order.
+                start_new_session=True,
             )
 
     def _tell_of_exit(self, child: Child, code: int) -> None:
@@ -186,7 +194,8 @@ class Supervisor:
             _tell(f"The {child.service} {cause}, and is starting again; see {self._log(child)}.")
             return
         last_line = self._last_line(child)
-        if last_line.startswith(f"{child.service}: "):  # it refused to start, and said why
+        # A service that refuses to start gives its reason in this form.
+        if last_line.startswith(f"{child.service}: "):
             raise (InvalidArgument if code == _BAD_SETTINGS else FailedPrecondition)(last_line)
         raise FailedPrecondition(f"The {child.service} {cause} as it started; see {self._log(child)}.")
 

@@ -11,17 +11,19 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
-Part = str | tuple[str, str] | Text  # plain, with a style, or already put together
+# A piece of a line is plain text, text with the name of a style, or text that has been styled already.
+Part = str | tuple[str, str] | Text
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\r+(?=\n|$)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_UNBOUNDED = 100_000  # the width of a pipe
+_UNBOUNDED = 100_000  # A pipe is given this width, so that no line is wrapped or cut.
 
 # Rich's live display can leave stale lines when one thread prints while another redraws it.
 drawing = threading.RLock()
 
 
 def console(stderr: bool = False) -> Console:
+    """The one console for standard output, or the one for standard error."""
     return _console(stderr)
 
 
@@ -37,6 +39,7 @@ def clean(text: str) -> str:
 
 
 def text(*parts: Part) -> Text:
+    """Join parts into one styled text, with their control characters made harmless."""
     whole = Text()
     for part in parts:
         if isinstance(part, Text):
@@ -48,24 +51,28 @@ def text(*parts: Part) -> Text:
 
 
 def say(*parts: Part, stderr: bool = False) -> None:
+    """Print the parts as one line."""
     with drawing:
         console(stderr).print(text(*parts), soft_wrap=True)
 
 
 def remark(sentence: str) -> None:
-    """Something beside the result, which a pipe should not get."""
+    """Print something beside the result on standard error, so that a pipe does not get it."""
     say((sentence, "dim"), stderr=True)
 
 
 def warn(sentence: str) -> None:
+    """Print a warning on standard error."""
     say(("Warning: ", "bold yellow"), sentence, stderr=True)
 
 
 def suggest(purpose: str, command: str) -> None:
+    """Print a command that the user might type next, after what it is for."""
     say((f"  {purpose}: ", "dim"), (command, "cyan"))
 
 
 def heading(title: str) -> None:
+    """Print a heading, after an empty line."""
     say("\n", (title, "bold"))
 
 
@@ -93,7 +100,7 @@ def columns(rows: Iterable[Sequence[Part]]) -> Text:
 
 
 def table(header: Iterable[str], rows: Sequence[Sequence[Part]]) -> None:
-    """A column that is empty in every row is left out."""
+    """Print a table. A column that is empty in every row is left out."""
     titles = [
         (title.upper() if any(text(row[place]) for row in rows) else "", "dim")
         for place, title in enumerate(header)

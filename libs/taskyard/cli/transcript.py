@@ -78,10 +78,12 @@ class Transcript:
             terminal.stream(pieces + [piece for entry in group for piece in self._entry(entry)])
 
     def end_line(self) -> None:
+        """End the line that streamed text has left open, if there is one."""
         terminal.stream(self._end_line())
 
     def _refresh(self) -> None:
-        with suppress(Unavailable):  # this only decorates the log, which outlasts an outage
+        # The task is needed only for headings, so an outage here must not end the log.
+        with suppress(Unavailable):
             self._task = self._client.tasks.GetTask(GetTaskRequest(task=self._task.id)).task
 
     def _waiting(self) -> Iterator[Piece]:
@@ -139,7 +141,7 @@ class Transcript:
                 yield from self._lines((entry.text, "dim"))
 
     def _answer(self, answer: str, style: str) -> Iterator[Piece]:
-        """Most tools say their answer before they return it, and once is enough."""
+        """The task's answer, unless the tool has said it already, as most do."""
         if answer.strip() not in "".join(self._said):
             self._said.append(answer)
             yield from self._lines((answer.strip("\n"), style))
@@ -167,7 +169,7 @@ class Transcript:
 
 
 def outcome(task: Task) -> None:
-    """How a finished task went, in a line."""
+    """Print how a finished task went, in one line."""
     cause = ", ".join(
         str(word) for name in ("failure_reason", "failure_cause") if (word := views.cell(task, name))
     )

@@ -18,7 +18,8 @@ from taskyard.core import enums, standings
 from taskyard.v1.common_pb2 import Standing, Usage
 from taskyard.v1.work_pb2 import DiffSummary
 
-Columns = Mapping[str, str | Callable[[Any], Part]]  # by title: a field's name, or how to make the cell
+# Each column's title maps to a field's name, or to a function that makes the cell.
+Columns = Mapping[str, str | Callable[[Any], Part]]
 
 _WORDS_BY_COLOUR = {
     "green": "completed done approved online ready created",
@@ -32,6 +33,7 @@ COLOURS = {word: colour for colour, words in _WORDS_BY_COLOUR.items() for word i
 
 
 def as_json(value: Message | Iterable[Message]) -> Any:
+    """A record or a list of records as JSON values, with the proto's field names and default values."""
     from google.protobuf.json_format import MessageToDict
 
     if not isinstance(value, Message):
@@ -55,14 +57,17 @@ def report(record: Message, *sentence: Part, then: Mapping[str, str] | None = No
 
 
 def short(identifier: str) -> str:
+    """The start of an ID, which commands accept in its place."""
     return identifier[:8]
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 task" or "1,200 tasks"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def span(seconds: float) -> str:
+    """A rough length of time, such as `90s`, `5m` or `3d`."""
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= 2 * size:
             return f"{int(seconds // size)}{unit}"
@@ -70,19 +75,23 @@ def span(seconds: float) -> str:
 
 
 def when(time: Any) -> str:
+    """A timestamp as seen from now, such as "5m ago" or "in 2h"."""
     ago = (datetime.now(UTC) - time.ToDatetime(UTC)).total_seconds()
     return f"in {span(-ago)}" if ago < -1 else f"{span(max(ago, 0))} ago"
 
 
 def local_time(time: Any) -> str:
+    """A timestamp in this machine's time zone."""
     return f"{time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def money(dollars: float) -> str:
+    """Dollars, with four decimals for small amounts; empty for none."""
     return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}" if dollars else ""
 
 
 def spending(usage: Usage) -> str:
+    """The time, tokens and money that were spent, leaving out those that are zero."""
     tokens = usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
     took = usage.run_time.ToMilliseconds() / 1000
     amounts = [span(took) if took else "", count(tokens, "token") if tokens else "", money(usage.cost_usd)]
@@ -90,6 +99,7 @@ def spending(usage: Usage) -> str:
 
 
 def changes(summary: DiffSummary) -> Text:
+    """The size of a diff, such as "2 files changed, +10 -3"."""
     if not summary.files_changed:
         return terminal.text("no changes")
     files = count(summary.files_changed, "file")
@@ -182,6 +192,7 @@ def cell(record: Any, name: str) -> Text:
 
 
 def rows(records: Iterable[Any], columns: Columns) -> None:
+    """Print records as a table."""
     cells = [
         [cell(record, how) if isinstance(how, str) else how(record) for how in columns.values()]
         for record in records
@@ -190,7 +201,7 @@ def rows(records: Iterable[Any], columns: Columns) -> None:
 
 
 def page(record: Any, hidden: Collection[str] = ()) -> None:
-    """Each field that is set, under its own name."""
+    """Print each field of a record that is set, after its own name."""
     fields = [
         field for field, _ in record.ListFields() if field.name not in {"workspace_id", "etag", *hidden}
     ]

@@ -23,7 +23,7 @@ from taskyard.v1.chat_pb2 import Chat
 from taskyard.v1.comment_pb2 import Comment, ListCommentsRequest
 from taskyard.v1.task_pb2 import ListTasksRequest, Task
 
-_RECALLED = 10  # messages, when a chat is opened
+_RECALLED = 10  # Opening a chat shows this many of its messages.
 _UNFINISHED = (task_pb2.TASK_STATUS_QUEUED, task_pb2.TASK_STATUS_DISPATCHED, task_pb2.TASK_STATUS_RUNNING)
 
 CHATS = Resource(
@@ -87,7 +87,8 @@ class _Conversation:
     def __init__(self, chat_id: str) -> None:
         self._chat_id = chat_id
         self._latest = ""
-        self._shown: set[str] = set()  # our own messages, and the tasks whose replies were streamed
+        # These are the IDs of our own messages, and of the tasks whose replies were streamed.
+        self._shown: set[str] = set()
 
     def catch_up(self, most: int | None = None) -> None:
         """Show what others have written meanwhile."""
@@ -97,6 +98,7 @@ class _Conversation:
         show_thread(message for message in messages if self._source(message) not in self._shown)
 
     def say(self, line: str) -> None:
+        """Send a message, and stream each reply, also those of agents that a reply wakes."""
         answer = post(line, chat=self._chat_id)
         self._shown.add(answer.comment.id)
         tasks = list(answer.tasks)
@@ -111,7 +113,7 @@ class _Conversation:
         try:
             _stream_reply(task)
         except KeyboardInterrupt:
-            with suppress(FailedPrecondition):  # it has just finished
+            with suppress(FailedPrecondition):  # The task may have finished just now.
                 TASKS.call("Cancel", task.id)
             terminal.remark("\nStopped.")
 
@@ -127,7 +129,7 @@ def open_chat(key: str) -> None:
     found = CHATS.call("Get", key)
     if sys.stdin.isatty():
         with suppress(ImportError):
-            importlib.import_module("readline")  # gives input() line editing and a history
+            importlib.import_module("readline")  # Importing this gives input() line editing and a history.
     whom = f"with {found.agent}" if found.agent else "where @name picks who answers"
     terminal.say((found.name, "bold"), (f", {whom}. An empty line fetches news, and Ctrl-D leaves.", "dim"))
     conversation = _Conversation(found.id)

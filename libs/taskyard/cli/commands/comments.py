@@ -21,6 +21,7 @@ note_option = click.option(
 
 
 def show_thread(comments: Iterable[Comment]) -> None:
+    """Print comments, each under its author and its age."""
     for each in comments:
         about = f" {_VERBS.get(each.kind, 'wrote')} {views.when(each.create_time)}"
         waits = ", and waits for an answer" if each.awaits_answer else ""
@@ -29,6 +30,7 @@ def show_thread(comments: Iterable[Comment]) -> None:
 
 
 def post(body: str, note: bool = False, **where: Any) -> CreateCommentResponse:
+    """Write a comment in the thread that `where` names, and print the store's warnings."""
     kind = comment_pb2.COMMENT_KIND_NOTE if note else comment_pb2.COMMENT_KIND_MESSAGE
     answer = client().comments.CreateComment(CreateCommentRequest(body=body, kind=kind, **where))
     for warning in answer.warnings:
@@ -37,6 +39,7 @@ def post(body: str, note: bool = False, **where: Any) -> CreateCommentResponse:
 
 
 def report_posted(answer: CreateCommentResponse) -> None:
+    """Say which agents a comment is for, and whether it has to wait for them."""
     woken = ", ".join(f"{task.agent} (task {views.short(task.id)})" for task in answer.tasks)
     views.report(answer.comment, f"Sent to {woken}." if woken else "Added to the thread; it woke no agent.")
 

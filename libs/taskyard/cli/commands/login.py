@@ -62,7 +62,8 @@ def login(address: str, token: str | None, **security: Any) -> None:
         profile.runtime_token = token
     else:
         if token != profile.token:
-            profile.service_token = ""  # so that `up` does not take this token for its own
+            # Without a service token, `up` knows that this token is not one that it made.
+            profile.service_token = ""
         profile.token, profile.workspace = token, dialled.connection.workspace
     profile.save()
     kind = views.cell(caller, "kind")

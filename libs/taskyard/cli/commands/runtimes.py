@@ -14,7 +14,8 @@ from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, ProviderInfo, Runtime
 
 
 def show_tools(providers: Iterable[ProviderInfo]) -> None:
-    grid = Table.grid(padding=(0, 2))  # which wraps a long remedy within its column
+    """Print each coding tool's state and version, with its remedy and who pays for it."""
+    grid = Table.grid(padding=(0, 2))  # Unlike our own tables, a grid wraps a long remedy within its column.
     for tool in providers:
         if tool.name in CODING_TOOLS:
             remedy = terminal.text((f"{tool.remedy} {tool.billing}".strip(), "dim"))

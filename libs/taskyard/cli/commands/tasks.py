@@ -94,6 +94,7 @@ _NEW_TASK = (Flag("--agent AGENT", "agent", "Who does it.", required=True), REPO
 
 
 def report_queued(queued: Task) -> None:
+    """Say that a task is in the queue, and how to follow it."""
     name = views.short(queued.id)
     views.report(
         queued,
@@ -143,6 +144,7 @@ def _by_attempt(entries: Iterable[LogEntry]) -> list[LogEntry]:
 
 
 def log_options(command: Any) -> Any:
+    """Give a command the options that `show_log` takes."""
     for option in (
         click.option("--full", is_flag=True, help="Show reasoning, and tool calls and results whole."),
         click.option("--tail", type=click.IntRange(1), metavar="N", help="Start with the last N entries."),
@@ -153,6 +155,7 @@ def log_options(command: Any) -> Any:
 
 
 def show_log(key: str, follow: bool, tail: int | None, full: bool) -> None:
+    """Print a task's log or its last entries, and with `follow` go on until the task has finished."""
     found = TASKS.call("Get", key)
     batches: Iterable[Iterable[LogEntry]] = []
     cursor = ""

@@ -24,7 +24,7 @@ from taskyard.v1.runtime_pb2 import PROVIDER_STATE_MISSING, GetRuntimeRequest
 from taskyard.v1.token_pb2 import GetCallerRequest
 
 _PORT = click.IntRange(0, 65535)
-_DRAIN = "5s"  # Ctrl-C should not take minutes, and a task that is handed back loses nothing
+_DRAIN = "5s"  # Ctrl-C should not take minutes, and a task that is handed back loses nothing.
 # Variables that would mislead, or that only some of the services may know.
 _WITHHELD = (
     *("SERVER", "TOKEN", "WORKSPACE", "STORE", "LISTEN", "METRICS_LISTEN", "HEALTH_LISTEN"),
@@ -112,7 +112,7 @@ def _connector(profile: Profile) -> Child:
 
 def _runtime(profile: Profile, run_as: str | None) -> Child:
     data_dir = os.environ.get("TASKYARD_DATA_DIR", "")
-    if run_as and not data_dir:  # that user must reach its work folders, and must not reach our tokens
+    if run_as and not data_dir:  # That user must reach its work folders, so they cannot be beside our tokens.
         data_dir = f"/var/lib/taskyard/{hashlib.sha256(bytes(home())).hexdigest()[:8]}"
     tls_ca = profile.tls_ca
     if run_as and tls_ca:  # That user's tools call Taskyard too, and cannot enter our home folder.
@@ -180,7 +180,8 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
         hints = {"Make an agent": "taskyard agent create NAME --provider PROVIDER"} | hints
     if not runtime:
         hints = {"Start a runtime": "taskyard serve runtime-agent"} | hints
-    with terminal.console():  # in one write, so that whoever waits for "ready" finds the rest too
+    # All of this is written at once, so that a script which waits for "ready" finds the rest too.
+    with terminal.console():
         terminal.say(("Taskyard is ready", "bold green"), f" on {profile.server}. Ctrl-C stops it.\n")
         for title, value in rows.items():
             terminal.say((f"  {title:<9}", "dim"), value)
