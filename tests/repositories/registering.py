@@ -1,10 +1,12 @@
 """Shortcuts for the tests of a repository's settings, which run through real services."""
 
 import io
+import shutil
 
 from taskyard.v1 import log_pb2, repository_pb2, task_pb2, work_pb2
 
 APP = [{"name": "app"}]
+SSH_KEYGEN = shutil.which("ssh-keygen")  # It is looked up before a fixture replaces the PATH.
 
 
 def register(workspace, url, **settings):

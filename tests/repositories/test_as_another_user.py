@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.repositories.registering import completed, notices, register, run, write_program
+from tests.repositories.registering import SSH_KEYGEN, completed, notices, register, run, write_program
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run tools as another user")
@@ -17,7 +17,7 @@ def test_the_tools_user_gets_files_hooks_and_a_cache_but_no_key(workspace):
     (app.path / ".env").chmod(0o600)
     write_program(app.path / ".git/hooks/commit-msg", 'echo "Hooked-by: $(id -un)" >> "$1"')
     (home := workspace.folder / "a-home").mkdir()
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / "key"], check=True)
+    subprocess.run([SSH_KEYGEN, "-q", "-t", "ed25519", "-N", "", "-f", home / "key"], check=True)
     (home / ".gitconfig").write_text(f"[gpg]\nformat = ssh\n[user]\nsigningKey = {home}/key\n")
     settings = {"copy_files": [".env"], "hooks": True, "sign": True, "cache": ["modules"]}
     register(workspace, app, setup="mkdir modules; echo made > modules/a", **settings)

@@ -113,3 +113,19 @@ def test_a_damaged_cache_is_made_again(workspace, app):
     second = maker(workspace, script)
 
     assert first != second == maker(workspace, script)
+
+
+def test_what_a_set_up_makes_inside_a_submodule_counts_too(workspace, app):
+    app.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", workspace.repository("lib"))
+    app.commit({}, "Add a submodule")
+    workspace.cli("repo", "update", "app", "--setup", "mkdir -p modules lib/build; echo made > lib/build/a")
+    workspace.agent("coder", "result(str(read('lib/build/a')))")
+    workspace.runtime()
+    assert [run(workspace).output for _ in range(2)] == ["made\n"] * 2
+
+    workspace.cli("repo", "update", "app", "--cache", "modules", "--cache", "lib/build")
+    completed(run(workspace))
+    task = run(workspace)
+
+    assert task.output == "made\n"
+    assert "need not run" in notices(workspace, task)

@@ -115,6 +115,7 @@ def test_a_file_that_cannot_be_supplied_is_named_before_the_agent_starts(workspa
         ("--copy-files", "ignored-link", "ignored-link leads outside"),
         ("--copy-files", "linked/key", "linked/key leads outside"),
         ("--cache", "linked", "cache: linked leads outside"),
+        ("--sparse", "linked/inner", "sparse: linked/inner leads outside"),
     ]:
         cleared = [word for other in {"--copy-files", "--cache", "--sparse"} - {flag} for word in (other, "")]
         workspace.cli("repo", "update", "app", flag, path, *cleared)
@@ -135,3 +136,27 @@ def test_a_file_that_cannot_be_supplied_is_named_before_the_agent_starts(workspa
 )
 def test_the_owners_folder_follows_from_the_url(url, folder):
     assert supply_folder(Path("/top"), url) == Path("/top", folder)
+
+
+def test_a_file_inside_a_submodule_is_refused(workspace, app):
+    app.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", workspace.repository("lib"))
+    app.commit({}, "Add a submodule")
+    (app.path / "lib/.env").write_text(ENV)
+    register(workspace, app, copy_files=["lib/.env"])
+    script = workspace.agent()
+    workspace.runtime()
+    assert "lib/.env lies in the submodule lib" in run(workspace).failure_message
+    assert not script.runs
+
+
+def test_a_secret_that_the_agent_copies_into_another_file_is_not_pushed(workspace, app):
+    remote = bare_copy(app)
+    register(workspace, app, copy_files=[".env"], push=True)
+    script = workspace.agent("coder", "write('.env.example', read('.env'))")
+    workspace.runtime()
+
+    task = run(workspace)
+
+    assert task.failure_cause == task_pb2.FAILURE_CAUSE_SECRET_IN_RESULT
+    assert "the secret API_TOKEN" in script.runs[1].prompt
+    assert not has_secret(remote)

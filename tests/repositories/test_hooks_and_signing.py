@@ -1,6 +1,5 @@
 """`hooks` and `sign`, and the user's own settings for both when neither is asked for."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from taskyard.v1 import task_pb2
 from tests.repositories.registering import (
     APP,
+    SSH_KEYGEN,
     bare_copy,
     completed,
     follow_up,
@@ -18,7 +18,6 @@ from tests.repositories.registering import (
 )
 
 NO_TODO = "if git diff --cached | grep '^+.*TODO'; then echo \"No TODO, $TASKYARD_ATTEMPT\"; exit 1; fi"
-SSH_KEYGEN = shutil.which("ssh-keygen")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """`copy_files`: giving a checkout the ignored files that the runtime's owner supplies, such as `.env`."""
 
 import hashlib
+import itertools
 import re
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError
 from taskyard.runtime_agent.files.line_folder import LineFolder
+from taskyard.runtime_agent.system import beneath
+from taskyard.runtime_agent.system.account import Account
 from taskyard.v1.repository_pb2 import Repository
 
 _SETTING = "copy_files"
-_WRITE = 'mkdir -p "${1%/*}" && rm -f "$1" && umask 077 && cat > "$1"'
 _ASSIGNMENT = re.compile(r"""([\w.-]{1,100})["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(\S*))""")
 _NAMES_A_SECRET = re.compile("key|token|secret|pass", re.I)
 # Masking shorter values, such as `true` or `development`, would garble the log and hide nothing.
@@ -34,14 +36,20 @@ def supply_folder(top: Path, url: str) -> Path:
 
 async def copy(
     context: FilesContext, line: LineFolder, repository: Repository, checkout: Checkout, top: Path
-) -> list[str]:
-    """Copy the repository's files from under `top` or from the user's clone. Returns the texts to mask."""
+) -> list[bytes]:
+    """Copy the repository's files from under `top` or from the user's clone, and return their contents."""
     own_clone = context.clones.of(repository.url).own_clone
     sources = [supply_folder(top, repository.url), *([own_clone] if own_clone else [])]
     contents = {
         listed_paths.within(checkout.path, path, _SETTING): await _read(context, sources, path)
         for path in repository.copy_files
     }
+    for path, submodule in itertools.product(contents, checkout.state.submodules):
+        # Taking a file out of a submodule's commits would leave its parent pointing at the old ones.
+        if path.startswith(f"{submodule}/"):
+            raise FilesError(
+                f"{_SETTING}: {path} lies in the submodule {submodule}, where it could get committed."
+            )
     await listed_paths.refuse_tracked(checkout, contents, _SETTING)
     await listed_paths.ignore(checkout, contents)
     # The paths are on record before the files exist, so that not even a crash can let one be committed.
@@ -51,10 +59,13 @@ async def copy(
         # A copy is replaced only when its source changes, because the set-up command may have added to it.
         digest = hashlib.sha256(content).hexdigest()
         if checkout.state.copied.get(path) != digest or not (checkout.path / path).is_file():
-            await checkout.git.runner.run("sh", "-c", _WRITE, "sh", checkout.path / path, stdin=content)
+            with beneath.create_file(
+                checkout.top, checkout.path / path, Account(checkout.git.runner.user)
+            ) as file:
+                file.write(content)
             checkout.state.copied[path] = digest
     line.save()
-    return [secret for content in contents.values() for secret in _secrets_in(content)]
+    return list(contents.values())
 
 
 async def _read(context: FilesContext, sources: list[Path], path: str) -> bytes:
@@ -75,14 +86,31 @@ async def _read(context: FilesContext, sources: list[Path], path: str) -> bytes:
     raise FilesError(f"{_SETTING}: this runtime has no {path}; put it at {places}.")
 
 
-def _secrets_in(content: bytes) -> list[str]:
-    """The whole text, which is masked line by line, and the values in it that a program might print alone."""
-    if b"\0" in content or len(content.strip()) < _SHORTEST_NAMED_SECRET:
-        return []
-    text = content.decode("utf-8-sig", errors="replace")
-    values = [(name, "".join(spellings)) for name, *spellings in _ASSIGNMENT.findall(text)]
-    return [text] + [
+def to_mask(content: bytes) -> list[str]:
+    """A copied file's text, which is masked line by line, and the values that a program might print alone."""
+    text = _text(content)
+    whole = [text] if len(text.strip()) >= _SHORTEST_NAMED_SECRET else []
+    return whole + [
         value
-        for name, value in values
+        for name, value in _assignments(text)
         if len(value) >= (_SHORTEST_NAMED_SECRET if _NAMES_A_SECRET.search(name) else _SHORTEST_VALUE)
     ]
+
+
+def never_to_push(content: bytes) -> dict[str, str]:
+    """By name, the values in a copied file that are surely secrets. Work that holds one is not pushed."""
+    assignments = _assignments(_text(content))
+    return {
+        name: value
+        for name, value in assignments
+        if _NAMES_A_SECRET.search(name) and len(value) >= _SHORTEST_VALUE
+    }
+
+
+def _text(content: bytes) -> str:
+    return "" if b"\0" in content else content.decode("utf-8-sig", errors="replace")
+
+
+def _assignments(text: str) -> list[tuple[str, str]]:
+    """The names and values of lines such as `NAME=value` and `"name": "value"`."""
+    return [(name, "".join(spellings)) for name, *spellings in _ASSIGNMENT.findall(text)]

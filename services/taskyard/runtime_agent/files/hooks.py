@@ -6,6 +6,7 @@ attempt runs it as it runs the tool: as the tool's user, with its environment an
 
 import os
 import shlex
+import stat
 from pathlib import Path
 
 from taskyard.runtime_agent.files import history
@@ -14,7 +15,6 @@ from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.programs import Git
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
-_WRITE = 'mkdir -p "${1%/*}" && rm -f "$1" && cat > "$1" && chmod "$2" "$1"'
 _LINK = 'mkdir -p "${1%/*}" && rm -f "$1" && ln -s "$2" "$1"'
 
 
@@ -53,9 +53,10 @@ async def install(context: FilesContext, checkout: Checkout) -> None:
         if real.is_relative_to(clone.resolve()) and hook.is_symlink() and in_checkout.is_file():
             await checkout.git.runner.run("sh", "-c", _LINK, "sh", copy, in_checkout)
         else:
-            mode = "755" if real.stat().st_mode & 0o100 else "644"
-            content = await owner.run("cat", hook)
-            await checkout.git.runner.run("sh", "-c", _WRITE, "sh", copy, mode, stdin=content)
+            can_run = bool(real.stat().st_mode & stat.S_IXUSR)
+            checkout.write_git_file(
+                str(copy.relative_to(checkout.git_dir)), await owner.run("cat", hook), can_run
+            )
 
 
 async def any_in(checkout: Checkout) -> bool:

@@ -181,13 +181,19 @@ class SetupCache:
         """One thing that the set-up changed outside the cached paths. Empty if there is none."""
         if await self._git_settings() != self._git_settings_before:
             return "git's settings or hooks"
-        known = [f":(exclude,literal){path}" for path in (*paths, *self._checkout.state.copied)]
-        options = ("-z", "--ignored=matching", "--untracked-files=all", "--no-renames")
-        changed = [
-            entry[3:].rstrip("/")
-            for entry in await self._checkout.git.paths("status", *options, "--", *known)
-        ]
-        return next((path for path in changed if path not in (*paths, *self._checkout.state.copied)), "")
+        known = {self._checkout.path / path for path in (*paths, *self._checkout.state.copied)}
+        options = (
+            "-z",
+            "--ignored=matching",
+            "--untracked-files=all",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        )
+        for each in self._checkout.with_submodules():
+            for entry in await each.git.paths("status", *options):
+                if known.isdisjoint([path := each.path / entry[3:], *path.parents]):
+                    return str(path.relative_to(self._checkout.path))
+        return ""
 
     async def _git_settings(self) -> bytes:
         """Something that changes when they do. Hooks count only for a repository that runs them."""

@@ -28,10 +28,10 @@ class Supplies:
         self._folder = folder
         self._places = [(repository, checkout) for repository, checkout in folder.places if repository.url]
         self._commits = not folder.assignment.files.review_only
+        self._copied: list[bytes] = []
 
     async def provide(self, owners_files: Path) -> list[str]:
         """Make the folder ready for the set-up, or fail before any agent runs. Returns the texts to mask."""
-        secrets = []
         for repository, checkout in self._places:
             state = checkout.state
             with trying_to(f"prepare {checkout.name}"):
@@ -39,7 +39,7 @@ class Supplies:
                     for path in getattr(repository, setting):
                         listed_paths.within(checkout.path, path, setting)
                 if repository.copy_files:
-                    secrets += await copied_files.copy(
+                    self._copied += await copied_files.copy(
                         self._context, self._folder.line, repository, checkout, owners_files
                     )
                 # A lost attempt's own commits can be where this task starts, and checkpoints hold the start.
@@ -55,7 +55,7 @@ class Supplies:
             if repository.sign and self._commits:
                 with trying_to("sign with this runtime's key"):
                     await signing.try_key(self._context, checkout)
-        return secrets
+        return [text for content in self._copied for text in copied_files.to_mask(content)]
 
     def cache_for(self, setup: Setup, say: Callable[[str], None]) -> SetupCache | None:
         """The cache that goes with a set-up command, if there is one. It gives its notices to `say`."""
@@ -80,7 +80,9 @@ class Supplies:
         return commits, notices
 
     async def leaked_secrets(self, secrets: Mapping[str, str]) -> dict[str, list[str]]:
-        """For each repository that would push some of these secrets' values, the names of those."""
+        """For each repository that would push these secrets or a copied file's, the names of those."""
+        for content in self._copied:
+            secrets = {**copied_files.never_to_push(content), **secrets}
         leaked = {}
         for repository, checkout in self._places:
             if (repository.push or repository.pull_request) and self._commits:
