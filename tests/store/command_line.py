@@ -48,7 +48,11 @@ def _fields(request, metadata):
 
 def run(command, code=0):
     """Run the words after `taskyard`, expect an exit code unless that is None, and return all output."""
-    with redirect_stdout(output := io.StringIO()), redirect_stderr(output):
+    output = io.TextIOWrapper(
+        io.BytesIO(), encoding="utf-8", write_through=True
+    )  # A patch is written as bytes.
+    with redirect_stdout(output), redirect_stderr(output):
         exited = root.run(shlex.split(command) if isinstance(command, str) else command)
-    assert code in (None, exited), output.getvalue()
-    return output.getvalue()
+    printed = output.buffer.getvalue().decode()
+    assert code in (None, exited), printed
+    return printed

@@ -1,5 +1,6 @@
 """Every test of the store runs on SQLite and on PostgreSQL."""
 
+import io
 from contextlib import ExitStack, closing
 
 import pytest
@@ -48,3 +49,15 @@ def diagnose(cli, monkeypatch):
     """Runs `doctor` on a machine that has nothing wrong with it, expecting an exit code."""
     monkeypatch.setattr(doctor, "_check_machine", lambda *_: ([], {}, []))
     return lambda code: cli("doctor", code)
+
+
+@pytest.fixture
+def at_terminal(monkeypatch):
+    """Makes standard input look like a terminal, at which these lines are typed."""
+
+    def sit_down(*lines):
+        keyboard = io.StringIO("".join(f"{line}\n" for line in lines))
+        keyboard.isatty = lambda: True
+        monkeypatch.setattr("sys.stdin", keyboard)
+
+    return sit_down

@@ -197,6 +197,7 @@ def test_retention_keeps_the_checkpoints_that_open_work_can_need(store, runtime)
     store.submit()
     dropped.append(finish())
     sweep(store, days=31)
+    sweep(store, days=8)  # By then the warning about the approved issue's files has stood long enough.
 
     assert all(store.GetCheckpoint(checkpoint_id=checkpoint_id) for checkpoint_id in kept)
     for checkpoint_id in dropped:

@@ -11,26 +11,30 @@ from taskyard.v1.work_pb2 import RepositoryWork, Work
 _BUNDLE_REF = "refs/taskyard/work"
 
 
-def _contains(clone: Path, tip: str, commit: str) -> bool:
+def contains(clone: Path, tip: str, commit: str) -> bool:
+    """Whether a commit is `tip` or one of its ancestors."""
     return git(clone, "merge-base", "--is-ancestor", "--end-of-options", commit, tip).returncode == 0
 
 
-def _has(clone: Path, commit: str) -> bool:
+def has_commit(clone: Path, commit: str) -> bool:
+    """Whether the clone has a commit, given by its ID or by a ref."""
     return git(clone, "cat-file", "-e", "--end-of-options", f"{commit}^{{commit}}").returncode == 0
 
 
-def _choose(work: Work, clone: Path, name: str | None) -> RepositoryWork:
+def choose_repository(work: Work, clone: Path, name: str | None) -> RepositoryWork:
+    """The part of some work that is for this clone: the one named, or else the one whose base it has."""
     found = [each for each in work.repositories if not name or each.name.lower() == name.lower()]
     if len(found) > 1:
-        found = [each for each in found if each.base_commit and _has(clone, each.base_commit)]
+        found = [each for each in found if each.base_commit and has_commit(clone, each.base_commit)]
     if len(found) != 1:
         names = ", ".join(each.name for each in work.repositories)
         raise InvalidArgument(f"Say with --repo which repository this is a clone of: {names}.")
     return found[0]
 
 
-def _fetch(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
-    if repository.base_commit and not _has(clone, repository.base_commit):
+def fetch_work(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
+    """Fetch the commits of some work from the store into the clone."""
+    if repository.base_commit and not has_commit(clone, repository.base_commit):
         raise FailedPrecondition(
             f"{clone} lacks commit {repository.base_commit[:8]}, which the work builds on; "
             f"run this in a clone of {repository.url}, after `git fetch`."
@@ -52,15 +56,15 @@ def check_out(
 ) -> tuple[RepositoryWork, str]:
     """Make or advance the branch, never dropping a commit of the user's. Returns the work and the branch."""
     clone = repository_root(Path.cwd())
-    repository = _choose(work, clone, name)
+    repository = choose_repository(work, clone, name)
     commit, branch = repository.snapshot_commit or repository.head_commit, branch or repository.branch
     if git(clone, "check-ref-format", "--branch", branch).returncode:
         raise InvalidArgument(f"{branch!r} cannot be a branch's name; give another with --branch.")
-    if not _has(clone, commit):
-        _fetch(client, work, repository, clone)
+    if not has_commit(clone, commit):
+        fetch_work(client, work, repository, clone)
     ref = f"refs/heads/{branch}"
-    if _has(clone, ref) and not _contains(clone, commit, ref):
-        if not _contains(clone, ref, commit):
+    if has_commit(clone, ref) and not contains(clone, commit, ref):
+        if not contains(clone, ref, commit):
             raise FailedPrecondition(
                 f"Your branch {branch} and the work each have commits of their own; run "
                 f"`git merge {commit[:12]}` on it, or give another name with --branch."

@@ -1,12 +1,12 @@
 """Showing what a task or an issue changed."""
 
-import json
 import sys
 
 import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.invocation import common
+from taskyard.v1.issue_pb2 import Branch
 from taskyard.v1.work_pb2 import DiffSummary, Work
 
 stat_option = click.option("--stat", is_flag=True, help="Show only the summary.")
@@ -37,12 +37,29 @@ def _summarise(name: str, summary: DiffSummary) -> None:
         terminal.say((f"   and {unlisted:,} more", "dim"))
 
 
-def show_diff(work: Work, patch: bytes, *, total: bool, stat: bool) -> None:
+def caveats(branch: Branch) -> list[str]:
+    """What a reader of a branch's files must know: that they are unfinished, and what their check gave."""
+    notes = ["This work is unfinished."] if branch.unfinished else []
+    if branch.HasField("check_result"):
+        result = branch.check_result
+        outdated = "" if result.commit == branch.work.commit else ", which is an earlier commit"
+        notes.append(
+            f"The check {'passed' if result.passed else 'failed'} at {views.short(result.commit)}{outdated}."
+        )
+    return notes
+
+
+def show_diff(work: Work, patch: bytes, *, total: bool, stat: bool, branch: Branch | None = None) -> None:
     """A pipe gets the patch's very bytes. `git apply` skips the summary before them."""
     readable = patch.decode(errors="replace")
     if common("json"):
-        click.echo(json.dumps({"work": views.as_json(work), "patch": "" if stat else readable}, indent=2))
+        about = {
+            name: value for name, value in (views.as_json(branch) if branch else {}).items() if name != "work"
+        }
+        views.print_json({"work": views.as_json(work), "patch": "" if stat else readable, **about})
         return
+    for note in caveats(branch) if branch else ():
+        terminal.say((f" {note}", "bold"))
     for repository in work.repositories:
         _summarise(repository.name, repository.total_changes if total else repository.task_changes)
     if stat or not patch:

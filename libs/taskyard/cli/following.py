@@ -8,12 +8,15 @@ from rich.live import Live
 from rich.text import Text
 
 from taskyard.cli import graph, terminal, views
+from taskyard.cli.diffs import caveats
 from taskyard.cli.transcript import Piece, Transcript, outcome
 from taskyard.client import Client, paged
 from taskyard.client.client import FINISHED
+from taskyard.core import branches, issues
+from taskyard.core.remedies import Remedy
 from taskyard.v1 import issue_pb2, step_pb2, task_pb2
 from taskyard.v1.event_pb2 import EventFilter
-from taskyard.v1.inbox_pb2 import INBOX_KIND_REVIEW, ListInboxItemsRequest
+from taskyard.v1.inbox_pb2 import INBOX_KIND_QUESTION, ListInboxItemsRequest
 from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
 from taskyard.v1.step_pb2 import ListStepsRequest, Step
 from taskyard.v1.task_pb2 import ListTasksRequest, Task
@@ -117,27 +120,30 @@ def standing(issue: Issue) -> Text:
 
 
 def _next_steps(client: Client, issue: Issue) -> dict[str, str]:
-    command = "taskyard issue {} " + str(issue.number)
     hints: dict[str, str] = {}
-    if any(repository.total_changes.files_changed for repository in issue.work.repositories):
-        hints |= {"See the changes": command.format("diff"), "Try them": command.format("checkout")}
-    reviewable = issue.status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING
-    if reviewable:
-        hints |= {
-            "Accept": command.format("approve"),
-            "Send back": command.format("request-changes") + " TEXT",
-        }
-    elif issue.status == issue_pb2.ISSUE_STATUS_TODO:
-        hints["Try again"] = command.format("rerun")
-    elif issue.status == issue_pb2.ISSUE_STATUS_ERROR:
-        hints["Try again"] = command.format("resume")
-    for item in client.inbox.ListInboxItems(ListInboxItemsRequest(unread_only=True)).items:
-        told = item.command.startswith(tuple(hints.values())) or (
-            reviewable and item.kind == INBOX_KIND_REVIEW
+    shown = branches.latest(issue)
+    if shown and any(repository.total_changes.files_changed for repository in shown.work.repositories):
+        hints["See the unfinished changes" if shown.unfinished else "See the changes"] = (
+            f"taskyard issue diff {issue.number}"
         )
-        if item.issue_id == issue.id and not told:
-            hints[item.title] = item.command
-    return hints
+        hints["Try them"] = f"taskyard issue checkout {issue.number}"
+    unread = paged(client.inbox.ListInboxItems, ListInboxItemsRequest(unread_only=True, page_size=1000))
+    items = [item for item in unread if item.issue_id == issue.id]
+    asking = any(item.kind == INBOX_KIND_QUESTION for item in items)
+    remedies = []
+    if issue.status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING and not asking:
+        remedies = [Remedy.APPROVE_ISSUE, Remedy.REQUEST_CHANGES]
+    elif issue.status in (issue_pb2.ISSUE_STATUS_TODO, issue_pb2.ISSUE_STATUS_ERROR):
+        remedies = [issues.way_on(issue)]
+    elif issue.status == issue_pb2.ISSUE_STATUS_COMPLETED and branches.unmerged(issue):
+        remedies = [Remedy.MERGE_ISSUE]
+    hints |= {remedy.label: remedy.command(issue=issue.number) for remedy in remedies}
+    for branch in (each for each in issue.branches if each.state == branches.SEPARATE):
+        task = views.short(branch.work.task_id)
+        hints[f"Take in the branch {task} by {branch.agent}"] = Remedy.TAKE_BRANCH.command(
+            issue=issue.number, task=task
+        )
+    return hints | {item.title: item.command for item in items if item.command not in hints.values()}
 
 
 def conclude(client: Client, issue: Issue) -> int:
@@ -148,8 +154,8 @@ def conclude(client: Client, issue: Issue) -> int:
         spent = views.spending(issue.usage)
         ending = f": {issue.error_message}" if issue.error_message else "."
         terminal.say(f"Issue {issue.number} ", standing(issue), spent and f" ({spent})", ending)
-        if work := views.cell(issue, "work"):
-            terminal.say(work)
+        if (shown := branches.latest(issue)) and (work := views.cell(shown, "work")):
+            terminal.say(work, *(f" {note}" for note in caveats(shown)))
         for purpose, command in _next_steps(client, issue).items():
             terminal.suggest(purpose, command)
     return int(issue.status in _UNSUCCESSFUL)

@@ -167,17 +167,25 @@ class Resource:
 
         return Command("get", callback=get, params=[self._key()], help=f"Show {self._a_noun}.")
 
-    def _update(self) -> Command:
-        def update(key: str, etag: str | None, **given: Any) -> None:
-            record = self.call("Get", key)  # so that one cap of a budget changes, and the others stay
-            if not (touched := set_fields(record, self.flags, given)):
-                raise click.UsageError("Say what to change.")
-            self.report(self.call("Update", record, update_mask={"paths": touched}, etag=etag), "Updated")
+    def update(self, key: str, etag: str | None, **given: Any) -> None:
+        """Change the fields of a record that the given options name."""
+        record = self.call(
+            "Get", key
+        )  # Reading it first lets one cap of a budget change, and the others stay.
+        if not (touched := set_fields(record, self.flags, given)):
+            raise click.UsageError("Say what to change.")
+        self.report(self.call("Update", record, update_mask={"paths": touched}, etag=etag), "Updated")
 
+    def update_options(self) -> list[click.Parameter]:
+        """The options that `update` takes."""
         etag = click.Option(["--etag"], help="Refuse if it was edited since `get --json` gave this etag.")
-        params = [self._key(), *options(self.message, self.flags), etag]
+        return [*options(self.message, self.flags), etag]
+
+    def _update(self) -> Command:
         description = f"Change {self._a_noun}. An empty value clears a field."
-        return Command("update", callback=update, params=params, help=description)
+        return Command(
+            "update", callback=self.update, params=[self._key(), *self.update_options()], help=description
+        )
 
     def _pause(self, verb: str, done: str, description: str) -> Command:
         def pause(key: str) -> None:

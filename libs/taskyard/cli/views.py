@@ -44,8 +44,16 @@ def as_json(value: Message | Iterable[Message]) -> Any:
 def printed_json(value: Message | Iterable[Message], *, indent: int | None = 2) -> bool:
     """Print it if `--json` was given, and say whether it was."""
     if common("json"):
-        click.echo(json.dumps(as_json(value), indent=indent))
+        print_json(as_json(value), indent=indent)
     return bool(common("json"))
+
+
+def print_json(value: Any, *, indent: int | None = 2) -> None:
+    """Print a value as JSON, or add it to the list that a command on several records prints at its end."""
+    if (results := common("results")) is not None:
+        results.append(value)
+    else:
+        click.echo(json.dumps(value, indent=indent))
 
 
 def report(record: Message, *sentence: Part, then: Mapping[str, str] | None = None) -> None:
@@ -161,8 +169,10 @@ _MESSAGES: dict[str, Callable[[Any], Part]] = {
         filter(None, [standing(found), terminal.text((found.action.command, "cyan"))])
     ),
     "Action": lambda action: (action.command, "cyan"),
+    "Approval": lambda approval: f"of {short(approval.commit)} by {approval.author.name or 'a person'}",
+    "Merge": lambda merge: f"{merge.repository}: {short(merge.commit)} into {merge.base_branch}",
     "CheckResult": lambda check: (
-        f"{'passed' if check.passed else 'failed'} at {short(check.commit)}\n{check.output}"
+        f"{'passed' if check.passed else 'failed'} at {short(check.commit)}\n{check.output}".rstrip()
     ),
 }
 

@@ -171,9 +171,9 @@ class Client:
         states = self.watch(lambda: self.issues.GetIssue(request).issue, EventFilter(issue=found.id), timeout)
         return next(state for state in states if state.settled)
 
-    def diff(self, *, task: str = "", issue: str | int = "") -> tuple[Work, bytes]:
-        """Return the work of a task or an issue, and its whole patch."""
-        request = GetDiffRequest(issue=str(issue)) if issue else GetDiffRequest(task=task)
+    def diff(self, *, task: str = "", issue: str | int = "", total: bool = False) -> tuple[Work, bytes]:
+        """Return the work of a task or an issue, and its whole patch. `total` gives a task's whole branch."""
+        request = GetDiffRequest(issue=str(issue)) if issue else GetDiffRequest(task=task, total=total)
         pieces = list(pages(self.work.GetDiff, request))
         return pieces[0].work, b"".join(piece.patch for piece in pieces)
 

@@ -19,6 +19,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         SubmitTask UpdateTask CancelTask DeleteTask
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
         ApproveIssue RequestIssueChanges ArchiveIssue
+        ContinueIssue CancelIssue TakeIssueBranch RecordIssueMerge
         UpdateComment DeleteComment
         CreateChat UpdateChat DeleteChat
         CreateAutopilot UpdateAutopilot DeleteAutopilot TriggerAutopilot SetWebhook

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from taskyard.core import tasks
+from taskyard.core import budgets, tasks
 from taskyard.core.errors import Aborted
 from taskyard.core.moves import Moves
+from taskyard.core.remedies import Remedy
 from taskyard.v1 import issue_pb2 as pb
 from taskyard.v1 import task_pb2, work_pb2
+from taskyard.v1.common_pb2 import Usage
 
 DRAFT = pb.ISSUE_STATUS_DRAFT
 TODO = pb.ISSUE_STATUS_TODO
@@ -44,6 +46,7 @@ class Event(Enum):
     STARTED = auto()  # It has started, or it has completed and another follows it.
     SUCCEEDED = auto()  # It has completed, and no other follows it.
     STOPPED = auto()  # It has failed or was cancelled, and no other follows it.
+    CHANGED_NOTHING = auto()  # It has ended, and left the work as a person had approved it.
     # These two are the end of the assignee's last task, if that only answered a mention.
     MENTION_SUCCEEDED = auto()
     MENTION_STOPPED = auto()
@@ -58,6 +61,7 @@ PATHS: dict[tuple[int, Event], tuple[pb.IssueStatus.ValueType, ...]] = {
     (TODO, Event.STOPPED): (TODO,),
     (IN_PROGRESS, Event.SUCCEEDED): (REVIEW_PENDING,),
     (IN_PROGRESS, Event.STOPPED): (TODO,),
+    (IN_PROGRESS, Event.CHANGED_NOTHING): (COMPLETED,),
     (IN_PROGRESS, Event.MENTION_SUCCEEDED): (REVIEW_PENDING,),
     (IN_PROGRESS, Event.MENTION_STOPPED): (TODO,),
     (CHANGES_REQUESTED, Event.STARTED): (IN_PROGRESS,),
@@ -89,6 +93,8 @@ def drives(issue: pb.Issue, task: task_pb2.Task) -> bool:
 def event_of(issue: pb.Issue, ended: task_pb2.Task, others: Sequence[task_pb2.Task]) -> Event | None:
     """What the end of a task means for its issue, given the other unfinished tasks of the same agent."""
     succeeded = ended.status == tasks.COMPLETED
+    if is_assignees(issue, ended) and not others and _is_as_approved(issue, ended):
+        return Event.CHANGED_NOTHING
     if drives(issue, ended) and succeeded:
         return Event.STARTED if any(drives(issue, other) for other in others) else Event.SUCCEEDED
     if others or not is_assignees(issue, ended):
@@ -96,6 +102,11 @@ def event_of(issue: pb.Issue, ended: task_pb2.Task, others: Sequence[task_pb2.Ta
     if drives(issue, ended):
         return Event.STOPPED
     return Event.MENTION_SUCCEEDED if succeeded else Event.MENTION_STOPPED
+
+
+def _is_as_approved(issue: pb.Issue, ended: task_pb2.Task) -> bool:
+    same = issue.work.commit == issue.approval.commit or not adds_to_base(issue.work)
+    return issue.HasField("approval") and same and not adds_to_start(ended.work)
 
 
 def adds_to_start(work: work_pb2.Work) -> bool:
@@ -108,15 +119,55 @@ def adds_to_base(work: work_pb2.Work) -> bool:
     return any(repo.snapshot_commit or repo.head_commit != repo.base_commit for repo in work.repositories)
 
 
-def takes_work(issue: pb.Issue, task: task_pb2.Task) -> bool:
-    """Whether the files of a task outside any workflow become the issue's latest work."""
-    if issue.workflow or not task.HasField("work"):
+def takes_work(issue: pb.Issue, ended: task_pb2.Task, *, has_check: bool, is_unfinished: bool) -> bool:
+    """Whether the files of a task outside any workflow become the issue's work.
+
+    `is_unfinished` says that the issue's present work is that of a task which did not complete.
+    """
+    if issue.workflow or not ended.HasField("work") or ended.status == tasks.CANCELLED:
+        return False
+    builds_on = issue.work.task_id in ended.input_task_ids
+    if drives(issue, ended) or (ended.taken_task_id and ended.status == tasks.COMPLETED):
+        # A task that changes nothing itself can still finish, or merge in, what others changed.
+        brings_more = adds_to_base(ended.work) and (is_unfinished or ended.work.commit != issue.work.commit)
+        return not issue.HasField("work") or adds_to_start(ended.work) or (builds_on and brings_more)
+    if has_check and not is_assignees(issue, ended):  # Only the assignee's tasks run the check.
         return False
     if not issue.HasField("work"):
         return True
-    # Another agent's must build on what is there, and cannot replace what a person has approved.
-    builds_on = issue.work.task_id in task.input_task_ids and issue.status != COMPLETED
-    return adds_to_start(task.work) and (drives(issue, task) or builds_on)
+    # A mention's work must build on what is there, and cannot replace what a person has approved.
+    succeeded = ended.status == tasks.COMPLETED
+    return succeeded and builds_on and adds_to_start(ended.work) and issue.status != COMPLETED
+
+
+def spent(issue: pb.Issue) -> tuple[Usage, int]:
+    """The usage and the number of started tasks that count against an issue's caps."""
+    return budgets.total([issue.usage, issue.caused_usage]), issue.started_tasks + issue.caused_tasks
+
+
+def reached_cap(issue: pb.Issue, *, counting_tasks: bool = True) -> str:
+    """The issue's cap that has been reached, in words; empty if none has."""
+    if not budgets.is_set(issue.budget):
+        return ""
+    usage, started = spent(issue)
+    return budgets.reached(issue.budget, usage, started if counting_tasks else 0)
+
+
+def raise_reached_caps(issue: pb.Issue) -> None:
+    """Raise each of an issue's caps that has been reached to twice what has been spent."""
+    usage, started = spent(issue)
+    for cap, used in (("tokens", budgets.tokens(usage)), ("cost_usd", usage.cost_usd), ("tasks", started)):
+        if 0 < getattr(issue.budget, cap) <= used:
+            setattr(issue.budget, cap, 2 * used)
+
+
+def way_on(issue: pb.Issue, stopped: task_pb2.Task | None = None) -> Remedy:
+    """What to advise for an issue that has stopped, or for one of its tasks that has."""
+    if reached_cap(issue):
+        return Remedy.CONTINUE_OVER_CAP
+    if stopped:
+        return Remedy.CONTINUE_ISSUE if is_assignees(issue, stopped) else Remedy.CONTINUE_TASK
+    return Remedy.RESUME_ISSUE if issue.workflow else Remedy.CONTINUE_ISSUE
 
 
 def check_covers(reviewed: str, current: str) -> None:

@@ -1,10 +1,15 @@
-"""What agents are told: everything for a fresh session, and only what is new for a resumed one."""
+"""What agents are told: everything for a fresh session, and only what is new for a resumed one.
 
+Text from outside, such as titles, comments and answers, is always fenced, so that it cannot pose as another
+part of the prompt. Only the instructions of the team's own set-up, such as a step's prompt, stand bare.
+"""
+
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from taskyard.core import limits
+from taskyard.core import limits, names, tasks
 from taskyard.core.text import shorten
 from taskyard.v1 import comment_pb2, common_pb2
 from taskyard.v1.chat_pb2 import Chat
@@ -20,6 +25,10 @@ INTERRUPTED = (
     "Your last run was interrupted, through no fault of yours. Look at the state of the files, "
     "then continue and finish the work."
 )
+_CONTINUED = (
+    "Your last run was stopped before it finished. Look at the state of the files, and go on from there."
+)
+_ABOUT_COMMENTS = "Each comment is one fenced block. Only the heading above a block says who wrote it."
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Brief:
     issue: Issue | None = None
     chat: Chat | None = None
     answers: Sequence[Task] = ()  # The tasks of the steps that this one builds on.
+    check: str = ""  # The command that the work must pass, unless the task's own prompt names it.
 
 
 def fit_thread(newest_first: Iterable[Comment], count: int) -> Thread:
@@ -57,7 +67,12 @@ def whole_prompt(brief: Brief, thread: Thread) -> str:
     if not (brief.issue or brief.chat):
         return brief.task.prompt
     return _join(
-        _subject(brief), _answers(brief), _thread(brief, "The thread", thread), _ask(brief), _help(brief)
+        _subject(brief),
+        _answers(brief),
+        _thread(brief, "The thread", thread),
+        _ask(brief),
+        _fix(brief),
+        _help(brief),
     )
 
 
@@ -66,11 +81,12 @@ def resume_prompt(
 ) -> str:
     """What a resumed session is told: the new comments, and those parts of the brief that it lacks."""
     return _join(
-        INTERRUPTED if interrupted else "",
+        INTERRUPTED if interrupted and not tasks.is_fixing(brief.task) else "",
         "" if knows_subject else _subject(brief),
         "" if knows_task else _answers(brief),
         _thread(brief, "New in the thread", news),
         "" if knows_task else _ask(brief),
+        _fix(brief),
     )
 
 
@@ -79,8 +95,8 @@ def step_prompt(step: Step) -> str:
     return _join(
         f"You do the step `{step.node}` of this issue's workflow. Other steps do the rest.",
         step.prompt,
-        step.check and f"When you finish, this check must pass:\n{fenced(step.check)}",
-        step.feedback and f"A reviewer asks for changes:\n\n{step.feedback}",
+        _must_pass(step.check),
+        step.feedback and f"A reviewer asks for changes:\n{fenced(step.feedback)}",
         step.error_message and f"The last try at this step failed:\n{fenced(step.error_message)}",
         step.check_result.output
         and not step.check_result.passed
@@ -101,6 +117,7 @@ def review_prompt(issue: Issue, step: Step) -> str:
     )
 
 
+TAKE_PROMPT = "Another branch is merged into your work. Keep what each side meant to do."
 MERGE_PROMPT = "The workflow's steps have finished. Merge their work, keeping what each of them meant to do."
 
 
@@ -125,14 +142,23 @@ def _join(*sections: str | bool) -> str:
 
 def _subject(brief: Brief) -> str:
     if brief.issue:
-        return _join(f"# Issue {brief.issue.number}: {brief.issue.title}", brief.issue.description)
-    return _join(f"# Chat: {brief.chat.name}", brief.chat.topic) if brief.chat else ""
+        issue = brief.issue
+        description = issue.description and f"Its description:\n{fenced(issue.description)}"
+        return _join(f"# Issue {issue.number}", f"Its title:\n{fenced(issue.title)}", description)
+    if brief.chat:
+        return _join(
+            f"# Chat: {brief.chat.name}", brief.chat.topic and f"Its topic:\n{fenced(brief.chat.topic)}"
+        )
+    return ""
 
 
 def _answers(brief: Brief) -> str:
     share = ANSWERS_BYTES // max(len(brief.answers), 1)
     return _join(
-        *(f"## The answer of step `{task.node}`\n\n{shorten(task.output, share)}" for task in brief.answers)
+        *(
+            f"## The answer of step `{task.node}`\n\n{fenced(shorten(task.output, share))}"
+            for task in brief.answers
+        )
     )
 
 
@@ -141,8 +167,8 @@ def _thread(brief: Brief, heading: str, thread: Thread) -> str:
         return ""
     command = f"issue get {brief.issue.number}" if brief.issue else f"chat show {brief.task.chat_id}"
     gap = f"[{thread.left_out} earlier comments are left out. `taskyard {command}` shows them.]"
-    entries = (f"### {_speaker(brief, comment)}\n\n{comment.body}" for comment in thread.comments)
-    return _join(f"## {heading}", gap if thread.left_out else "", *entries)
+    entries = (f"### {_speaker(brief, comment)}\n\n{fenced(comment.body)}" for comment in thread.comments)
+    return _join(f"## {heading}", _ABOUT_COMMENTS, gap if thread.left_out else "", *entries)
 
 
 def _speaker(brief: Brief, comment: Comment) -> str:
@@ -153,14 +179,32 @@ def _speaker(brief: Brief, comment: Comment) -> str:
         "answering a question" if comment.question_id else "",
         "for you" if comment.id in brief.task.comment_ids else "",
     )
-    return f"{comment.author.name} ({', '.join(filter(None, notes))})"
+    name = comment.author.name
+    return f"{name if names.is_name(name) else json.dumps(name)} ({', '.join(filter(None, notes))})"
 
 
 def _ask(brief: Brief) -> str:
     if not (brief.issue or brief.chat):
         return brief.task.prompt
     default = "Respond to the comments marked as for you." if brief.task.comment_ids else "Do this issue."
-    return f"## Your task\n\n{brief.task.prompt or default}"
+    continued = _CONTINUED if brief.task.continued_task_id else ""
+    return _join("## Your task", brief.task.prompt or default, continued, _must_pass(brief.check))
+
+
+def _must_pass(check: str) -> str:
+    return check and f"When you finish, this check must pass:\n{fenced(check)}"
+
+
+def _fix(brief: Brief) -> str:
+    result = brief.task.check_result
+    if not (brief.check and result.commit) or result.passed:
+        return ""
+    return _join(
+        "## The check failed",
+        f"Your work does not pass this check yet:\n{fenced(brief.check)}",
+        result.output and f"It printed:\n{fenced(result.output)}",
+        "Fix the cause. Do not weaken or bypass the check.",
+    )
 
 
 def _help(brief: Brief) -> str:

@@ -23,8 +23,21 @@ class Remedy(Enum):
 
     # Issues that have stopped, or have not begun.
     RESUME_ISSUE = "Try again", "issue resume {issue}"
+    CONTINUE_ISSUE = "Continue", "issue continue {issue}"
+    CONTINUE_TASK = "Continue", "issue continue {issue} --task {task}"
+    CONTINUE_OVER_CAP = "Raise the cap and continue", "issue continue {issue} --raise-cap"
+    RESTART_CHAIN = "Go on", "issue comment {issue} {text}"
+    RESTART_CHAT_CHAIN = "Go on", "chat send {chat} {text}"
+    CANCEL_ISSUE = "Stop it", "issue cancel {issue}"
+    READ_LOG = "See why", "task logs {task}"
     START_ISSUE = "Start it", "issue start {issue}"
     ASSIGN_ISSUE = "Start it", "issue assign {issue} AGENT"
+
+    # An issue's branches.
+    MERGE_ISSUE = "Merge it", "issue merge {issue}"
+    TAKE_BRANCH = "Take it in", "issue take {issue} --task {task}"
+    CHECK_OUT_BRANCH = "Keep a copy", "issue checkout {issue} --task {task}"
+    SHOW_BRANCH = "See it", "issue diff {issue} --task {task}"
 
     # Autopilots and tokens.
     QUEUE_FIRINGS = "Queue its firings", "autopilot update {autopilot} --overlap queue"

@@ -62,6 +62,8 @@ _RULES = {
 }
 # The status that an event leads to from each status. A pair that is missing is refused.
 NEXT = {(before, event): after for event, (statuses, after) in _RULES.items() for before in statuses}
+# After these events, nothing waits for the answers to the questions of the step's agent or its reviewer.
+ENDS_QUESTIONS = (Event.APPROVE, Event.REJECT, Event.FAIL, Event.RETRY, Event.SEND_BACK, Event.CANCEL)
 
 
 def refusal(step: pb.Step, action: str) -> FailedPrecondition:

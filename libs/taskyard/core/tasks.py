@@ -14,6 +14,7 @@ FAILED = pb.TASK_STATUS_FAILED
 CANCELLED = pb.TASK_STATUS_CANCELLED
 
 OPEN = (QUEUED, DISPATCHED, RUNNING)
+STOPPED = (FAILED, CANCELLED)
 
 # A failed attempt that is retried takes its task straight back to `queued`.
 # Only the late success of a lost attempt takes a queued or failed task to `completed`.
@@ -50,7 +51,10 @@ def retry_facts(task: pb.Task) -> pb.Task:
         workspace_id=task.workspace_id,
         source=task.source,
         autopilot_run_id=task.autopilot_run_id,
-        attempts=[pb.Attempt(status=attempt.status) for attempt in task.attempts],
+        attempts=[
+            pb.Attempt(status=attempt.status, failure_reason=attempt.failure_reason)
+            for attempt in task.attempts
+        ],
     )
 
 
@@ -61,7 +65,17 @@ def is_retried(task: pb.Task, reason: pb.FailureReason.ValueType) -> bool:
     if task.source in (pb.TASK_SOURCE_STEP, pb.TASK_SOURCE_MERGE):  # A workflow counts its own retries.
         return False
     counted = sum(attempt.status != pb.ATTEMPT_STATUS_RELEASED for attempt in task.attempts)
-    return reason in RETRYABLE and counted < MAX_ATTEMPTS
+    return reason in RETRYABLE and counted - failed_checks(task) < MAX_ATTEMPTS
+
+
+def failed_checks(task: pb.Task) -> int:
+    """How many of a task's attempts ended in a failing check. These have a limit of their own."""
+    return sum(attempt.failure_reason == pb.FAILURE_REASON_CHECK_FAILED for attempt in task.attempts)
+
+
+def is_fixing(task: pb.Task) -> bool:
+    """Whether the task's latest attempt follows straight on one whose check failed."""
+    return len(task.attempts) > 1 and task.attempts[-2].failure_reason == pb.FAILURE_REASON_CHECK_FAILED
 
 
 def declined_in_a_row(task: pb.Task) -> list[pb.Attempt]:

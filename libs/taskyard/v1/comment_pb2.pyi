@@ -89,7 +89,7 @@ class Comment(_message.Message):
     question_id: _builtins.str
     """Output only. The question that it answers, if any."""
     awaits_answer: _builtins.bool
-    """Output only. Whether it is a question that no person has answered."""
+    """Output only. Whether it is a question that no person has answered, and whose work has not ended."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     @_builtins.property

@@ -47,6 +47,8 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """A tool cannot work on a runtime, for example because it is signed out."""
     INBOX_KIND_STUCK: _InboxKind.ValueType  # 9
     """Work has waited for half an hour for something that a person can change."""
+    INBOX_KIND_EXPIRING: _InboxKind.ValueType  # 10
+    """The store is about to delete its only copy of an issue's work."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -71,6 +73,8 @@ INBOX_KIND_RUNTIME_HELD: InboxKind.ValueType  # 8
 """A tool cannot work on a runtime, for example because it is signed out."""
 INBOX_KIND_STUCK: InboxKind.ValueType  # 9
 """Work has waited for half an hour for something that a person can change."""
+INBOX_KIND_EXPIRING: InboxKind.ValueType  # 10
+"""The store is about to delete its only copy of an issue's work."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final

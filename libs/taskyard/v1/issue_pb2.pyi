@@ -25,6 +25,42 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _BranchState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _BranchStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BranchState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    BRANCH_STATE_UNSPECIFIED: _BranchState.ValueType  # 0
+    """Not set."""
+    BRANCH_STATE_RESULT: _BranchState.ValueType  # 1
+    """It is the issue's `work`."""
+    BRANCH_STATE_STOPPED: _BranchState.ValueType  # 2
+    """The assignee or a step was stopped while making it. Continuing the issue goes on from it."""
+    BRANCH_STATE_UNDER_WAY: _BranchState.ValueType  # 3
+    """Its task has yet to end."""
+    BRANCH_STATE_SEPARATE: _BranchState.ValueType  # 4
+    """It has changes that the result lacks, as those of a mention can."""
+    BRANCH_STATE_REPLACED: _BranchState.ValueType  # 5
+    """A rerun has replaced it."""
+
+class BranchState(_BranchState, metaclass=_BranchStateEnumTypeWrapper):
+    """How a branch stands to an issue's result."""
+
+BRANCH_STATE_UNSPECIFIED: BranchState.ValueType  # 0
+"""Not set."""
+BRANCH_STATE_RESULT: BranchState.ValueType  # 1
+"""It is the issue's `work`."""
+BRANCH_STATE_STOPPED: BranchState.ValueType  # 2
+"""The assignee or a step was stopped while making it. Continuing the issue goes on from it."""
+BRANCH_STATE_UNDER_WAY: BranchState.ValueType  # 3
+"""Its task has yet to end."""
+BRANCH_STATE_SEPARATE: BranchState.ValueType  # 4
+"""It has changes that the result lacks, as those of a mention can."""
+BRANCH_STATE_REPLACED: BranchState.ValueType  # 5
+"""A rerun has replaced it."""
+Global___BranchState: _TypeAlias = BranchState  # noqa: Y015
+
 class _IssueStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -114,6 +150,16 @@ class Issue(_message.Message):
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    MAX_FIXES_FIELD_NUMBER: _builtins.int
+    CHECK_RESULT_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
+    MERGES_FIELD_NUMBER: _builtins.int
+    BRANCHES_FIELD_NUMBER: _builtins.int
+    CAUSED_USAGE_FIELD_NUMBER: _builtins.int
+    CAUSED_TASKS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -148,6 +194,20 @@ class Issue(_message.Message):
     """Output only, from GetIssue alone. Whether nothing more will happen without a person."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    key: _builtins.str
+    """Your own name for it, such as its ID in another tracker: up to 500 characters, set at creation.
+    Creating an issue with a key that is in use returns the issue that has it.
+    """
+    check: _builtins.str
+    """A shell command that must exit with 0 on the assignee's work; by default the repositories' checks. Not
+    together with `workflow`.
+    """
+    max_fixes: _builtins.int
+    """How often a failing check goes back to the agent in one task; by default the repositories' setting, or
+    3.
+    """
+    caused_tasks: _builtins.int
+    """Output only. How many such tasks have been dispatched."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -188,6 +248,34 @@ class Issue(_message.Message):
     def standing(self) -> _common_pb2.Standing:
         """Output only. What it waits for or is doing. Only reads fill this in."""
 
+    @_builtins.property
+    def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 50 words or phrases to find it by, each of up to 100 characters. Letter case does not matter."""
+
+    @_builtins.property
+    def check_result(self) -> _work_pb2.CheckResult:
+        """Output only. The latest run of its check, with the commit that it covers."""
+
+    @_builtins.property
+    def approval(self) -> Global___Approval:
+        """Output only. Who accepted which commit. It lapses when the work changes."""
+
+    @_builtins.property
+    def merges(self) -> _containers.RepeatedCompositeFieldContainer[Global___Merge]:
+        """Output only. The latest landing of its work in each repository."""
+
+    @_builtins.property
+    def branches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Branch]:
+        """Output only, from GetIssue alone. Its result, and then all saved work that the result lacks, newest
+        first.
+        """
+
+    @_builtins.property
+    def caused_usage(self) -> _common_pb2.Usage:
+        """Output only. What was spent elsewhere by the tasks that its agents started, at any depth. This counts
+        against `budget` together with `usage`.
+        """
+
     def __init__(
         self,
         *,
@@ -218,16 +306,157 @@ class Issue(_message.Message):
         update_time: _timestamp_pb2.Timestamp | None = ...,
         standing: _common_pb2.Standing | None = ...,
         etag: _builtins.str = ...,
+        labels: _abc.Iterable[_builtins.str] | None = ...,
+        key: _builtins.str = ...,
+        check: _builtins.str = ...,
+        max_fixes: _builtins.int | None = ...,
+        check_result: _work_pb2.CheckResult | None = ...,
+        approval: Global___Approval | None = ...,
+        merges: _abc.Iterable[Global___Merge] | None = ...,
+        branches: _abc.Iterable[Global___Branch] | None = ...,
+        caused_usage: _common_pb2.Usage | None = ...,
+        caused_tasks: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "author", b"author", "budget", b"budget", "create_time", b"create_time", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "budget", b"budget", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "id", b"id", "max_retries", b"max_retries", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
+    _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
     _WhichOneofReturnType__max_retries: _TypeAlias = _typing.Literal["max_retries"]  # noqa: Y015
     _WhichOneofArgType__max_retries: _TypeAlias = _typing.Literal["_max_retries", b"_max_retries"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_fixes) -> _WhichOneofReturnType__max_fixes | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_retries) -> _WhichOneofReturnType__max_retries | None: ...
 
 Global___Issue: _TypeAlias = Issue  # noqa: Y015
+
+@_typing.final
+class Approval(_message.Message):
+    """A person's acceptance of an issue's work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMIT_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    """The `work.commit` that it covers."""
+    @_builtins.property
+    def author(self) -> _common_pb2.Author:
+        """Who gave it; unset for one from release 0.1.0."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When."""
+
+    def __init__(
+        self,
+        *,
+        commit: _builtins.str = ...,
+        author: _common_pb2.Author | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "commit", b"commit", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Approval: _TypeAlias = Approval  # noqa: Y015
+
+@_typing.final
+class Merge(_message.Message):
+    """The landing of an issue's work in one repository."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    BASE_BRANCH_FIELD_NUMBER: _builtins.int
+    BASE_COMMIT_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    repository: _builtins.str
+    """The repository's name."""
+    commit: _builtins.str
+    """The commit of the work that was merged: its `snapshot_commit` if it has one, else its `head_commit`."""
+    base_branch: _builtins.str
+    """The branch that it was merged into."""
+    base_commit: _builtins.str
+    """That branch's head afterwards."""
+    @_builtins.property
+    def author(self) -> _common_pb2.Author:
+        """Output only. Who recorded it."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """Output only. When."""
+
+    def __init__(
+        self,
+        *,
+        repository: _builtins.str = ...,
+        commit: _builtins.str = ...,
+        base_branch: _builtins.str = ...,
+        base_commit: _builtins.str = ...,
+        author: _common_pb2.Author | None = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "base_branch", b"base_branch", "base_commit", b"base_commit", "commit", b"commit", "repository", b"repository", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Merge: _TypeAlias = Merge  # noqa: Y015
+
+@_typing.final
+class Branch(_message.Message):
+    """The saved files of one line of work on an issue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    CHECK_RESULT_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
+    state: Global___BranchState.ValueType
+    """How it stands to the issue's result."""
+    agent: _builtins.str
+    """The agent that made it."""
+    node: _builtins.str
+    """Its step's node, if it has one."""
+    unfinished: _builtins.bool
+    """Whether its task has not completed: it failed, was cancelled, or has yet to end."""
+    @_builtins.property
+    def work(self) -> _work_pb2.Work:
+        """Its files, without the lists of changed paths. `work.task_id` names the branch in requests."""
+
+    @_builtins.property
+    def check_result(self) -> _work_pb2.CheckResult:
+        """The check of its task, if one ran."""
+
+    def __init__(
+        self,
+        *,
+        state: Global___BranchState.ValueType = ...,
+        agent: _builtins.str = ...,
+        node: _builtins.str = ...,
+        work: _work_pb2.Work | None = ...,
+        check_result: _work_pb2.CheckResult | None = ...,
+        unfinished: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "work", b"work"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "check_result", b"check_result", "node", b"node", "state", b"state", "unfinished", b"unfinished", "work", b"work"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Branch: _TypeAlias = Branch  # noqa: Y015
 
 @_typing.final
 class Plan(_message.Message):
@@ -239,6 +468,7 @@ class Plan(_message.Message):
     APPROVAL_FIELD_NUMBER: _builtins.int
     LEAVES_FIELD_NUMBER: _builtins.int
     MERGE_TASK_ID_FIELD_NUMBER: _builtins.int
+    TAKEN_TASK_IDS_FIELD_NUMBER: _builtins.int
     max_parallel: _builtins.int
     """The most steps at a time."""
     approval: _builtins.bool
@@ -249,6 +479,10 @@ class Plan(_message.Message):
     def leaves(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The nodes that no other needs."""
 
+    @_builtins.property
+    def taken_task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tasks outside the workflow whose work is merged with that of the leaves."""
+
     def __init__(
         self,
         *,
@@ -256,10 +490,11 @@ class Plan(_message.Message):
         approval: _builtins.bool = ...,
         leaves: _abc.Iterable[_builtins.str] | None = ...,
         merge_task_id: _builtins.str = ...,
+        taken_task_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "leaves", b"leaves", "max_parallel", b"max_parallel", "merge_task_id", b"merge_task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "leaves", b"leaves", "max_parallel", b"max_parallel", "merge_task_id", b"merge_task_id", "taken_task_ids", b"taken_task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -276,6 +511,10 @@ class IssueFilter(_message.Message):
     WORKFLOW_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     AUTHOR_KIND_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    UNMERGED_FIELD_NUMBER: _builtins.int
     assignee: _builtins.str
     """Assigned to this agent."""
     workflow: _builtins.str
@@ -284,9 +523,21 @@ class IssueFilter(_message.Message):
     """With this in the title or the first 2,000 characters of the description, in any letter case."""
     author_kind: _common_pb2.AuthorKind.ValueType
     """Filed by a person, an agent, or (SYSTEM) an autopilot."""
+    repository: _builtins.str
+    """Working on this repository, by name, URL or path."""
+    key: _builtins.str
+    """With this key."""
+    unmerged: _builtins.bool
+    """With changes to a repository whose merge has not been recorded. Unless `statuses` says otherwise, only
+    completed issues.
+    """
     @_builtins.property
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[Global___IssueStatus.ValueType]:
         """In one of these statuses; if empty, in any but ARCHIVED."""
+
+    @_builtins.property
+    def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With all of these labels."""
 
     def __init__(
         self,
@@ -296,10 +547,14 @@ class IssueFilter(_message.Message):
         workflow: _builtins.str = ...,
         text: _builtins.str = ...,
         author_kind: _common_pb2.AuthorKind.ValueType = ...,
+        labels: _abc.Iterable[_builtins.str] | None = ...,
+        repository: _builtins.str = ...,
+        key: _builtins.str = ...,
+        unmerged: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "author_kind", b"author_kind", "statuses", b"statuses", "text", b"text", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "author_kind", b"author_kind", "key", b"key", "labels", b"labels", "repository", b"repository", "statuses", b"statuses", "text", b"text", "unmerged", b"unmerged", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -371,6 +626,9 @@ class CreateIssueResponse(_message.Message):
 
     ISSUE_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
+    EXISTED_FIELD_NUMBER: _builtins.int
+    existed: _builtins.bool
+    """Whether an issue had the key already. Then that is returned, and nothing was changed."""
     @_builtins.property
     def issue(self) -> Global___Issue:
         """The new issue."""
@@ -384,10 +642,11 @@ class CreateIssueResponse(_message.Message):
         *,
         issue: Global___Issue | None = ...,
         task: _task_pb2.Task | None = ...,
+        existed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["existed", b"existed", "issue", b"issue", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -708,18 +967,24 @@ class RerunIssueResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TASK_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def task(self) -> _task_pb2.Task:
         """The new task. Unset for a step that must wait its turn."""
+
+    @_builtins.property
+    def replaced(self) -> Global___Branch:
+        """The saved work that the rerun leaves behind, if there is any. It stays stored."""
 
     def __init__(
         self,
         *,
         task: _task_pb2.Task | None = ...,
+        replaced: Global___Branch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -862,18 +1127,24 @@ class ApproveIssueResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ISSUE_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def issue(self) -> Global___Issue:
         """The completed issue."""
+
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___Branch]:
+        """The branches whose changes are not in the approved work, except those that reruns replaced."""
 
     def __init__(
         self,
         *,
         issue: Global___Issue | None = ...,
+        left_out: _abc.Iterable[Global___Branch] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "left_out", b"left_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -998,3 +1269,233 @@ class ArchiveIssueResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ArchiveIssueResponse: _TypeAlias = ArchiveIssueResponse  # noqa: Y015
+
+@_typing.final
+class ContinueIssueRequest(_message.Message):
+    """The request of ContinueIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    RAISE_CAP_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    issue: _builtins.str
+    """Its ID or number."""
+    task_id: _builtins.str
+    """The task to go on from, by ID or unique prefix; by default the assignee's, or else the latest stopped."""
+    raise_cap: _builtins.bool
+    """First raise each of the issue's caps that has been reached to twice what has been spent."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        issue: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        raise_cap: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "raise_cap", b"raise_cap", "request_id", b"request_id", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContinueIssueRequest: _TypeAlias = ContinueIssueRequest  # noqa: Y015
+
+@_typing.final
+class ContinueIssueResponse(_message.Message):
+    """The answer of ContinueIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def issue(self) -> Global___Issue:
+        """The issue."""
+
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """The task that goes on. Unset for a workflow."""
+
+    def __init__(
+        self,
+        *,
+        issue: Global___Issue | None = ...,
+        task: _task_pb2.Task | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContinueIssueResponse: _TypeAlias = ContinueIssueResponse  # noqa: Y015
+
+@_typing.final
+class CancelIssueRequest(_message.Message):
+    """The request of CancelIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    issue: _builtins.str
+    """Its ID or number."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        issue: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelIssueRequest: _TypeAlias = CancelIssueRequest  # noqa: Y015
+
+@_typing.final
+class CancelIssueResponse(_message.Message):
+    """The answer of CancelIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    TASK_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def issue(self) -> Global___Issue:
+        """The issue."""
+
+    @_builtins.property
+    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tasks that were cancelled."""
+
+    def __init__(
+        self,
+        *,
+        issue: Global___Issue | None = ...,
+        task_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "task_ids", b"task_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelIssueResponse: _TypeAlias = CancelIssueResponse  # noqa: Y015
+
+@_typing.final
+class TakeIssueBranchRequest(_message.Message):
+    """The request of TakeIssueBranch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    issue: _builtins.str
+    """Its ID or number."""
+    task_id: _builtins.str
+    """The branch's task, by ID or unique prefix. It may be left out if the issue has one other branch."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        issue: _builtins.str = ...,
+        task_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "request_id", b"request_id", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TakeIssueBranchRequest: _TypeAlias = TakeIssueBranchRequest  # noqa: Y015
+
+@_typing.final
+class TakeIssueBranchResponse(_message.Message):
+    """The answer of TakeIssueBranch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def issue(self) -> Global___Issue:
+        """The issue."""
+
+    def __init__(
+        self,
+        *,
+        issue: Global___Issue | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TakeIssueBranchResponse: _TypeAlias = TakeIssueBranchResponse  # noqa: Y015
+
+@_typing.final
+class RecordIssueMergeRequest(_message.Message):
+    """The request of RecordIssueMerge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    MERGE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    issue: _builtins.str
+    """Its ID or number."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    @_builtins.property
+    def merge(self) -> Global___Merge:
+        """What was merged, and where."""
+
+    def __init__(
+        self,
+        *,
+        issue: _builtins.str = ...,
+        merge: Global___Merge | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["merge", b"merge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "merge", b"merge", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordIssueMergeRequest: _TypeAlias = RecordIssueMergeRequest  # noqa: Y015
+
+@_typing.final
+class RecordIssueMergeResponse(_message.Message):
+    """The answer of RecordIssueMerge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def issue(self) -> Global___Issue:
+        """The issue."""
+
+    def __init__(
+        self,
+        *,
+        issue: Global___Issue | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordIssueMergeResponse: _TypeAlias = RecordIssueMergeResponse  # noqa: Y015

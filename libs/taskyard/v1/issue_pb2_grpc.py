@@ -91,6 +91,26 @@ class IssueServiceStub:
                 request_serializer=taskyard_dot_v1_dot_issue__pb2.RequestIssueChangesRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_issue__pb2.RequestIssueChangesResponse.FromString,
                 _registered_method=True)
+        self.ContinueIssue = channel.unary_unary(
+                '/taskyard.v1.IssueService/ContinueIssue',
+                request_serializer=taskyard_dot_v1_dot_issue__pb2.ContinueIssueRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_issue__pb2.ContinueIssueResponse.FromString,
+                _registered_method=True)
+        self.CancelIssue = channel.unary_unary(
+                '/taskyard.v1.IssueService/CancelIssue',
+                request_serializer=taskyard_dot_v1_dot_issue__pb2.CancelIssueRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_issue__pb2.CancelIssueResponse.FromString,
+                _registered_method=True)
+        self.TakeIssueBranch = channel.unary_unary(
+                '/taskyard.v1.IssueService/TakeIssueBranch',
+                request_serializer=taskyard_dot_v1_dot_issue__pb2.TakeIssueBranchRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_issue__pb2.TakeIssueBranchResponse.FromString,
+                _registered_method=True)
+        self.RecordIssueMerge = channel.unary_unary(
+                '/taskyard.v1.IssueService/RecordIssueMerge',
+                request_serializer=taskyard_dot_v1_dot_issue__pb2.RecordIssueMergeRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_issue__pb2.RecordIssueMergeResponse.FromString,
+                _registered_method=True)
         self.ArchiveIssue = channel.unary_unary(
                 '/taskyard.v1.IssueService/ArchiveIssue',
                 request_serializer=taskyard_dot_v1_dot_issue__pb2.ArchiveIssueRequest.SerializeToString,
@@ -133,8 +153,8 @@ class IssueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateIssue(self, request, context):
-        """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
-        begun, `workflow` or `repositories`.
+        """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
+        and, until work on it has begun, `workflow` or `repositories`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -180,6 +200,38 @@ class IssueServiceServicer:
 
     def RequestIssueChanges(self, request, context):
         """Sends the work back with feedback: to the assignee, or to steps and all that depend on them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ContinueIssue(self, request, context):
+        """Goes on with work that failed or was cancelled, in the same session and files. For a workflow it does
+        what ResumeIssue does. FAILED_PRECONDITION (`NOTHING_STOPPED`) if there is no such work, and
+        (`CAP_REACHED`) while the issue's cap leaves no room.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelIssue(self, request, context):
+        """Cancels an issue's unfinished tasks and closes its questions. Its work is kept, and can be continued.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TakeIssueBranch(self, request, context):
+        """Has one of the issue's other branches merged into its result, which is then reviewed again. A branch
+        that a rerun of the assignee set aside replaces the result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecordIssueMerge(self, request, context):
+        """Records that a completed issue's work has reached a base branch. The merge itself is the caller's.
+        ABORTED (`STALE_COMMIT`) if the commit is not that of the issue's work.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -249,6 +301,26 @@ def add_IssueServiceServicer_to_server(servicer, server):
                     servicer.RequestIssueChanges,
                     request_deserializer=taskyard_dot_v1_dot_issue__pb2.RequestIssueChangesRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_issue__pb2.RequestIssueChangesResponse.SerializeToString,
+            ),
+            'ContinueIssue': grpc.unary_unary_rpc_method_handler(
+                    servicer.ContinueIssue,
+                    request_deserializer=taskyard_dot_v1_dot_issue__pb2.ContinueIssueRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_issue__pb2.ContinueIssueResponse.SerializeToString,
+            ),
+            'CancelIssue': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelIssue,
+                    request_deserializer=taskyard_dot_v1_dot_issue__pb2.CancelIssueRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_issue__pb2.CancelIssueResponse.SerializeToString,
+            ),
+            'TakeIssueBranch': grpc.unary_unary_rpc_method_handler(
+                    servicer.TakeIssueBranch,
+                    request_deserializer=taskyard_dot_v1_dot_issue__pb2.TakeIssueBranchRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_issue__pb2.TakeIssueBranchResponse.SerializeToString,
+            ),
+            'RecordIssueMerge': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordIssueMerge,
+                    request_deserializer=taskyard_dot_v1_dot_issue__pb2.RecordIssueMergeRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_issue__pb2.RecordIssueMergeResponse.SerializeToString,
             ),
             'ArchiveIssue': grpc.unary_unary_rpc_method_handler(
                     servicer.ArchiveIssue,
@@ -555,6 +627,114 @@ class IssueService:
             '/taskyard.v1.IssueService/RequestIssueChanges',
             taskyard_dot_v1_dot_issue__pb2.RequestIssueChangesRequest.SerializeToString,
             taskyard_dot_v1_dot_issue__pb2.RequestIssueChangesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ContinueIssue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.IssueService/ContinueIssue',
+            taskyard_dot_v1_dot_issue__pb2.ContinueIssueRequest.SerializeToString,
+            taskyard_dot_v1_dot_issue__pb2.ContinueIssueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelIssue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.IssueService/CancelIssue',
+            taskyard_dot_v1_dot_issue__pb2.CancelIssueRequest.SerializeToString,
+            taskyard_dot_v1_dot_issue__pb2.CancelIssueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TakeIssueBranch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.IssueService/TakeIssueBranch',
+            taskyard_dot_v1_dot_issue__pb2.TakeIssueBranchRequest.SerializeToString,
+            taskyard_dot_v1_dot_issue__pb2.TakeIssueBranchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordIssueMerge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.IssueService/RecordIssueMerge',
+            taskyard_dot_v1_dot_issue__pb2.RecordIssueMergeRequest.SerializeToString,
+            taskyard_dot_v1_dot_issue__pb2.RecordIssueMergeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,8 +46,8 @@ class IssueServiceStub:
     CountIssues: _grpc.UnaryUnaryMultiCallable[_issue_pb2.CountIssuesRequest, _issue_pb2.CountIssuesResponse]
     """Counts issues by status."""
     UpdateIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.UpdateIssueRequest, _issue_pb2.UpdateIssueResponse]
-    """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
-    begun, `workflow` or `repositories`.
+    """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
+    and, until work on it has begun, `workflow` or `repositories`.
     """
     AssignIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.AssignIssueRequest, _issue_pb2.AssignIssueResponse]
     """Gives an issue to an agent and queues its task. The former assignee's tasks are cancelled."""
@@ -67,6 +67,21 @@ class IssueServiceStub:
     """
     RequestIssueChanges: _grpc.UnaryUnaryMultiCallable[_issue_pb2.RequestIssueChangesRequest, _issue_pb2.RequestIssueChangesResponse]
     """Sends the work back with feedback: to the assignee, or to steps and all that depend on them."""
+    ContinueIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.ContinueIssueRequest, _issue_pb2.ContinueIssueResponse]
+    """Goes on with work that failed or was cancelled, in the same session and files. For a workflow it does
+    what ResumeIssue does. FAILED_PRECONDITION (`NOTHING_STOPPED`) if there is no such work, and
+    (`CAP_REACHED`) while the issue's cap leaves no room.
+    """
+    CancelIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.CancelIssueRequest, _issue_pb2.CancelIssueResponse]
+    """Cancels an issue's unfinished tasks and closes its questions. Its work is kept, and can be continued."""
+    TakeIssueBranch: _grpc.UnaryUnaryMultiCallable[_issue_pb2.TakeIssueBranchRequest, _issue_pb2.TakeIssueBranchResponse]
+    """Has one of the issue's other branches merged into its result, which is then reviewed again. A branch
+    that a rerun of the assignee set aside replaces the result.
+    """
+    RecordIssueMerge: _grpc.UnaryUnaryMultiCallable[_issue_pb2.RecordIssueMergeRequest, _issue_pb2.RecordIssueMergeResponse]
+    """Records that a completed issue's work has reached a base branch. The merge itself is the caller's.
+    ABORTED (`STALE_COMMIT`) if the commit is not that of the issue's work.
+    """
     ArchiveIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.ArchiveIssueRequest, _issue_pb2.ArchiveIssueResponse]
     """Cancels all of an issue's tasks and hides it from default lists."""
 
@@ -88,8 +103,8 @@ class IssueServiceAsyncStub(IssueServiceStub):
     CountIssues: _aio.UnaryUnaryMultiCallable[_issue_pb2.CountIssuesRequest, _issue_pb2.CountIssuesResponse]  # type: ignore[assignment]
     """Counts issues by status."""
     UpdateIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.UpdateIssueRequest, _issue_pb2.UpdateIssueResponse]  # type: ignore[assignment]
-    """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
-    begun, `workflow` or `repositories`.
+    """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
+    and, until work on it has begun, `workflow` or `repositories`.
     """
     AssignIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.AssignIssueRequest, _issue_pb2.AssignIssueResponse]  # type: ignore[assignment]
     """Gives an issue to an agent and queues its task. The former assignee's tasks are cancelled."""
@@ -109,6 +124,21 @@ class IssueServiceAsyncStub(IssueServiceStub):
     """
     RequestIssueChanges: _aio.UnaryUnaryMultiCallable[_issue_pb2.RequestIssueChangesRequest, _issue_pb2.RequestIssueChangesResponse]  # type: ignore[assignment]
     """Sends the work back with feedback: to the assignee, or to steps and all that depend on them."""
+    ContinueIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.ContinueIssueRequest, _issue_pb2.ContinueIssueResponse]  # type: ignore[assignment]
+    """Goes on with work that failed or was cancelled, in the same session and files. For a workflow it does
+    what ResumeIssue does. FAILED_PRECONDITION (`NOTHING_STOPPED`) if there is no such work, and
+    (`CAP_REACHED`) while the issue's cap leaves no room.
+    """
+    CancelIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.CancelIssueRequest, _issue_pb2.CancelIssueResponse]  # type: ignore[assignment]
+    """Cancels an issue's unfinished tasks and closes its questions. Its work is kept, and can be continued."""
+    TakeIssueBranch: _aio.UnaryUnaryMultiCallable[_issue_pb2.TakeIssueBranchRequest, _issue_pb2.TakeIssueBranchResponse]  # type: ignore[assignment]
+    """Has one of the issue's other branches merged into its result, which is then reviewed again. A branch
+    that a rerun of the assignee set aside replaces the result.
+    """
+    RecordIssueMerge: _aio.UnaryUnaryMultiCallable[_issue_pb2.RecordIssueMergeRequest, _issue_pb2.RecordIssueMergeResponse]  # type: ignore[assignment]
+    """Records that a completed issue's work has reached a base branch. The merge itself is the caller's.
+    ABORTED (`STALE_COMMIT`) if the commit is not that of the issue's work.
+    """
     ArchiveIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.ArchiveIssueRequest, _issue_pb2.ArchiveIssueResponse]  # type: ignore[assignment]
     """Cancels all of an issue's tasks and hides it from default lists."""
 
@@ -157,8 +187,8 @@ class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _issue_pb2.UpdateIssueRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_issue_pb2.UpdateIssueResponse, _abc.Awaitable[_issue_pb2.UpdateIssueResponse]]:
-        """Changes `title`, `description`, `priority`, `budget` or `max_retries`; and, until work on it has
-        begun, `workflow` or `repositories`.
+        """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
+        and, until work on it has begun, `workflow` or `repositories`.
         """
 
     @_abc_1.abstractmethod
@@ -214,6 +244,45 @@ class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_issue_pb2.RequestIssueChangesResponse, _abc.Awaitable[_issue_pb2.RequestIssueChangesResponse]]:
         """Sends the work back with feedback: to the assignee, or to steps and all that depend on them."""
+
+    @_abc_1.abstractmethod
+    def ContinueIssue(
+        self,
+        request: _issue_pb2.ContinueIssueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_issue_pb2.ContinueIssueResponse, _abc.Awaitable[_issue_pb2.ContinueIssueResponse]]:
+        """Goes on with work that failed or was cancelled, in the same session and files. For a workflow it does
+        what ResumeIssue does. FAILED_PRECONDITION (`NOTHING_STOPPED`) if there is no such work, and
+        (`CAP_REACHED`) while the issue's cap leaves no room.
+        """
+
+    @_abc_1.abstractmethod
+    def CancelIssue(
+        self,
+        request: _issue_pb2.CancelIssueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_issue_pb2.CancelIssueResponse, _abc.Awaitable[_issue_pb2.CancelIssueResponse]]:
+        """Cancels an issue's unfinished tasks and closes its questions. Its work is kept, and can be continued."""
+
+    @_abc_1.abstractmethod
+    def TakeIssueBranch(
+        self,
+        request: _issue_pb2.TakeIssueBranchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_issue_pb2.TakeIssueBranchResponse, _abc.Awaitable[_issue_pb2.TakeIssueBranchResponse]]:
+        """Has one of the issue's other branches merged into its result, which is then reviewed again. A branch
+        that a rerun of the assignee set aside replaces the result.
+        """
+
+    @_abc_1.abstractmethod
+    def RecordIssueMerge(
+        self,
+        request: _issue_pb2.RecordIssueMergeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_issue_pb2.RecordIssueMergeResponse, _abc.Awaitable[_issue_pb2.RecordIssueMergeResponse]]:
+        """Records that a completed issue's work has reached a base branch. The merge itself is the caller's.
+        ABORTED (`STALE_COMMIT`) if the commit is not that of the issue's work.
+        """
 
     @_abc_1.abstractmethod
     def ArchiveIssue(

@@ -45,6 +45,8 @@ class Repository(_message.Message):
     CACHE_INPUTS_FIELD_NUMBER: _builtins.int
     MACHINE_ID_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    MAX_FIXES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -73,6 +75,10 @@ class Repository(_message.Message):
     """With `host`: that machine's lasting ID. A runtime that reports it has the path under any host name."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    check: _builtins.str
+    """A shell command that must exit with 0 on the work of an issue's assignee, unless the issue has its own."""
+    max_fixes: _builtins.int
+    """How often a failing check goes back to the agent in one task; 3 if unset."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -121,12 +127,16 @@ class Repository(_message.Message):
         cache_inputs: _abc.Iterable[_builtins.str] | None = ...,
         machine_id: _builtins.str = ...,
         etag: _builtins.str = ...,
+        check: _builtins.str = ...,
+        max_fixes: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "create_time", b"create_time", "max_fixes", b"max_fixes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "copy_files", b"copy_files", "create_time", b"create_time", "etag", b"etag", "hooks", b"hooks", "host", b"host", "id", b"id", "machine_id", b"machine_id", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "check", b"check", "copy_files", b"copy_files", "create_time", b"create_time", "etag", b"etag", "hooks", b"hooks", "host", b"host", "id", b"id", "machine_id", b"machine_id", "max_fixes", b"max_fixes", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
+    _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_fixes) -> _WhichOneofReturnType__max_fixes | None: ...
 
 Global___Repository: _TypeAlias = Repository  # noqa: Y015
 

@@ -29,7 +29,7 @@ from taskyard.v1 import work_pb2 as taskyard_dot_v1_dot_work__pb2
 from taskyard.v1 import workflow_pb2 as taskyard_dot_v1_dot_workflow__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16taskyard/v1/step.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\x1a\x16taskyard/v1/work.proto\x1a\x1ataskyard/v1/workflow.proto\"\xd0\x05\n\x04Step\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08issue_id\x18\x04 \x01(\t\x12\x0c\n\x04node\x18\x05 \x01(\t\x12\x10\n\x08position\x18\x06 \x01(\x05\x12\'\n\x06status\x18\x07 \x01(\x0e\x32\x17.taskyard.v1.StepStatus\x12\r\n\x05\x61gent\x18\x08 \x01(\t\x12\x0e\n\x06prompt\x18\t \x01(\t\x12\r\n\x05needs\x18\n \x03(\t\x12\x11\n\tneeded_by\x18\x0b \x03(\t\x12\x13\n\x0bwaiting_for\x18\x0c \x03(\t\x12\r\n\x05\x63heck\x18\r \x01(\t\x12#\n\x06review\x18\x0e \x01(\x0b\x32\x13.taskyard.v1.Review\x12*\n\x07timeout\x18\x0f \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0bmax_retries\x18\x10 \x01(\x05\x12\x13\n\x0bretry_count\x18\x11 \x01(\x05\x12.\n\nretry_time\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rerror_message\x18\x13 \x01(\t\x12\x10\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x14 \x01(\t\x12\x0f\n\x07task_id\x18\x15 \x01(\t\x12\x12\n\nsession_id\x18\x16 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x17 \x01(\t\x12.\n\x0c\x63heck_result\x18\x18 \x01(\x0b\x32\x18.taskyard.v1.CheckResult\x12\x16\n\x0ereview_task_id\x18\x19 \x01(\t\x12%\n\x07verdict\x18\x1a \x01(\x0b\x32\x14.taskyard.v1.Verdict\x12\x14\n\x0creview_count\x18\x1b \x01(\x05\x12\'\n\x08standing\x18\x1c \x01(\x0b\x32\x15.taskyard.v1.Standing\"x\n\x07Verdict\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x15.taskyard.v1.Decision\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0f\n\x07reasons\x18\x03 \x01(\t\x12#\n\x06\x61uthor\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.Author\"-\n\x0eGetStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\"2\n\x0fGetStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step\"H\n\x10ListStepsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05issue\x18\x03 \x01(\t\"N\n\x11ListStepsResponse\x12 \n\x05steps\x18\x01 \x03(\x0b\x32\x11.taskyard.v1.Step\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"C\n\x10RetryStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"4\n\x11RetryStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step\"D\n\x11\x43\x61ncelStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"5\n\x12\x43\x61ncelStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step\"\x8e\x01\n\x11ReviewStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\'\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0e\x32\x15.taskyard.v1.Decision\x12\x0f\n\x07reasons\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"5\n\x12ReviewStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step*\xf9\x01\n\nStepStatus\x12\x1b\n\x17STEP_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13STEP_STATUS_PENDING\x10\x01\x12\x17\n\x13STEP_STATUS_RUNNING\x10\x02\x12\x18\n\x14STEP_STATUS_RETRYING\x10\x03\x12\x1e\n\x1aSTEP_STATUS_WAITING_REVIEW\x10\x04\x12\x19\n\x15STEP_STATUS_REVIEWING\x10\x05\x12\x14\n\x10STEP_STATUS_DONE\x10\x06\x12\x16\n\x12STEP_STATUS_FAILED\x10\x07\x12\x19\n\x15STEP_STATUS_CANCELLED\x10\x08*O\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44\x45\x43ISION_APPROVE\x10\x01\x12\x13\n\x0f\x44\x45\x43ISION_REJECT\x10\x02\x32\x93\x03\n\x0bStepService\x12I\n\x07GetStep\x12\x1b.taskyard.v1.GetStepRequest\x1a\x1c.taskyard.v1.GetStepResponse\"\x03\x90\x02\x01\x12O\n\tListSteps\x12\x1d.taskyard.v1.ListStepsRequest\x1a\x1e.taskyard.v1.ListStepsResponse\"\x03\x90\x02\x01\x12J\n\tRetryStep\x12\x1d.taskyard.v1.RetryStepRequest\x1a\x1e.taskyard.v1.RetryStepResponse\x12M\n\nCancelStep\x12\x1e.taskyard.v1.CancelStepRequest\x1a\x1f.taskyard.v1.CancelStepResponse\x12M\n\nReviewStep\x12\x1e.taskyard.v1.ReviewStepRequest\x1a\x1f.taskyard.v1.ReviewStepResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16taskyard/v1/step.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\x1a\x16taskyard/v1/work.proto\x1a\x1ataskyard/v1/workflow.proto\"\xe7\x05\n\x04Step\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08issue_id\x18\x04 \x01(\t\x12\x0c\n\x04node\x18\x05 \x01(\t\x12\x10\n\x08position\x18\x06 \x01(\x05\x12\'\n\x06status\x18\x07 \x01(\x0e\x32\x17.taskyard.v1.StepStatus\x12\r\n\x05\x61gent\x18\x08 \x01(\t\x12\x0e\n\x06prompt\x18\t \x01(\t\x12\r\n\x05needs\x18\n \x03(\t\x12\x11\n\tneeded_by\x18\x0b \x03(\t\x12\x13\n\x0bwaiting_for\x18\x0c \x03(\t\x12\r\n\x05\x63heck\x18\r \x01(\t\x12#\n\x06review\x18\x0e \x01(\x0b\x32\x13.taskyard.v1.Review\x12*\n\x07timeout\x18\x0f \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0bmax_retries\x18\x10 \x01(\x05\x12\x13\n\x0bretry_count\x18\x11 \x01(\x05\x12.\n\nretry_time\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rerror_message\x18\x13 \x01(\t\x12\x10\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x14 \x01(\t\x12\x0f\n\x07task_id\x18\x15 \x01(\t\x12\x12\n\nsession_id\x18\x16 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x17 \x01(\t\x12.\n\x0c\x63heck_result\x18\x18 \x01(\x0b\x32\x18.taskyard.v1.CheckResult\x12\x16\n\x0ereview_task_id\x18\x19 \x01(\t\x12%\n\x07verdict\x18\x1a \x01(\x0b\x32\x14.taskyard.v1.Verdict\x12\x14\n\x0creview_count\x18\x1b \x01(\x05\x12\'\n\x08standing\x18\x1c \x01(\x0b\x32\x15.taskyard.v1.Standing\x12\x15\n\rawaits_answer\x18\x1d \x01(\x08\"x\n\x07Verdict\x12\'\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x15.taskyard.v1.Decision\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0f\n\x07reasons\x18\x03 \x01(\t\x12#\n\x06\x61uthor\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.Author\"-\n\x0eGetStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\"2\n\x0fGetStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step\"H\n\x10ListStepsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05issue\x18\x03 \x01(\t\"N\n\x11ListStepsResponse\x12 \n\x05steps\x18\x01 \x03(\x0b\x32\x11.taskyard.v1.Step\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"C\n\x10RetryStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"4\n\x11RetryStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step\"D\n\x11\x43\x61ncelStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"5\n\x12\x43\x61ncelStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step\"\x8e\x01\n\x11ReviewStepRequest\x12\r\n\x05issue\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\'\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0e\x32\x15.taskyard.v1.Decision\x12\x0f\n\x07reasons\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\"5\n\x12ReviewStepResponse\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Step*\xf9\x01\n\nStepStatus\x12\x1b\n\x17STEP_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13STEP_STATUS_PENDING\x10\x01\x12\x17\n\x13STEP_STATUS_RUNNING\x10\x02\x12\x18\n\x14STEP_STATUS_RETRYING\x10\x03\x12\x1e\n\x1aSTEP_STATUS_WAITING_REVIEW\x10\x04\x12\x19\n\x15STEP_STATUS_REVIEWING\x10\x05\x12\x14\n\x10STEP_STATUS_DONE\x10\x06\x12\x16\n\x12STEP_STATUS_FAILED\x10\x07\x12\x19\n\x15STEP_STATUS_CANCELLED\x10\x08*O\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44\x45\x43ISION_APPROVE\x10\x01\x12\x13\n\x0f\x44\x45\x43ISION_REJECT\x10\x02\x32\x93\x03\n\x0bStepService\x12I\n\x07GetStep\x12\x1b.taskyard.v1.GetStepRequest\x1a\x1c.taskyard.v1.GetStepResponse\"\x03\x90\x02\x01\x12O\n\tListSteps\x12\x1d.taskyard.v1.ListStepsRequest\x1a\x1e.taskyard.v1.ListStepsResponse\"\x03\x90\x02\x01\x12J\n\tRetryStep\x12\x1d.taskyard.v1.RetryStepRequest\x1a\x1e.taskyard.v1.RetryStepResponse\x12M\n\nCancelStep\x12\x1e.taskyard.v1.CancelStepRequest\x1a\x1f.taskyard.v1.CancelStepResponse\x12M\n\nReviewStep\x12\x1e.taskyard.v1.ReviewStepRequest\x1a\x1f.taskyard.v1.ReviewStepResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,34 +40,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STEPSERVICE'].methods_by_name['GetStep']._serialized_options = b'\220\002\001'
   _globals['_STEPSERVICE'].methods_by_name['ListSteps']._loaded_options = None
   _globals['_STEPSERVICE'].methods_by_name['ListSteps']._serialized_options = b'\220\002\001'
-  _globals['_STEPSTATUS']._serialized_start=1729
-  _globals['_STEPSTATUS']._serialized_end=1978
-  _globals['_DECISION']._serialized_start=1980
-  _globals['_DECISION']._serialized_end=2059
+  _globals['_STEPSTATUS']._serialized_start=1752
+  _globals['_STEPSTATUS']._serialized_end=2001
+  _globals['_DECISION']._serialized_start=2003
+  _globals['_DECISION']._serialized_end=2082
   _globals['_STEP']._serialized_start=183
-  _globals['_STEP']._serialized_end=903
-  _globals['_VERDICT']._serialized_start=905
-  _globals['_VERDICT']._serialized_end=1025
-  _globals['_GETSTEPREQUEST']._serialized_start=1027
-  _globals['_GETSTEPREQUEST']._serialized_end=1072
-  _globals['_GETSTEPRESPONSE']._serialized_start=1074
-  _globals['_GETSTEPRESPONSE']._serialized_end=1124
-  _globals['_LISTSTEPSREQUEST']._serialized_start=1126
-  _globals['_LISTSTEPSREQUEST']._serialized_end=1198
-  _globals['_LISTSTEPSRESPONSE']._serialized_start=1200
-  _globals['_LISTSTEPSRESPONSE']._serialized_end=1278
-  _globals['_RETRYSTEPREQUEST']._serialized_start=1280
-  _globals['_RETRYSTEPREQUEST']._serialized_end=1347
-  _globals['_RETRYSTEPRESPONSE']._serialized_start=1349
-  _globals['_RETRYSTEPRESPONSE']._serialized_end=1401
-  _globals['_CANCELSTEPREQUEST']._serialized_start=1403
-  _globals['_CANCELSTEPREQUEST']._serialized_end=1471
-  _globals['_CANCELSTEPRESPONSE']._serialized_start=1473
-  _globals['_CANCELSTEPRESPONSE']._serialized_end=1526
-  _globals['_REVIEWSTEPREQUEST']._serialized_start=1529
-  _globals['_REVIEWSTEPREQUEST']._serialized_end=1671
-  _globals['_REVIEWSTEPRESPONSE']._serialized_start=1673
-  _globals['_REVIEWSTEPRESPONSE']._serialized_end=1726
-  _globals['_STEPSERVICE']._serialized_start=2062
-  _globals['_STEPSERVICE']._serialized_end=2465
+  _globals['_STEP']._serialized_end=926
+  _globals['_VERDICT']._serialized_start=928
+  _globals['_VERDICT']._serialized_end=1048
+  _globals['_GETSTEPREQUEST']._serialized_start=1050
+  _globals['_GETSTEPREQUEST']._serialized_end=1095
+  _globals['_GETSTEPRESPONSE']._serialized_start=1097
+  _globals['_GETSTEPRESPONSE']._serialized_end=1147
+  _globals['_LISTSTEPSREQUEST']._serialized_start=1149
+  _globals['_LISTSTEPSREQUEST']._serialized_end=1221
+  _globals['_LISTSTEPSRESPONSE']._serialized_start=1223
+  _globals['_LISTSTEPSRESPONSE']._serialized_end=1301
+  _globals['_RETRYSTEPREQUEST']._serialized_start=1303
+  _globals['_RETRYSTEPREQUEST']._serialized_end=1370
+  _globals['_RETRYSTEPRESPONSE']._serialized_start=1372
+  _globals['_RETRYSTEPRESPONSE']._serialized_end=1424
+  _globals['_CANCELSTEPREQUEST']._serialized_start=1426
+  _globals['_CANCELSTEPREQUEST']._serialized_end=1494
+  _globals['_CANCELSTEPRESPONSE']._serialized_start=1496
+  _globals['_CANCELSTEPRESPONSE']._serialized_end=1549
+  _globals['_REVIEWSTEPREQUEST']._serialized_start=1552
+  _globals['_REVIEWSTEPREQUEST']._serialized_end=1694
+  _globals['_REVIEWSTEPRESPONSE']._serialized_start=1696
+  _globals['_REVIEWSTEPRESPONSE']._serialized_end=1749
+  _globals['_STEPSERVICE']._serialized_start=2085
+  _globals['_STEPSERVICE']._serialized_end=2488
 # @@protoc_insertion_point(module_scope)

@@ -130,6 +130,7 @@ class Step(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     REVIEW_COUNT_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
+    AWAITS_ANSWER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -166,6 +167,8 @@ class Step(_message.Message):
     """The task of the agent that is reviewing it."""
     review_count: _builtins.int
     """How often it has been rejected."""
+    awaits_answer: _builtins.bool
+    """Whether it waits for the answer to its agent's question. It takes no verdict meanwhile."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -237,10 +240,11 @@ class Step(_message.Message):
         verdict: Global___Verdict | None = ...,
         review_count: _builtins.int = ...,
         standing: _common_pb2.Standing | None = ...,
+        awaits_answer: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "retry_time", b"retry_time", "review", b"review", "standing", b"standing", "timeout", b"timeout", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "check", b"check", "check_result", b"check_result", "commit", b"commit", "create_time", b"create_time", "error_message", b"error_message", "feedback", b"feedback", "id", b"id", "issue_id", b"issue_id", "max_retries", b"max_retries", "needed_by", b"needed_by", "needs", b"needs", "node", b"node", "position", b"position", "prompt", b"prompt", "retry_count", b"retry_count", "retry_time", b"retry_time", "review", b"review", "review_count", b"review_count", "review_task_id", b"review_task_id", "session_id", b"session_id", "standing", b"standing", "status", b"status", "task_id", b"task_id", "timeout", b"timeout", "verdict", b"verdict", "waiting_for", b"waiting_for", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaits_answer", b"awaits_answer", "check", b"check", "check_result", b"check_result", "commit", b"commit", "create_time", b"create_time", "error_message", b"error_message", "feedback", b"feedback", "id", b"id", "issue_id", b"issue_id", "max_retries", b"max_retries", "needed_by", b"needed_by", "needs", b"needs", "node", b"node", "position", b"position", "prompt", b"prompt", "retry_count", b"retry_count", "retry_time", b"retry_time", "review", b"review", "review_count", b"review_count", "review_task_id", b"review_task_id", "session_id", b"session_id", "standing", b"standing", "status", b"status", "task_id", b"task_id", "timeout", b"timeout", "verdict", b"verdict", "waiting_for", b"waiting_for", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -179,7 +179,7 @@ class _FailureReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Failure
     FAILURE_REASON_BUDGET: _FailureReason.ValueType  # 5
     """It reached a cap. Never retried."""
     FAILURE_REASON_CHECK_FAILED: _FailureReason.ValueType  # 6
-    """The step's check did not exit with 0."""
+    """The check did not exit with 0."""
     FAILURE_REASON_DECLINED: _FailureReason.ValueType  # 7
     """Runtimes handed it back six times in a row because they could not do it, as when it fits no disk."""
 
@@ -199,7 +199,7 @@ FAILURE_REASON_TIMEOUT: FailureReason.ValueType  # 4
 FAILURE_REASON_BUDGET: FailureReason.ValueType  # 5
 """It reached a cap. Never retried."""
 FAILURE_REASON_CHECK_FAILED: FailureReason.ValueType  # 6
-"""The step's check did not exit with 0."""
+"""The check did not exit with 0."""
 FAILURE_REASON_DECLINED: FailureReason.ValueType  # 7
 """Runtimes handed it back six times in a row because they could not do it, as when it fits no disk."""
 Global___FailureReason: _TypeAlias = FailureReason  # noqa: Y015
@@ -383,6 +383,10 @@ class Task(_message.Message):
     RETRY_TIME_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    CHECK_RESULT_FIELD_NUMBER: _builtins.int
+    CAUSE_ISSUE_IDS_FIELD_NUMBER: _builtins.int
+    CONTINUED_TASK_ID_FIELD_NUMBER: _builtins.int
+    TAKEN_TASK_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -435,6 +439,10 @@ class Task(_message.Message):
     """Set while its files can only continue on their present runtime; says why."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    continued_task_id: _builtins.str
+    """The stopped task that it goes on from, if any."""
+    taken_task_id: _builtins.str
+    """The task whose branch it brings into its issue's result, if any."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -483,6 +491,14 @@ class Task(_message.Message):
     def standing(self) -> _common_pb2.Standing:
         """While it is unfinished, what it waits for or is doing. Only reads and CreateComment fill this in."""
 
+    @_builtins.property
+    def check_result(self) -> _work_pb2.CheckResult:
+        """The latest run of its check."""
+
+    @_builtins.property
+    def cause_issue_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If an agent started it, the other issues whose work led to it. It counts against their caps too."""
+
     def __init__(
         self,
         *,
@@ -523,10 +539,14 @@ class Task(_message.Message):
         retry_time: _timestamp_pb2.Timestamp | None = ...,
         standing: _common_pb2.Standing | None = ...,
         etag: _builtins.str = ...,
+        check_result: _work_pb2.CheckResult | None = ...,
+        cause_issue_ids: _abc.Iterable[_builtins.str] | None = ...,
+        continued_task_id: _builtins.str = ...,
+        taken_task_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "chain_id", b"chain_id", "chat_id", b"chat_id", "comment_ids", b"comment_ids", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

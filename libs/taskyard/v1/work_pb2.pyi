@@ -343,22 +343,26 @@ class GetDiffRequest(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     ISSUE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """What one task changed: its ID or a unique prefix."""
     issue: _builtins.str
-    """All of an issue's latest work: its ID or number."""
+    """All of an issue's latest work, even if that was stopped unfinished: its ID or number."""
     page_token: _builtins.str
     """`next_page_token` of the page before; empty for the first page."""
+    total: _builtins.bool
+    """With `task`: all that its branch changes since the base, and not only what the task added."""
     def __init__(
         self,
         *,
         task: _builtins.str = ...,
         issue: _builtins.str = ...,
         page_token: _builtins.str = ...,
+        total: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "subject", b"subject", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "page_token", b"page_token", "subject", b"subject", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "page_token", b"page_token", "subject", b"subject", "task", b"task", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["task", "issue"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
@@ -606,7 +610,7 @@ Global___DownloadCheckpointResponse: _TypeAlias = DownloadCheckpointResponse  # 
 
 @_typing.final
 class CheckResult(_message.Message):
-    """The result of a step's check."""
+    """The result of a check."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

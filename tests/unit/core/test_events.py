@@ -16,7 +16,7 @@ def test_an_issue_follows_its_assignee_by_legal_moves_and_is_never_left_under_wa
         path = [status, *issues.PATHS.get((status, event), ())]
         for before, after in itertools.pairwise(path):
             assert before == after or after in issues.MOVES.table[before]
-        if event is not issues.Event.STARTED:
+        if event not in (issues.Event.STARTED, issues.Event.CHANGED_NOTHING):
             assert path[-1] not in (issues.IN_PROGRESS, issues.CHANGES_REQUESTED)
         if status in (issues.DRAFT, issues.ARCHIVED, issues.ERROR, issues.PLANNED):
             assert path == [status]

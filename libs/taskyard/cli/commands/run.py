@@ -13,6 +13,7 @@ from taskyard.cli.following import conclude, follow_issue
 from taskyard.cli.invocation import Command, client, common, read_text, timeout_option
 from taskyard.client.client import WAIT_TIMEOUT
 from taskyard.core.errors import DeadlineExceeded, FailedPrecondition, InvalidArgument
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, RUNTIME_STATUS_ONLINE
@@ -71,7 +72,7 @@ def run(
         )
         settled = follow_issue(client(), issue, timeout)
     except KeyboardInterrupt:
-        terminal.remark(f"\n{goes_on}, or end it with `taskyard issue archive {issue.number}`.")
+        terminal.remark(f"\n{goes_on}, or stop it with `{Remedy.CANCEL_ISSUE.command(issue=issue.number)}`.")
         raise
     except DeadlineExceeded as error:
         if error.reason != WAIT_TIMEOUT:

@@ -56,6 +56,8 @@ REPOSITORIES = Resource(
         ),
         Flag("--base-branch BRANCH", "base_branch", "Where new work starts."),
         Flag("--setup TEXT", "setup", "A shell command that runs before the agent."),
+        Flag("--check TEXT", "check", "A shell command that the work on each issue must pass."),
+        Flag("--max-fixes N", "max_fixes", "How often a failing check goes back to the agent; by default 3."),
         Flag("--push/--no-push", "push", "Push the branch of each completed task."),
         Flag("--pull-request/--no-pull-request", "pull_request", "Push, and open a pull request with gh."),
         Flag("--no-checkpoints/--checkpoints", "no_checkpoints", "Keep its files on the runtime."),

@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from taskyard.cli import graph, terminal, views
-from taskyard.cli.commands.issues import commit_option, issue_argument
+from taskyard.cli.commands.issue_work import issue_argument
+from taskyard.cli.commands.issues import commit_option
 from taskyard.cli.commands.tasks import log_options, show_log
 from taskyard.cli.diffs import show_diff, stat_option
 from taskyard.cli.following import steps_of
 from taskyard.cli.invocation import Group, client, read_text
 from taskyard.core.errors import FailedPrecondition
+from taskyard.core.remedies import Remedy
 from taskyard.v1 import step_pb2
 from taskyard.v1.step_pb2 import CancelStepRequest, GetStepRequest, RetryStepRequest, ReviewStepRequest, Step
 
@@ -110,5 +112,5 @@ def cancel(key: str, node: str) -> None:
         "Cancelled step ",
         (cancelled.node, "bold"),
         ".",
-        then={"Go on": f"taskyard issue resume {key}"},
+        then={"Go on": Remedy.RESUME_ISSUE.command(issue=key)},
     )

@@ -484,12 +484,16 @@ class Upload(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     CHECKPOINT_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
+    KEPT_UNTIL_TIME_FIELD_NUMBER: _builtins.int
+    WARNED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its ID. Each try at uploading has its own, so a broken one spoils no other."""
     workspace_id: _builtins.str
     """Its workspace."""
     complete: _builtins.bool
     """Whether every part has arrived and matched its digest."""
+    warned: _builtins.bool
+    """Whether people have been warned that it is the only copy of some work, and will expire."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it began."""
@@ -497,6 +501,10 @@ class Upload(_message.Message):
     @_builtins.property
     def checkpoint(self) -> _work_pb2.Checkpoint:
         """The checkpoint."""
+
+    @_builtins.property
+    def kept_until_time(self) -> _timestamp_pb2.Timestamp:
+        """The sweep for expired checkpoints passes over it until then."""
 
     def __init__(
         self,
@@ -506,10 +514,12 @@ class Upload(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         checkpoint: _work_pb2.Checkpoint | None = ...,
         complete: _builtins.bool = ...,
+        kept_until_time: _timestamp_pb2.Timestamp | None = ...,
+        warned: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time", "kept_until_time", b"kept_until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "kept_until_time", b"kept_until_time", "warned", b"warned", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

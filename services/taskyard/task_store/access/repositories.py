@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
-from taskyard.core import capabilities, limits, names
+from taskyard.core import capabilities, limits, names, work_checks
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.repositories import tidy_paths
 from taskyard.core.text import headline
@@ -46,6 +46,7 @@ def _prepare(tx: Tx, repository: pb.Repository) -> None:
     tidy_paths(repository)
     if not _BRANCH.fullmatch(repository.base_branch) or ".." in repository.base_branch:
         raise InvalidArgument(f"base_branch: {headline(repository.base_branch)!r} is not a branch's name.")
+    work_checks.validate(repository)
     checks.size("repository", repository.ByteSize(), 32 * limits.KIB)
 
 
@@ -53,7 +54,7 @@ CATALOG = Catalog(
     REPOSITORIES,
     (
         *("url", "host", "machine_id", "base_branch", "setup", "push", "pull_request", "no_checkpoints"),
-        *("copy_files", "hooks", "sign", "sparse", "cache", "cache_inputs"),
+        *("copy_files", "hooks", "sign", "sparse", "cache", "cache_inputs", "check", "max_fixes"),
     ),
     _prepare,
     names.is_folder_name,

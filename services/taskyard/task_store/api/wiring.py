@@ -15,7 +15,7 @@ from taskyard.task_store.db.set_aside import RecordSetAside
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.db.wiring import Wiring
 from taskyard.task_store.events import journal
-from taskyard.task_store.issues import assignee, budgets
+from taskyard.task_store.issues import assignee, budgets, landing
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.issues.work import IssueSource, IssueThreads
@@ -33,17 +33,19 @@ from taskyard.task_store.queue.facts import (
     TaskEnded,
     TaskStarted,
     TaskWithdrawn,
+    WorkExpired,
+    WorkExpiring,
     WorkStuck,
 )
 from taskyard.task_store.queue.runtimes import api as runtimes
 from taskyard.task_store.queue.runtimes import holds
 from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
-from taskyard.task_store.queue.tasks import checkpoints, logs, outcomes
+from taskyard.task_store.queue.tasks import expiry, logs, outcomes
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.threads import alerts
+from taskyard.task_store.threads import alerts, questions
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
-from taskyard.task_store.threads.facts import QuestionAnswered
+from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
 from taskyard.task_store.views.referrers import RuntimeStreams, SetUpReferrers
 from taskyard.task_store.workflows import reactions, recovery, reviews, rework
 from taskyard.task_store.workflows.tables import STEPS
@@ -56,7 +58,7 @@ _HANDLERS = """
     access.workspaces access.tokens access.agents access.repositories
     queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api
     threads.comments threads.chats threads.inbox
-    issues.api issues.actions
+    issues.api issues.actions issues.stopping issues.landing
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
@@ -85,18 +87,18 @@ WIRING = Wiring(
             _on(AgentChanged, queue.agent_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
             _on(AutopilotChanged, firing.autopilot_changed),
-            _on(TaskStarted, assignee.task_started, reactions.task_started),
+            _on(TaskStarted, threads.task_started, assignee.task_started, reactions.task_started),
             _on(
                 TaskEnded,
                 runs.task_ended,
+                questions.task_ended,
                 threads.post_outcome,
                 assignee.task_ended,
                 reactions.task_ended,
                 threads.tell_of_failure,
             ),
-            _on(TaskWithdrawn, runs.task_ended),
+            _on(TaskWithdrawn, questions.task_ended, runs.task_ended),
             _on(SessionKnown, reactions.session_known),
-            _on(CheckRan, reactions.check_ran),
             _on(Spent, budgets.book, caps.book),
             _on(QuotaRanOut, alerts.quota_ran_out),
             _on(RuntimeHeld, alerts.runtime_held),
@@ -104,7 +106,11 @@ WIRING = Wiring(
             _on(WorkStuck, alerts.work_stuck),
             _on(CauseGone, alerts.cause_gone),
             _on(RunsStopped, queue.runs_stopped),
-            _on(QuestionAnswered, reviews.question_answered),
+            _on(CheckRan, assignee.check_ran, reactions.check_ran),
+            _on(QuestionAnswered, reviews.question_settled),
+            _on(QuestionDeleted, assignee.question_deleted, reviews.question_settled),
+            _on(WorkExpiring, landing.work_expiring),
+            _on(WorkExpired, landing.work_expired),
             _on(IssueMoved, rework.issue_moved, runs.issue_moved),
         ]
     ),
@@ -139,8 +145,8 @@ TIMERS: list[Duty[Any]] = [
 def sweeps(settings: StoreSettings) -> list[Duty[Any]]:
     """The duties that delete records which are past their retention."""
     return [
-        *checkpoints.sweeps(settings.checkpoint_retention),
         *retention.sweeps(settings.history_retention),
+        *expiry.sweeps(settings.checkpoint_retention),
         runtimes.sweep(timedelta(days=7)),
     ]
 

@@ -1,9 +1,11 @@
 """Creating, finding and editing issues."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import ColumnElement, func, select
 
 from taskyard.core import issues as rules
-from taskyard.core import limits, names, tasks, times, workflows
+from taskyard.core import limits, names, tasks, times, work_checks, workflows
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.calls import checks, etags
@@ -12,19 +14,45 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, status
+from taskyard.task_store.issues import assignee, branches, budgets, status
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
-from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.issues.tables import ISSUES, listed
 from taskyard.task_store.issues.work import IssueThread, person_stepped_in
-from taskyard.task_store.queue.dispatch import parking
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import chains, confinement, waking
 from taskyard.v1 import issue_pb2 as pb
 
 _TITLE_CHARACTERS = 500
-_CHANGEABLE = ("title", "description", "priority", "budget", "max_retries", "workflow", "repositories")
+_KEY_CHARACTERS = 500
+_LABEL_CHARACTERS = 100
+_MOST_LABELS = 50
+_CHANGEABLE = (
+    "title",
+    "description",
+    "priority",
+    "budget",
+    "max_retries",
+    "workflow",
+    "repositories",
+    "labels",
+    "check",
+    "max_fixes",
+)
+
+
+def _tidy_labels(given: Sequence[str]) -> list[str]:
+    """Labels with their spaces evened out, each once, in its first spelling."""
+    labels: dict[str, str] = {}
+    for label in filter(None, (" ".join(each.split()) for each in given)):
+        labels.setdefault(folded(label), label)
+    if len(labels) > _MOST_LABELS or any(len(label) > _LABEL_CHARACTERS for label in labels.values()):
+        raise InvalidArgument(
+            f"labels: give at most {_MOST_LABELS}, of up to {_LABEL_CHARACTERS} characters each."
+        )
+    return list(labels.values())
+
 
 etags.cover(pb.Issue, _CHANGEABLE)
 
@@ -41,6 +69,10 @@ def _prepare(tx: Tx, issue: pb.Issue) -> None:
     checks.budget("budget", issue.budget)
     if not 0 <= issue.max_retries <= workflows.MAX_RETRIES:
         raise InvalidArgument(f"max_retries: it must be from 0 to {workflows.MAX_RETRIES}.")
+    issue.labels[:] = _tidy_labels(issue.labels)
+    work_checks.validate(issue)
+    if issue.check and issue.workflow:
+        raise InvalidArgument("check: an issue with a workflow has none of its own; give it to a node.")
     refs = repositories.resolve(tx, issue.workspace_id, issue.repositories)
     checks.copy_fields(pb.Issue(repositories=refs), issue, ["repositories"])
     # A missing workflow is no error yet: it may be applied before the issue starts.
@@ -60,7 +92,11 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
         raise InvalidArgument(
             "start: only an issue with a workflow is started; assigning one starts its agent."
         )
-    issue = pb.Issue(workspace_id=caller.workspace_id, author=caller.author)
+    if len(key := given.key.strip()) > _KEY_CHARACTERS:
+        raise InvalidArgument(f"key: keep it to {_KEY_CHARACTERS} characters.")
+    if key and (earlier := tx[ISSUES].first(workspace_id=caller.workspace_id, import_key=key)):
+        return pb.CreateIssueResponse(issue=earlier, existed=True)
+    issue = pb.Issue(workspace_id=caller.workspace_id, author=caller.author, key=key)
     checks.copy_fields(given, issue, _CHANGEABLE)
     if caller.task_id:
         _hold_to_own_task(tx, caller, issue, request.start)
@@ -86,8 +122,11 @@ def _first_assignee(tx: Tx, caller: Caller, typed: str) -> str:
 
 
 def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> None:
-    """An agent's issue is about the repositories that the agent works on, or about registered ones."""
+    """Hold an agent's issue to the priority of its task, and to its own or to registered repositories."""
     own = tx[TASKS][caller.task_id].repositories
+    issue.priority = min(issue.priority, tx[TASKS][caller.task_id].priority)
+    if issue.check:
+        raise PermissionDenied("An agent cannot give an issue a check, which is a command.", "NOT_ALLOWED")
     if start or any(ref.url and all(ref.url != mine.url for mine in own) for ref in issue.repositories):
         raise PermissionDenied(
             "An agent can neither start a workflow nor name a new repository.", "NOT_ALLOWED"
@@ -106,15 +145,22 @@ def get_issue(tx: Tx, caller: Caller, request: pb.GetIssueRequest) -> pb.GetIssu
         or tx[TASKS].exists(task.issue_id == issue.id, task.status.in_(tasks.OPEN))
         or (issue.status == rules.IN_PROGRESS and driver(tx).waits_for_retry(tx, issue))
     )
+    issue.branches.extend(branches.of(tx, issue))
     return response
 
 
 def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnElement[bool]]:
     c = ISSUES.c
-    conditions = [
-        c.workspace_id == caller.workspace_id,
-        c.status.in_(set(wanted.statuses)) if wanted.statuses else c.status != rules.ARCHIVED,
-    ]
+    conditions = [(c.unmerged_in if wanted.unmerged else c.workspace_id) == caller.workspace_id]
+    if wanted.statuses:
+        conditions.append(c.status.in_(set(wanted.statuses)))
+    else:
+        conditions.append(c.status == rules.COMPLETED if wanted.unmerged else c.status != rules.ARCHIVED)
+    conditions += [c.labels.contains(listed(label), autoescape=True) for label in _tidy_labels(wanted.labels)]
+    if wanted.repository:
+        conditions.append(checks.search(c.repositories, listed(wanted.repository)))
+    if wanted.key:
+        conditions.append(c.import_key == wanted.key.strip())
     if wanted.assignee:
         conditions.append(c.assignee == folded(wanted.assignee))
     if wanted.workflow:
@@ -177,6 +223,6 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
     issue.update_time.CopyFrom(times.timestamp(tx.now))
     tx[ISSUES].updated(issue)
     if issue.budget != before.budget:
-        parking.unpark(tx, issue.workspace_id, TASKS.c.issue_id == issue.id)
+        budgets.cap_changed(tx, issue)
     tx.wake_dispatch()
     return pb.UpdateIssueResponse(issue=issue)

@@ -9,12 +9,12 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status, work
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.dispatch import inputs
-from taskyard.task_store.queue.facts import TaskEnded, TaskStarted
+from taskyard.task_store.queue.facts import CheckRan, TaskEnded, TaskStarted
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.queue.tasks.queries import open_tasks
-from taskyard.task_store.threads import inbox
-from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads import chains, inbox, questions
+from taskyard.task_store.threads.facts import QuestionDeleted
 from taskyard.v1 import task_pb2
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2 import Task
@@ -35,15 +35,16 @@ def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
     if agent != issue.assignee:
         for task in _open_tasks_of(tx, issue, issue.assignee):
             lifecycle.withdraw(tx, task, f"The issue was reassigned to {agent}.")
-        for question in tx[COMMENTS].by(open_in=issue.id, agent=issue.assignee):
-            question.awaits_answer = False
-            tx[COMMENTS].updated(question)
-            inbox.dealt_with(tx, subject_id=question.id)
+        if issue.assignee:
+            questions.close(tx, questions.still_open(tx, issue.id, issue.assignee))
+    inbox.dealt_with(tx, issue_id=issue.id, kind=inbox.FAILURE)
     issue.assignee = agent
     status.move(tx, issue, rules.TODO)
     source = task_pb2.TASK_SOURCE_AUTOPILOT if issue.autopilot_run_id else task_pb2.TASK_SOURCE_ASSIGNMENT
     task = work.task_for(issue, agent, source)
     task.autopilot_run_id, task.chain_id = issue.autopilot_run_id, chain_id
+    if chain_id:
+        chains.hold_to_cause(tx, task, issue.author)
     return lifecycle.queue(tx, task)
 
 
@@ -67,13 +68,19 @@ def rerun(tx: Tx, issue: Issue, agent: str, replaced: Task | None) -> Task:
         task.prompt, task.comment_ids[:] = replaced.prompt, replaced.comment_ids
         task.input_task_ids[:] = inputs.starting_point(tx, replaced)
         _withdraw_work(tx, issue, replaced, tx[TASKS].load(task.input_task_ids))
-        inbox.dealt_with(tx, subject_id=replaced.id, kind=inbox.FAILURE)
-    for other in _open_tasks_of(tx, issue, agent):
-        task.comment_ids.extend(comment for comment in other.comment_ids if comment not in task.comment_ids)
-        lifecycle.withdraw(tx, other, "It was replaced by a rerun.")
+    supersede(tx, issue, task, "It was replaced by a rerun.")
     if rules.drives(issue, task):
         status.move(tx, issue, rules.TODO)
     return lifecycle.queue(tx, task, new_line=True)
+
+
+def supersede(tx: Tx, issue: Issue, task: Task, why: str) -> None:
+    """End an agent's unfinished tasks and questions on an issue. Their comments pass to the new task."""
+    for other in _open_tasks_of(tx, issue, task.agent):
+        task.comment_ids.extend(comment for comment in other.comment_ids if comment not in task.comment_ids)
+        lifecycle.withdraw(tx, other, why)
+    questions.close(tx, questions.still_open(tx, issue.id, task.agent))
+    inbox.work_goes_on(tx, task)
 
 
 def _withdraw_work(tx: Tx, issue: Issue, replaced: Task, before: list[Task]) -> None:
@@ -101,18 +108,35 @@ def _follow(tx: Tx, issue: Issue, task: Task, event: rules.Event) -> None:
         if target == rules.REVIEW_PENDING:
             status.await_review(tx, issue, task.output)
         else:
-            status.move(tx, issue, target, task.failure_message)
+            status.move(tx, issue, target, task.failure_message if target == rules.TODO else "")
 
 
 def task_ended(tx: Tx, fact: TaskEnded) -> None:
     """Take a task's files as the issue's work, and move the issue if it follows that task."""
     if not (issue := _issue_of(tx, task := fact.task)):
         return
-    if task.status != tasks.CANCELLED and rules.takes_work(issue, task):
+    maker = tx[TASKS].get(issue.work.task_id)
+    is_unfinished = maker is not None and maker.status != tasks.COMPLETED
+    has_check = bool(work.check_terms(tx, issue).check)
+    if rules.takes_work(issue, task, has_check=has_check, is_unfinished=is_unfinished):
         issue.work.CopyFrom(task.work)
         tx[ISSUES].updated(issue)
     if event := rules.event_of(issue, task, _open_tasks_of(tx, issue, task.agent)):
         _follow(tx, issue, task, event)
+
+
+def check_ran(tx: Tx, fact: CheckRan) -> None:
+    """Keep the latest result of an issue's check."""
+    if issue := _issue_of(tx, fact.task):
+        issue.check_result.CopyFrom(fact.result)
+        tx[ISSUES].updated(issue)
+
+
+def question_deleted(tx: Tx, fact: QuestionDeleted) -> None:
+    """Ask for the review that the assignee's question had stood in for."""
+    issue = _issue_of(tx, fact.asker)
+    if issue and issue.status == rules.REVIEW_PENDING and rules.is_assignees(issue, fact.asker):
+        status.ask_for_review(tx, issue, fact.asker.output)
 
 
 def agent_deleted(tx: Tx, fact: AgentDeleted) -> None:

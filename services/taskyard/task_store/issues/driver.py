@@ -31,6 +31,22 @@ class Driver(ABC):
     def waits_for_retry(self, tx: Tx, issue: Issue) -> bool:
         """Whether one of the issue's steps will be retried by the clock."""
 
+    @abstractmethod
+    def resume(self, tx: Tx, issue: Issue) -> None:
+        """Run the steps that have stopped again, each in its own session and files."""
+
+    @abstractmethod
+    def cancel(self, tx: Tx, issue: Issue, why: str) -> None:
+        """Cancel all that is under way or due, and stop the issue until a person resumes it."""
+
+    @abstractmethod
+    def take(self, tx: Tx, issue: Issue, task_id: str) -> None:
+        """Have the work of a task outside the workflow merged with that of the last steps."""
+
+    @abstractmethod
+    def unfinished_tasks(self, tx: Tx, issue: Issue) -> list[Task]:
+        """The task with the latest files of each step that has begun, if that task has not completed."""
+
 
 def driver(tx: Tx) -> Driver:
     """The one driver."""

@@ -4,11 +4,11 @@ from sqlalchemy import func, select
 
 from taskyard.core import issues as rules
 from taskyard.core import times
+from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
-from taskyard.task_store.threads import inbox
-from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads import inbox, questions
 from taskyard.v1 import issue_pb2 as pb
 
 
@@ -27,6 +27,10 @@ def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "
         rules.MOVES.check(issue.status, status)
     if issue.status in (rules.REVIEW_PENDING, rules.ERROR) and issue.status != status:
         inbox.dealt_with(tx, subject_id=issue.id)
+    if issue.status == rules.COMPLETED and not issue.HasField("approval") and not issue.workflow:
+        issue.approval.commit = issue.work.commit  # Release 0.1.0 kept no record of approvals.
+    if status not in (rules.APPROVED, rules.COMPLETED, rules.IN_PROGRESS, rules.ARCHIVED):
+        issue.ClearField("approval")
     was, issue.status, issue.error_message = issue.status, status, why
     issue.update_time.CopyFrom(times.timestamp(tx.now))
     if status != rules.ERROR:
@@ -39,8 +43,11 @@ def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "
 def await_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
     """Move an issue to `review_pending`, and ask for the review in the inbox."""
     move(tx, issue, rules.REVIEW_PENDING)
-    if not tx[COMMENTS].first(open_in=issue.id):  # An open question is in the inbox already.
+    ask_for_review(tx, issue, summary)
+
+
+def ask_for_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
+    """Put an issue's review in the inbox, unless what it really waits for is an answer to its assignee."""
+    if not (issue.assignee and questions.still_open(tx, issue.id, issue.assignee)):
         title = f"Issue {issue.number} is ready for review: {issue.title}"
-        inbox.tell(
-            tx, inbox.REVIEW, issue, title=title, message=summary, command=f"issue approve {issue.number}"
-        )
+        inbox.tell(tx, inbox.REVIEW, issue, title=title, message=summary, remedy=Remedy.APPROVE_ISSUE)

@@ -2,11 +2,17 @@
 
 from sqlalchemy import BigInteger, Integer, Text
 
+from taskyard.core import branches
 from taskyard.core.times import micros
 from taskyard.task_store.db.kinds import Kind, Row, folded, search_column
 from taskyard.task_store.db.schema import Key, index, record_table
 from taskyard.v1 import event_pb2
 from taskyard.v1.issue_pb2 import Issue
+
+
+def listed(*entries: str) -> str:
+    """A list as a column holds it. A column contains `listed(entry)` just if it has that whole entry."""
+    return folded("".join(f"\n{entry}\n" for entry in entries))
 
 
 def _issue_columns(issue: Issue) -> Row:
@@ -18,6 +24,10 @@ def _issue_columns(issue: Issue) -> Row:
         "author_kind": issue.author.kind,
         "due": micros(issue.retry_time) or None,
         "search": search_column(issue.title, issue.description),
+        "import_key": issue.key or None,
+        "labels": listed(*issue.labels),
+        "repositories": listed(*(word for each in issue.repositories for word in (each.name, each.url))),
+        "unmerged_in": issue.workspace_id if branches.unmerged(issue) else None,
     }
 
 
@@ -30,11 +40,17 @@ _issues = record_table(
     author_kind=Integer,
     due=BigInteger,
     search=Text,
+    import_key=Key,
+    labels=Text,
+    repositories=Text,
+    unmerged_in=Key,
 )
 index(_issues, "workspace_id", "number", unique=True)
 index(_issues, "workspace_id", "created")
 index(_issues, "workspace_id", "status", "created")
 index(_issues, "due")
+index(_issues, "workspace_id", "import_key", unique=True, only_with="import_key")
+index(_issues, "unmerged_in", "created")
 ISSUES = Kind(
     "issue",
     _issues,

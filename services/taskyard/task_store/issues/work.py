@@ -1,13 +1,18 @@
 """An issue as a thread, and as a source of tasks."""
 
+from dataclasses import replace
+
 from sqlalchemy import ColumnElement, exists
 
 from taskyard.core import issues as rules
-from taskyard.core import prompts
+from taskyard.core import prompts, tasks, work_checks
+from taskyard.core.branches import only_in_store
+from taskyard.task_store.access import repositories
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import budgets
+from taskyard.task_store.issues import branches, budgets
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.queue.sources import Terms
 from taskyard.task_store.queue.tables import LINES, TASKS
 from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.threads.source import ThreadSource
@@ -32,6 +37,12 @@ def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
     )
 
 
+def check_terms(tx: Tx, issue: Issue) -> Terms:
+    """The check that the work of an issue's assignee must pass, if any, and the fixes that it is allowed."""
+    settings = [repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories]
+    return Terms(check=work_checks.command(issue, settings), max_fixes=work_checks.max_fixes(issue, settings))
+
+
 def person_stepped_in(tx: Tx, issue: Issue) -> None:
     """Note that a person has taken charge: lost attempts no longer count, nor does the issue's autopilot."""
     for line in tx[LINES].by(awaited_in=issue.id):
@@ -48,11 +59,6 @@ class IssueThread(Thread):
 
     def __init__(self, issue: Issue) -> None:
         self.record = issue
-
-    @property
-    def reply_command(self) -> str:
-        """The command that comments on this issue."""
-        return f"issue comment {self.record.number}"
 
     @property
     def closed_because(self) -> str:
@@ -81,6 +87,14 @@ class IssueThreads(ThreadKind):
         """The thread of the record's issue, if it has one."""
         return IssueThread(issue) if (issue := tx[ISSUES].get(record.issue_id)) else None
 
+    def reached_cap(self, tx: Tx, task: Task) -> str:
+        """The cap of the task's issue or of one that caused it, if it has been reached."""
+        return budgets.reached_cap(tx, task)
+
+    def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
+        """How to raise that cap."""
+        return budgets.remedy(tx, task)
+
 
 class IssueSource(ThreadSource):
     """The tasks of an issue's assignee, and of the agents that its comments mention."""
@@ -90,20 +104,26 @@ class IssueSource(ThreadSource):
         return bool(task.issue_id)
 
     def brief(self, tx: Tx, task: Task) -> prompts.Brief:
-        """The task and its issue."""
-        return prompts.Brief(task, tx[ISSUES][task.issue_id])
+        """The task, its issue and its check."""
+        return prompts.Brief(task, tx[ISSUES][task.issue_id], check=self.terms(tx, task).check)
+
+    def terms(self, tx: Tx, task: Task) -> Terms:
+        """The assignee's tasks have the issue's check. Taking a branch needs the agent only if that fails."""
+        issue = tx[ISSUES][task.issue_id]
+        terms = check_terms(tx, issue) if rules.is_assignees(issue, task) else Terms()
+        has_work_to_do = task.comment_ids or task.continued_task_id or tasks.failed_checks(task)
+        return replace(terms, merge_only=bool(task.taken_task_id) and not has_work_to_do)
 
     def builds_on(self, tx: Tx, task: Task) -> list[str]:
-        """A task starts from its issue's latest work."""
-        return [tx[ISSUES][task.issue_id].work.task_id]
+        """A task starts from its issue's latest work, and from the branch that it takes in, if any."""
+        return [tx[ISSUES][task.issue_id].work.task_id, task.taken_task_id]
 
-    def reached_cap(self, tx: Tx, task: Task) -> str:
-        """The cap of the task's issue, if it has been reached."""
-        return budgets.reached_cap(tx, task)
-
-    def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
-        """How to raise that cap."""
-        return budgets.remedy(tx, task)
+    def is_only_copy(self, tx: Tx, task: Task) -> bool:
+        """Whether the task holds a branch that is nowhere else. Nobody wants an archived issue's."""
+        issue = tx[ISSUES][task.issue_id]
+        if issue.status == rules.ARCHIVED or not only_in_store(issue, task.work):
+            return False
+        return any(branch.work.task_id == task.id for branch in branches.of(tx, issue))
 
     def needs_checkpoints(self) -> ColumnElement[bool]:
         """Checkpoints are kept until their issue is completed or archived."""

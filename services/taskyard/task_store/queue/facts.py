@@ -100,3 +100,18 @@ class CauseGone:
     """What one of the facts above announced is over. For a quota, the cause's ID is the runtime's."""
 
     cause_id: str
+
+
+@dataclass(frozen=True)
+class WorkExpiring:
+    """The only copy of a task's work will be deleted at this moment."""
+
+    task: Task
+    moment: int
+
+
+@dataclass(frozen=True)
+class WorkExpired:
+    """The checkpoint of which `WorkExpiring` warned has been deleted."""
+
+    task: Task

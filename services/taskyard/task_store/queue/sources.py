@@ -16,6 +16,7 @@ class Terms:
     """How a task is to be run, beyond its agent's settings."""
 
     check: str = ""  # A command that must pass on the final commit.
+    max_fixes: int = 0  # How often a failing check sends the task back to its agent.
     timeout: int = 0  # If set, this replaces the agent's run timeout.
     publishes: bool = True  # Whether its branch may be pushed, where a repository asks for that.
     merge_only: bool = False
@@ -65,6 +66,14 @@ class Source:
     def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
         """How to raise the cap that `reached_cap` has named."""
         return None
+
+    def has_asked(self, tx: Tx, task: Task) -> bool:
+        """Whether the task's agent ended its turn to hear from a person, so that no check is due yet."""
+        return False
+
+    def is_only_copy(self, tx: Tx, task: Task) -> bool:
+        """Whether the task's checkpoint is the only copy of work that people should be warned of losing."""
+        return False
 
     def needs_checkpoints(self) -> ColumnElement[bool]:
         """The condition, on a finished task's row and its upload's, under which the checkpoint is kept."""

@@ -164,10 +164,13 @@ def _upload_columns(upload: Upload) -> Row:
         "task_id": checkpoint.attempt.task_id if upload.complete else None,
         "line_id": checkpoint.line_id if upload.complete else None,
         "attempt_time": micros(checkpoint.attempt_time),
+        "kept_until": micros(upload.kept_until_time) or None,
     }
 
 
-_uploads = record_table("uploads", checkpoint_id=Key, task_id=Key, line_id=Key, attempt_time=BigInteger)
+_uploads = record_table(
+    "uploads", checkpoint_id=Key, task_id=Key, line_id=Key, attempt_time=BigInteger, kept_until=BigInteger
+)
 index(_uploads, "checkpoint_id")
 index(_uploads, "task_id")
 index(_uploads, "line_id", "attempt_time", "created")

@@ -25,11 +25,6 @@ class ChatThread(Thread):
     def __init__(self, chat: Chat) -> None:
         self.record = chat
 
-    @property
-    def reply_command(self) -> str:
-        """The command that sends a message to this chat."""
-        return f"chat send {self.record.name}"
-
     def hearers(self, is_for_others: bool) -> list[str]:
         """A direct chat's agent hears every message. A channel has none."""
         return [self.record.agent] if self.record.agent else []

@@ -11,6 +11,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import inbox, waking
+from taskyard.task_store.threads.facts import QuestionDeleted
 from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.threads.thread import Thread, ThreadKind, thread_of
 from taskyard.v1 import comment_pb2 as pb
@@ -102,4 +103,6 @@ def delete_comment(tx: Tx, caller: Caller, request: pb.DeleteCommentRequest) -> 
             raise FailedPrecondition(f"The task {task.id[:8]} has yet to answer it; cancel that first.")
     inbox.dealt_with(tx, subject_id=comment.id)
     tx[COMMENTS].delete(comment)
+    if comment.awaits_answer:
+        tx.announce(QuestionDeleted(tx[TASKS][comment.author.task_id]))
     return pb.DeleteCommentResponse()

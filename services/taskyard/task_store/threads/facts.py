@@ -10,3 +10,10 @@ class QuestionAnswered:
     """A person has answered a question that this task's agent asked."""
 
     asker: Task
+
+
+@dataclass(frozen=True)
+class QuestionDeleted:
+    """A person has deleted a question that this task's agent asked, without answering it."""
+
+    asker: Task

@@ -1,6 +1,8 @@
 """The inbox: what needs a person, each with its cause and the command that deals with it."""
 
-from taskyard.core import limits
+from sqlalchemy import bindparam, select
+
+from taskyard.core import limits, tasks
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline, shorten
 from taskyard.task_store.calls import lookup
@@ -9,6 +11,7 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.records import new_id
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.threads.tables import INBOX
 from taskyard.v1 import inbox_pb2 as pb
 from taskyard.v1.autopilot_pb2 import Autopilot
@@ -23,6 +26,9 @@ CHAIN_STOPPED = pb.INBOX_KIND_CHAIN_STOPPED
 SCHEDULE_SKIPPED = pb.INBOX_KIND_SCHEDULE_SKIPPED
 QUOTA = pb.INBOX_KIND_QUOTA
 SET_ASIDE = pb.INBOX_KIND_SET_ASIDE
+EXPIRING = pb.INBOX_KIND_EXPIRING
+
+_FAILED_IN_LANE = select(TASKS.c.id).where(TASKS.c.lane == bindparam("lane"), TASKS.c.status == tasks.FAILED)
 
 
 def tell(
@@ -57,6 +63,13 @@ def tell(
 def dealt_with(tx: Tx, **about: object) -> None:
     """Mark as read the items whose cause is gone."""
     _mark(tx, tx[INBOX].by(limit=None, **about), read=True)
+
+
+def work_goes_on(tx: Tx, task: Task) -> None:
+    """Mark as read the failures of earlier tasks in a task's lane, since their advice no longer holds."""
+    if task.issue_id or task.chat_id:
+        for (failed_id,) in tx[TASKS].rows(_FAILED_IN_LANE, {"lane": tasks.lane(task)}):
+            dealt_with(tx, subject_id=failed_id, kind=FAILURE)
 
 
 def _mark(tx: Tx, items: list[pb.InboxItem], *, read: bool) -> int:

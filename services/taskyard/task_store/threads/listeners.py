@@ -1,11 +1,13 @@
 """What the facts of the layers below mean for threads and the inbox."""
 
-from taskyard.core import tasks
+from taskyard.core import issues, tasks
+from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.facts import TaskEnded
+from taskyard.task_store.queue.facts import TaskEnded, TaskStarted
 from taskyard.task_store.threads import inbox, waking
 from taskyard.task_store.threads.thread import thread_of
 from taskyard.v1 import comment_pb2, common_pb2
+from taskyard.v1.issue_pb2 import Issue
 
 
 def post_outcome(tx: Tx, fact: TaskEnded) -> None:
@@ -26,7 +28,13 @@ def tell_of_failure(tx: Tx, fact: TaskEnded) -> None:
     if fact.previous_status == tasks.FAILED:
         inbox.dealt_with(tx, subject_id=task.id, kind=inbox.FAILURE)
     if task.status == tasks.FAILED and task.source not in tasks.WORKFLOW_SOURCES:
-        short = task.id[:8]
-        command = f"issue rerun {task.issue_number} --task {short}" if task.issue_id else f"task logs {short}"
+        about = thread.record if (thread := thread_of(tx, task)) else None
+        remedy = issues.way_on(about, task) if isinstance(about, Issue) else Remedy.READ_LOG
         title = f"{task.agent} failed: {task.title}"
-        inbox.tell(tx, inbox.FAILURE, task, title=title, message=task.failure_message, command=command)
+        inbox.tell(tx, inbox.FAILURE, task, title=title, message=task.failure_message, remedy=remedy)
+
+
+def task_started(tx: Tx, fact: TaskStarted) -> None:
+    """Take the failures that a task goes on from out of the inbox."""
+    if fact.task.source not in tasks.WORKFLOW_SOURCES:
+        inbox.work_goes_on(tx, fact.task)

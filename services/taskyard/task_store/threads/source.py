@@ -9,9 +9,12 @@ from taskyard.core import prompts, times
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.sources import Source, began_session, was_interrupted
+from taskyard.task_store.threads import questions
 from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads.thread import ThreadKind
 from taskyard.v1 import task_pb2
 from taskyard.v1.comment_pb2 import Comment
+from taskyard.v1.common_pb2 import Action
 from taskyard.v1.task_pb2 import Task
 
 _COMMENTS_PER_QUERY = 100
@@ -43,6 +46,20 @@ class ThreadSource(Source, ABC):
             knows_subject=began is not None
             or (bool(seen) and task.source != task_pb2.TASK_SOURCE_ASSIGNMENT),
         )
+
+    def reached_cap(self, tx: Tx, task: Task) -> str:
+        """Every kind of thread is asked, since an issue's agent can start a task in a chat."""
+        return next(filter(None, (kind.reached_cap(tx, task) for kind in tx.extensions(ThreadKind))), "")
+
+    def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
+        """How to raise the cap that `reached_cap` has named."""
+        return next(filter(None, (kind.cap_remedy(tx, task) for kind in tx.extensions(ThreadKind))), None)
+
+    def has_asked(self, tx: Tx, task: Task) -> bool:
+        """Whether a question of the task's is open, or was answered too late for its latest attempt."""
+        began = times.micros(task.attempts[-1].dispatch_time)
+        asked = questions.asked_by(tx, task.id)
+        return any(each.awaits_answer or times.micros(each.create_time) > began for each in asked)
 
 
 def _comments(tx: Tx, task: Task, *conditions: ColumnElement[bool]) -> prompts.Thread:

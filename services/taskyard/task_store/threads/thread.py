@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from taskyard.task_store.db.transaction import Tx
 from taskyard.v1.chat_pb2 import Chat
 from taskyard.v1.comment_pb2 import Comment
+from taskyard.v1.common_pb2 import Action
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2 import Task, TaskSource
 
@@ -24,11 +25,6 @@ class Thread(ABC):
     def workspace_id(self) -> str:
         """Its workspace."""
         return self.record.workspace_id
-
-    @property
-    @abstractmethod
-    def reply_command(self) -> str:
-        """The CLI's words for writing here."""
 
     @property
     def closed_because(self) -> str:
@@ -56,6 +52,14 @@ class ThreadKind(ABC):
     @abstractmethod
     def of(self, tx: Tx, record: Task | Comment) -> Thread | None:
         """The thread that a task or a comment belongs to, if it is of this kind."""
+
+    def reached_cap(self, tx: Tx, task: Task) -> str:
+        """The sentence that names the reached cap of such a record, if the task counts against one."""
+        return ""
+
+    def cap_remedy(self, tx: Tx, task: Task) -> Action | None:
+        """How to raise the cap that `reached_cap` has named."""
+        return None
 
 
 def thread_of(tx: Tx, record: Task | Comment) -> Thread | None:

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 from taskyard.core import tasks
 from taskyard.core.mentions import TooIntricate, mentions
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.task_store.access import agents
 from taskyard.task_store.calls.caller import SYSTEM
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
-from taskyard.task_store.threads import chains, confinement, inbox
+from taskyard.task_store.threads import chains, confinement, inbox, questions
 from taskyard.task_store.threads.facts import QuestionAnswered
 from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.threads.thread import Thread
@@ -69,10 +70,10 @@ def post(
         for name in _addressees(tx, thread, comment, question, named):
             wanted[name.lower()] = task_pb2.TASK_SOURCE_FOLLOW_UP
     if kind == pb.COMMENT_KIND_QUESTION:
-        title, command = f"{author.name} asks: {headline(body)}", 'inbox answer {item} "ANSWER"'
+        title = f"{author.name} asks: {headline(body)}"
         asker = tx[TASKS][author.task_id]
         inbox.tell(
-            tx, inbox.QUESTION, asker, subject_id=comment.id, title=title, message=body, command=command
+            tx, inbox.QUESTION, asker, subject_id=comment.id, title=title, message=body, remedy=Remedy.ANSWER
         )
 
     for name, source in wanted.items():
@@ -105,10 +106,9 @@ def _addressees(
 
 
 def _answer(tx: Tx, comment: pb.Comment, question: pb.Comment) -> list[str]:
-    comment.question_id, question.awaits_answer = question.id, False
+    comment.question_id = question.id
     tx[COMMENTS].save(comment)
-    tx[COMMENTS].updated(question)
-    inbox.dealt_with(tx, subject_id=question.id)
+    questions.close(tx, [question])
     asker = tx[TASKS][question.author.task_id]
     tx.announce(QuestionAnswered(asker))
     # A workflow goes on with the asker's step, so no task is started beside it.
@@ -120,11 +120,15 @@ def wake(
 ) -> Task | None:
     """Add a comment to the agent's queued task here, or queue a new one. None if the chain is too long."""
     task = thread.new_task(agent, source, comment)
+    if not comment.author.task_id:
+        chains.person_took_part(tx, thread)
     if queued := tx[TASKS].first("-created", lane=tasks.lane(task), status=tasks.QUEUED):
         queued.comment_ids.append(comment.id)
         lifecycle.ignore_late_result(tx, queued.line_id)  # A lost attempt has not read this comment.
-        if not comment.author.task_id:
-            queued.ClearField("chain_id")
+        if queued.chain_id and not comment.author.task_id:  # A person has made it their own.
+            queued.chain_id, queued.priority = "", max(queued.priority, task.priority)
+            queued.ClearField("cause_issue_ids")
+            tx.wake_dispatch()
         if queued.source == task_pb2.TASK_SOURCE_MENTION:
             queued.source = task.source
         tx[TASKS].updated(queued, "A comment joined it.")
@@ -132,4 +136,6 @@ def wake(
     if (chain_id := chains.extend(tx, comment.author, agent, thread)) is None:
         return None
     task.chain_id, task.comment_ids[:] = chain_id, [comment.id]
+    chains.hold_to_cause(tx, task, comment.author)
+    inbox.work_goes_on(tx, task)
     return lifecycle.queue(tx, task)

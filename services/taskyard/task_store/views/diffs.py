@@ -1,24 +1,29 @@
 """Diffs, served from the parts that runtimes put in checkpoints."""
 
+from taskyard.core.branches import require_latest
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db import paging
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import branches
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.queue.tables import RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import checkpoints
 from taskyard.task_store.queue.tasks.queries import find_task
 from taskyard.v1 import work_pb2 as pb
+from taskyard.v1.issue_pb2 import Issue
 
 
 def _subject(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> tuple[pb.Work, str]:
     if request.task:
-        return find_task(tx, caller.workspace_id, request.task).work, "task.diff"
+        part = "total.diff" if request.total else "task.diff"
+        return find_task(tx, caller.workspace_id, request.task).work, part
     if not request.issue:
         raise InvalidArgument("Name a task or an issue.")
-    task = tx[TASKS].get(find_issue(tx, caller.workspace_id, request.issue).work.task_id)
-    return task.work if task else pb.Work(), "total.diff"
+    issue = find_issue(tx, caller.workspace_id, request.issue)
+    shown = Issue(number=issue.number, status=issue.status, branches=branches.of(tx, issue))
+    return tx[TASKS][require_latest(shown).work.task_id].work, "total.diff"
 
 
 @rpc

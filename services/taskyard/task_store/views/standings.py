@@ -187,7 +187,5 @@ def _of_idle_issue(issue: Issue, advice: Action | None) -> Standing | None:
             return None
         case _:
             message = f"Its work has stopped: {cause}" if cause else "Its work has stopped."
-            if not issue.workflow:
-                return standings.of(PERSON, message, since, advice)
-            remedy = Remedy.RESUME_ISSUE
+            remedy = issues.way_on(issue)
     return standings.of(PERSON, message, since, advice or remedy.action(issue=number))

@@ -10,6 +10,7 @@ from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.actions import take_over
 from taskyard.task_store.issues.queries import find_issue
+from taskyard.task_store.threads import questions
 from taskyard.task_store.workflows import flow, recovery, reviews, rework
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import issue_pb2
@@ -94,6 +95,11 @@ def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.Rev
         )
     if step.status not in rules.IN_REVIEW:
         raise rules.refusal(step, "be reviewed")
+    if questions.is_waited_for(tx, step.task_id):
+        raise FailedPrecondition(
+            f"Step {step.node} waits for the answer to a question; see `taskyard inbox list`.",
+            "AWAITS_ANSWER",
+        )
     issues.check_covers(request.commit, step.commit)
     step.verdict.CopyFrom(
         pb.Verdict(

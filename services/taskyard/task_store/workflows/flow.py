@@ -14,7 +14,7 @@ from taskyard.task_store.issues import status, work
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
-from taskyard.task_store.threads import inbox
+from taskyard.task_store.threads import inbox, questions
 from taskyard.task_store.workflows.tables import STEPS, WORKFLOWS, step_id
 from taskyard.v1 import task_pb2
 from taskyard.v1.issue_pb2 import Issue, Plan
@@ -78,7 +78,7 @@ def stop(tx: Tx, issue: Issue, why: str, *, tell: bool = True) -> None:
     status.move(tx, issue, issues.ERROR, why)
     if tell and not told:
         title = f"Issue {issue.number} has stopped: {issue.title}"
-        inbox.tell(tx, inbox.FAILURE, issue, title=title, message=why, command=f"issue resume {issue.number}")
+        inbox.tell(tx, inbox.FAILURE, issue, title=title, message=why, remedy=issues.way_on(issue))
 
 
 def fail(tx: Tx, issue: Issue, why: str, follows: AfterFailure, first_pause: int) -> None:
@@ -97,6 +97,10 @@ def move(tx: Tx, step: Step, event: Event, why: str = "") -> None:
     was, step.status = step.status, rules.next_status(step, event)
     if was in rules.IN_REVIEW and step.status not in rules.IN_REVIEW:
         inbox.dealt_with(tx, subject_id=step.id)
+    step.awaits_answer = event is Event.ASK
+    if event in rules.ENDS_QUESTIONS:
+        asked = questions.still_open(tx, step.issue_id)
+        questions.close(tx, (each for each in asked if tx[TASKS][each.author.task_id].step_id == step.id))
     if event is not Event.BACK_OFF:
         step.ClearField("retry_time")
     (tx[STEPS].updated if was == step.status else tx[STEPS].moved)(step, why)
@@ -113,6 +117,15 @@ def stop_tasks(tx: Tx, step: Step, why: str) -> None:
             lifecycle.withdraw(tx, task, why)
     step.ClearField("review_task_id")
     tx[STEPS].save(step)
+
+
+def stop_merge(tx: Tx, issue: Issue, why: str) -> None:
+    """Cancel the merge of an issue's last steps, or forget it if it has ended, so that it is done anew."""
+    merge = tx[TASKS].get(issue.plan.merge_task_id)
+    if merge and not merge.HasField("end_time"):
+        lifecycle.withdraw(tx, merge, why)
+    issue.plan.ClearField("merge_task_id")
+    tx[ISSUES].save(issue)
 
 
 def task_for(
@@ -159,11 +172,11 @@ def launch(tx: Tx, issue: Issue, step: Step) -> None:
 
 def _gather_leaves(tx: Tx, issue: Issue) -> None:
     leaves = tx[STEPS].load(step_id(issue.id, node) for node in issue.plan.leaves)
-    results = tx[TASKS].load(leaf.task_id for leaf in leaves)
+    results = tx[TASKS].load([*(leaf.task_id for leaf in leaves), *issue.plan.taken_task_ids])
     distinct = list({task.work.commit: task for task in results if issues.adds_to_base(task.work)}.values())
     # Where there are several last steps, only the merge task publishes. So it runs even if just one has work.
     settings = (repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories)
-    to_publish = len(leaves) > 1 and distinct and any(repo.push or repo.pull_request for repo in settings)
+    to_publish = len(results) > 1 and distinct and any(repo.push or repo.pull_request for repo in settings)
     if len(distinct) <= 1 and not to_publish:
         return finish(tx, issue, (distinct or results)[-1])
     if not (agent := agents.CATALOG.named(tx, issue.workspace_id, leaves[-1].agent)):

@@ -8,6 +8,7 @@ from taskyard.task_store.issues import status
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.facts import CheckRan, SessionKnown, TaskEnded, TaskStarted
 from taskyard.task_store.queue.tasks import outcomes
+from taskyard.task_store.threads import questions
 from taskyard.task_store.workflows import flow, reviews, rework
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import task_pb2
@@ -60,6 +61,8 @@ def task_ended(tx: Tx, fact: TaskEnded) -> None:
 
 
 def _step_completed(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
+    if step.awaits_answer and step.task_id == task.id:
+        return  # Its lost attempt has succeeded late, but the step runs again with the answer in any case.
     if step.task_id != task.id or step.status not in rules.WORKING:
         _take_late_success(tx, issue, step, task)
     step.commit, step.session_id = task.work.commit, task.session_id
@@ -83,8 +86,11 @@ def _take_late_success(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
 
 
 def _step_failed(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
-    step.error_message = task.failure_message
     follows = rules.after_failure(issue, step, task.failure_reason)
+    if follows is not AfterFailure.STOP and questions.is_waited_for(tx, task.id):
+        reviews.pass_gates(tx, issue, step)  # A retry could get no further without the answer.
+        return
+    step.error_message = task.failure_message
     if follows is AfterFailure.RETRY_STEP:
         step.retry_count += 1
         due = tx.now + rules.step_backoff(step, outcomes.retry_backoff(tx, task))
@@ -103,6 +109,7 @@ def _step_failed(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
 
 
 def _merge_ended(tx: Tx, issue: Issue, task: Task) -> None:
+    questions.close(tx, questions.asked_by(tx, task.id))
     if issue.plan.merge_task_id != task.id:
         return
     if task.status == tasks.COMPLETED:

@@ -36,7 +36,7 @@ def resume(tx: Tx, issue: Issue) -> None:
     if issue.status == issues.DRAFT or (issue.status == issues.ERROR and not issue.HasField("plan")):
         return flow.start(tx, issue)
     if not issue.workflow or issue.status not in (issues.ERROR, issues.IN_PROGRESS):
-        raise issues.MOVES.refusal(issue.status, "be resumed" + ("" if issue.workflow else "; rerun it"))
+        raise issues.MOVES.refusal(issue.status, "be resumed" + ("" if issue.workflow else "; continue it"))
     issue.retry_count = 0
     tx[ISSUES].updated(issue)
     for step in tx[STEPS].by("position", issue_id=issue.id):

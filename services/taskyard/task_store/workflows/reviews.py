@@ -2,15 +2,15 @@
 
 from taskyard.core import prompts, tasks
 from taskyard.core import steps as rules
+from taskyard.core.remedies import Remedy
 from taskyard.core.steps import Event
 from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
-from taskyard.task_store.threads import inbox
-from taskyard.task_store.threads.facts import QuestionAnswered
-from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads import inbox, questions
+from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
 from taskyard.task_store.workflows import flow
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import task_pb2, workflow_pb2
@@ -23,7 +23,7 @@ _CAUSES = {Event.ASK: "Its agent has asked a question.", Event.ANSWER: "Its agen
 
 def pass_gates(tx: Tx, issue: Issue, step: Step) -> None:
     """Take a step whose task has completed, and passed its check, as far as it may go."""
-    event = rules.after_success(step, tx[COMMENTS].by(asked_by=step.task_id))
+    event = rules.after_success(step, questions.asked_by(tx, step.task_id))
     flow.move(tx, step, event, _CAUSES.get(event, ""))
     if event is not Event.AWAIT_REVIEW:
         return
@@ -49,17 +49,29 @@ def ask_agent(tx: Tx, issue: Issue, step: Step, *, fresh: bool = False) -> None:
 
 def _ask_person(tx: Tx, issue: Issue, step: Step, message: str) -> None:
     title = f"Step {step.node} of issue {issue.number} waits for your review"
-    command = f"step approve {issue.number} {step.node}"
-    inbox.tell(tx, inbox.REVIEW, issue, subject_id=step.id, title=title, message=message, command=command)
+    inbox.tell(
+        tx,
+        inbox.REVIEW,
+        issue,
+        subject_id=step.id,
+        title=title,
+        message=message,
+        remedy=Remedy.APPROVE_STEP,
+        node=step.node,
+    )
 
 
-def question_answered(tx: Tx, fact: QuestionAnswered) -> None:
-    """Run a step again once all its agent's questions have been answered."""
+def question_settled(tx: Tx, fact: QuestionAnswered | QuestionDeleted) -> None:
+    """Run a step's agent or its reviewer again, once none of its questions is open."""
     asker, step = fact.asker, tx[STEPS].get(fact.asker.step_id)
-    waits = step and step.task_id == asker.id and step.status == rules.WAITING_REVIEW
-    if step and waits and not any(question.awaits_answer for question in tx[COMMENTS].by(asked_by=asker.id)):
+    if not step or step.status != rules.WAITING_REVIEW or questions.is_waited_for(tx, asker.id):
+        return
+    issue = tx[ISSUES][step.issue_id]
+    if step.task_id == asker.id:
         flow.move(tx, step, Event.ANSWER, _CAUSES[Event.ANSWER])
-        flow.advance(tx, tx[ISSUES][step.issue_id])
+        flow.advance(tx, issue)
+    elif asker.source == task_pb2.TASK_SOURCE_REVIEW and not step.review_task_id:
+        ask_agent(tx, issue, step)
 
 
 def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
@@ -71,7 +83,11 @@ def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
         step.ClearField("verdict")
     tx[STEPS].updated(step)
     act_on_verdict(tx, issue, step)
-    if step.status == rules.WAITING_REVIEW:
+    if step.status != rules.WAITING_REVIEW or questions.is_waited_for(tx, task.id):
+        return
+    if task.status == tasks.COMPLETED and questions.asked_by(tx, task.id):
+        ask_agent(tx, issue, step)  # It was answered while it ran, and has yet to read the answer.
+    else:
         _ask_person(
             tx, issue, step, f"Its reviewer {task.agent} gave no verdict. {task.failure_message}".strip()
         )

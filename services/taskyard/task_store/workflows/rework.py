@@ -10,8 +10,6 @@ from taskyard.core.text import headline
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import status
 from taskyard.task_store.issues.facts import IssueMoved
-from taskyard.task_store.queue.tables import TASKS
-from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.workflows import flow
 from taskyard.task_store.workflows.tables import STEPS, step_id
 from taskyard.v1.issue_pb2 import Issue
@@ -33,6 +31,35 @@ def cancel_step(tx: Tx, issue: Issue, step: Step, why: str) -> None:
     flow.move(tx, step, Event.CANCEL, why)
     flow.stop_tasks(tx, step, why)
     flow.stop(tx, issue, f"Step {step.node} was cancelled. {why}", tell=False)
+
+
+def cancel(tx: Tx, issue: Issue, why: str) -> None:
+    """Cancel the steps that are under way or due for a retry, and stop the issue until it is resumed."""
+    if issue.status not in (issues.IN_PROGRESS, issues.ERROR):
+        return
+    for step in flow.steps_in(tx, issue, rules.PENDING, *rules.WORKING, *rules.IN_REVIEW):
+        if (
+            step.review_task_id
+            or step.status in rules.WORKING
+            or step.awaits_answer
+            or step.HasField("retry_time")
+        ):
+            flow.move(tx, step, Event.CANCEL, why)
+            flow.stop_tasks(tx, step, why)
+    flow.stop_merge(tx, issue, why)
+    flow.stop(tx, issue, why, tell=False)
+
+
+def take(tx: Tx, issue: Issue, task_id: str) -> None:
+    """Have the work of a task outside the workflow merged with that of the last steps, once they are done."""
+    if not issue.HasField("plan"):
+        raise issues.MOVES.refusal(issue.status, "take a branch before its workflow has started")
+    if task_id not in issue.plan.taken_task_ids:
+        issue.plan.taken_task_ids.append(task_id)
+    flow.stop_merge(tx, issue, "Another branch was taken in.")
+    issue.ClearField("approval")
+    if issue.status != issues.ERROR:
+        flow.go_on(tx, issue)
 
 
 def issue_moved(tx: Tx, fact: IssueMoved) -> None:
@@ -66,9 +93,6 @@ def request_changes(tx: Tx, issue: Issue, nodes: Sequence[str], feedback: str) -
             need for need in step.needs if need in again or steps[need].status != rules.DONE
         ]
         flow.move(tx, step, Event.SEND_BACK, why)
-    merge = tx[TASKS].get(issue.plan.merge_task_id)
-    if merge and not merge.HasField("end_time"):
-        lifecycle.withdraw(tx, merge, why)
-    issue.plan.ClearField("merge_task_id")
+    flow.stop_merge(tx, issue, why)
     status.move(tx, issue, issues.PLANNED)
     flow.go_on(tx, issue)

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from taskyard.core import prompts, tasks, times
+from sqlalchemy import or_
+
+from taskyard.core import prompts, steps, tasks, times
 from taskyard.task_store.calls import lookup
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.driver import Driver
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.issues.work import IssueSource
 from taskyard.task_store.queue.sources import Terms
-from taskyard.task_store.queue.tables import TASKS
+from taskyard.task_store.queue.tables import LINES, TASKS
 from taskyard.task_store.workflows import flow, recovery, rework
 from taskyard.task_store.workflows.tables import STEPS, WORKFLOWS, step_id
 from taskyard.v1 import task_pb2 as pb
@@ -40,6 +42,26 @@ class WorkflowDriver(Driver):
         """Whether a step waits out its pause after a failure."""
         return flow.waits_for_retry(tx, issue)
 
+    def resume(self, tx: Tx, issue: Issue) -> None:
+        """Resume the issue's workflow."""
+        recovery.resume(tx, issue)
+
+    def cancel(self, tx: Tx, issue: Issue, why: str) -> None:
+        """Stop the issue's workflow."""
+        rework.cancel(tx, issue, why)
+
+    def take(self, tx: Tx, issue: Issue, task_id: str) -> None:
+        """Add a task's work to the final merge."""
+        rework.take(tx, issue, task_id)
+
+    def unfinished_tasks(self, tx: Tx, issue: Issue) -> list[pb.Task]:
+        """The task with the latest files of each step that is at work, waits for a retry or has stopped."""
+        c = STEPS.c
+        begun = or_(c.status.in_([*steps.WORKING, *steps.STOPPED]), c.due.is_not(None))
+        latest = tx[TASKS].load(step.task_id for step in tx[STEPS].where(c.issue_id == issue.id, begun))
+        makers = tx[TASKS].load(line.work_task_id for line in tx[LINES].load(task.line_id for task in latest))
+        return [task for task in makers if task.status != tasks.COMPLETED]
+
 
 class WorkflowSource(IssueSource):
     """The tasks that do a step, review one, or merge the last steps."""
@@ -54,7 +76,8 @@ class WorkflowSource(IssueSource):
 
     def builds_on(self, tx: Tx, task: pb.Task) -> list[str]:
         """The work of the steps that the task needs, reviews or merges."""
-        return [earlier.work.task_id for earlier in _earlier_tasks(tx, task)]
+        taken = tx[ISSUES][task.issue_id].plan.taken_task_ids if task.source == pb.TASK_SOURCE_MERGE else ()
+        return [*(earlier.work.task_id for earlier in _earlier_tasks(tx, task)), *taken]
 
     def terms(self, tx: Tx, task: pb.Task) -> Terms:
         """The step's check and timeout, and whether the task only reviews or merges."""
@@ -78,5 +101,6 @@ def _earlier_tasks(tx: Tx, task: pb.Task) -> list[pb.Task]:
         nodes = [task.node]
     else:
         nodes = list(tx[ISSUES][task.issue_id].plan.leaves)
-    steps = tx[STEPS].load(step_id(task.issue_id, node) for node in nodes)
-    return tx[TASKS].load(step.task_id for step in steps)
+    return tx[TASKS].load(
+        step.task_id for step in tx[STEPS].load(step_id(task.issue_id, node) for node in nodes)
+    )

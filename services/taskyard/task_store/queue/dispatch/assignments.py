@@ -6,7 +6,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims
 from taskyard.task_store.queue.dispatch import inputs
 from taskyard.task_store.queue.sources import Terms, source_of
-from taskyard.task_store.queue.tables import LINES, PRESENCES
+from taskyard.task_store.queue.tables import LINES, PRESENCES, TASKS
 from taskyard.task_store.queue.tasks import checkpoints
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.runtime_stream_pb2 import Assignment, Assignments, AttachResponse, Files
@@ -57,10 +57,12 @@ def _files(tx: Tx, task: Task, line: WorkLine, claim: Claim, terms: Terms) -> Fi
         review_only=terms.review_only,
         start_commits={ref.name: ref.start_commit for ref in task.repositories if ref.start_commit},
     )
+    if not terms.review_only and (earlier := tx[TASKS].get(line.work_task_id)):
+        files.earlier_work.CopyFrom(earlier.work)
     for wanted in () if terms.publishes else files.repositories:
         wanted.push = wanted.pull_request = False
     # The lists of changed files are for people, and would make the assignment of a wide merge too large.
-    for work in (*files.inputs, *(checkpoint.work for checkpoint in files.checkpoints)):
+    for work in (files.earlier_work, *files.inputs, *(checkpoint.work for checkpoint in files.checkpoints)):
         for repository in work.repositories:
             repository.task_changes.ClearField("files")
             repository.total_changes.ClearField("files")

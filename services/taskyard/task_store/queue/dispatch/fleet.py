@@ -139,10 +139,11 @@ class Fleet:
 
     def _capabilities(self, task: pb.Task) -> set[str]:
         """What this task needs of a runtime beyond what its route does."""
+        needed = {capabilities.EARLIER_WORK} if inputs.have_expired(self._tx, task) else set()
         if task.repositories:
-            needed = repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
+            needed |= repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
             return needed | capabilities.for_work(inputs.stored_work(self._tx, task))
-        return {capabilities.FILES} if inputs.need_files(self._tx, task) else set()
+        return needed | {capabilities.FILES} if inputs.need_files(self._tx, task) else needed
 
     def _home(self, task: pb.Task) -> Home | None:
         line = self._tx[LINES].get(task.line_id)

@@ -3,7 +3,7 @@
 from taskyard.core import issues
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.sources import source_of
-from taskyard.task_store.queue.tables import LINES, TASKS
+from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS
 from taskyard.task_store.queue.tasks import checkpoints
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.work_pb2 import Work
@@ -38,3 +38,13 @@ def stored_work(tx: Tx, task: pb.Task) -> list[Work]:
     line = tx[LINES].get(task.line_id)
     own = checkpoints.best_of_line(tx, line.id) if line and line.has_checkpoints else []
     return [each.work for each in own] + [before.work for before in tasks_before(tx, task)]
+
+
+def have_expired(tx: Tx, task: pb.Task) -> bool:
+    """Whether the task goes on from earlier work of its line, whose checkpoints have all been deleted."""
+    line = tx[LINES].get(task.line_id)
+    if not (line and line.has_checkpoints and (earlier := tx[TASKS].get(line.work_task_id))):
+        return False
+    if not issues.adds_to_base(earlier.work) or source_of(tx, task).terms(tx, task).review_only:
+        return False
+    return not tx[UPLOADS].first(line_id=line.id)

@@ -24,11 +24,8 @@ from taskyard.v1.task_pb2 import Attempt, Task
 from taskyard.v1.work_pb2 import CheckResult
 
 _SESSION_ID_BYTES = 1024
-_REPORTED_REASONS = (
-    task_pb2.FAILURE_REASON_TIMEOUT,
-    task_pb2.FAILURE_REASON_RUNTIME_RECOVERY,
-    task_pb2.FAILURE_REASON_CHECK_FAILED,
-)
+_CHECK_FAILED = task_pb2.FAILURE_REASON_CHECK_FAILED
+_REPORTED_REASONS = (task_pb2.FAILURE_REASON_TIMEOUT, task_pb2.FAILURE_REASON_RUNTIME_RECOVERY)
 
 
 def apply(tx: Tx, present: Presence, report: pb.Report) -> None:
@@ -158,6 +155,7 @@ def _note_check(tx: Tx, task: Task, finished: pb.Finished) -> None:
         result = CheckResult()
         result.CopyFrom(finished.check)
         result.output = shorten(result.output, limits.CHECK_OUTPUT_BYTES)
+        task.check_result.CopyFrom(result)
         tx.announce(CheckRan(task, result))
 
 
@@ -168,17 +166,31 @@ def _complete(tx: Tx, task: Task, finished: pb.Finished) -> None:
     outcomes.complete(tx, task, shorten(finished.output, limits.OUTPUT_BYTES))
 
 
+def _check_failed(tx: Tx, task: Task, finished: pb.Finished) -> None:
+    """Send a task back to its agent while it has fixes left. One that asked a question is not judged yet."""
+    source = source_of(tx, task)
+    if source.has_asked(tx, task):
+        _complete(tx, task, finished)
+        return
+    _note_check(tx, task, finished)
+    task.output = shorten(finished.output, limits.OUTPUT_BYTES)
+    if cap := spending.reached_cap(tx, task):
+        outcomes.fail(tx, task, task_pb2.FAILURE_REASON_BUDGET, cap)
+        return
+    why = finished.message or "The check did not pass on the final commit."
+    fixes_left = rules.failed_checks(task) < source.terms(tx, task).max_fixes
+    outcomes.fail(tx, task, _CHECK_FAILED, why, requeue=fixes_left)
+
+
 def _decide(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None:
     why, cause = finished.message, finished.failure_cause
     if finished.outcome == pb.OUTCOME_COMPLETED and _passes_check(tx, task, finished):
         _complete(tx, task, finished)
+    elif finished.outcome == pb.OUTCOME_COMPLETED or finished.failure_reason == _CHECK_FAILED:
+        _check_failed(tx, task, finished)
     elif finished.outcome == pb.OUTCOME_FAILED and (cap := spending.reached_cap(tx, task)):
         # Its last report reached the cap, as when a tool enforces that itself.
         outcomes.fail(tx, task, task_pb2.FAILURE_REASON_BUDGET, cap)
-    elif finished.outcome == pb.OUTCOME_COMPLETED:
-        outcomes.fail(
-            tx, task, task_pb2.FAILURE_REASON_CHECK_FAILED, "The check did not pass on the final commit."
-        )
     elif finished.outcome == pb.OUTCOME_RELEASED:
         hand_back = outcomes.release if tx[RUNTIMES][attempt.runtime_id].draining else outcomes.decline
         hand_back(tx, task, why or f"Runtime {attempt.runtime_name} handed it back.")
@@ -189,7 +201,6 @@ def _decide(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None
     elif cause in MACHINE_CAUSES and holds.note_failure(tx, task, finished):
         outcomes.release(tx, task, f"Runtime {attempt.runtime_name} could not begin it: {why}")
     else:
-        _note_check(tx, task, finished)
         task.output = shorten(finished.output, limits.OUTPUT_BYTES)
         reason = finished.failure_reason
         reason = reason if reason in _REPORTED_REASONS else task_pb2.FAILURE_REASON_AGENT_ERROR

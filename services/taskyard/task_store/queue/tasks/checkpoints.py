@@ -4,12 +4,10 @@ import contextlib
 import hashlib
 import itertools
 from collections.abc import AsyncIterator, Iterable
-from datetime import timedelta
 
-from sqlalchemy import ColumnElement, exists, or_, select
+from sqlalchemy import select
 
 from taskyard.core import limits, names, times
-from taskyard.core import tasks as rules
 from taskyard.core.errors import (
     DataLoss,
     FailedPrecondition,
@@ -24,10 +22,8 @@ from taskyard.task_store.calls import checks
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import Stream, rpc, streaming_rpc
 from taskyard.task_store.db import trash
-from taskyard.task_store.db.duties import Duty
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.sources import Source
 from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS, chunks
 from taskyard.task_store.queue.tasks.queries import attempt_on, find_task
 from taskyard.v1 import work_pb2 as pb
@@ -35,7 +31,6 @@ from taskyard.v1.task_pb2 import Attempt, Task
 
 _KEPT_PER_TASK = 2  # If the latest is corrupt, the one before stands in for it.
 _OFFERED = 3
-_ABANDONED_AFTER = times.DAY
 
 
 def find(tx: Tx, workspace_id: str, checkpoint_id: str) -> Upload | None:
@@ -224,20 +219,3 @@ def list_checkpoints(
     return pb.ListCheckpointsResponse(
         checkpoints=[upload.checkpoint for upload in found], next_page_token=token
     )
-
-
-def sweeps(kept: timedelta) -> list[Duty[Upload]]:
-    """The duties to discard old checkpoints that nothing can still need, and uploads that never finished."""
-    c = UPLOADS.c
-
-    def expired(tx: Tx) -> ColumnElement[bool]:
-        in_use = or_(
-            TASKS.c.status.in_(rules.OPEN), *(each.needs_checkpoints() for each in tx.extensions(Source))
-        )
-        needed = exists().where(TASKS.c.id == c.task_id, in_use)
-        return (c.created < tx.now - times.from_timedelta(kept)) & c.task_id.is_not(None) & ~needed
-
-    def abandoned(tx: Tx) -> ColumnElement[bool]:
-        return (c.created < tx.now - _ABANDONED_AFTER) & c.task_id.is_(None)
-
-    return [Duty(UPLOADS, which, lambda tx, upload: discard(tx, [upload])) for which in (expired, abandoned)]

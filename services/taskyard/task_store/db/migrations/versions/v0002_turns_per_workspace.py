@@ -4,6 +4,9 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+from google.protobuf.message import DecodeError
+
+from taskyard.v1.issue_pb2 import Issue
 
 revision = "0002"
 down_revision = "0001"
@@ -37,6 +40,7 @@ def upgrade() -> None:
     _queue()
     _subscriptions()
     _tokens_and_firings()
+    _issues()
 
 
 def _turns_per_workspace() -> None:
@@ -83,3 +87,35 @@ def _tokens_and_firings() -> None:
     index("queued_firings", "autopilot_id", "created")
     index("queued_firings", "due")
     op.add_column("tasks", sa.Column("ended", sa.BigInteger))
+
+
+def _issues() -> None:
+    op.add_column("uploads", sa.Column("kept_until", sa.BigInteger))
+    added: dict[str, Any] = {
+        "import_key": KEY,
+        "labels": sa.Text,
+        "repositories": sa.Text,
+        "unmerged_in": KEY,
+    }
+    for name, kind in added.items():
+        op.add_column("issues", sa.Column(name, kind))
+    index("issues", "workspace_id", "import_key", unique=True, only_with="import_key")
+    index("issues", "unmerged_in", "created")
+
+    # The issues that exist have no key, label or merge, but they can have repositories and work.
+    issues = sa.table("issues", *map(sa.column, ("id", "body", *added)))
+    database, last = op.get_bind(), ""
+    batch = sa.select(issues.c.id, issues.c.body).order_by(issues.c.id).limit(100)
+    while rows := database.execute(batch.where(issues.c.id > last)).all():
+        for last, body in rows:
+            try:
+                issue = Issue.FromString(bytes(body))
+            except DecodeError:
+                continue  # The store sets a damaged record aside when it comes upon it.
+            names = "".join(f"\n{each.name}\n{each.url}\n" for each in issue.repositories).casefold()
+            changed = any(
+                each.url and (each.snapshot_commit or each.head_commit != each.base_commit)
+                for each in issue.work.repositories
+            )
+            values = {"repositories": names, "unmerged_in": issue.workspace_id if changed else None}
+            database.execute(issues.update().where(issues.c.id == last).values(values))
