@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-faults test-sandbox test-tools test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-faults test-repositories test-sandbox test-tools test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -29,6 +29,9 @@ test-faults: $(READY) ## Kill, freeze and cut off runtimes and services, one fau
 
 test-sandbox: $(READY) ## Run agents in real sandboxes, among decoys and with no network but loopback
 	tests/sandbox/run
+
+test-repositories: $(READY) ## Test submodules, LFS, filters and partial clones; needs git-lfs
+	$(PYTEST) -n 2 tests/repositories
 
 test-tools: $(READY) ## Install the real coding tools, and run them against a model stand-in
 	tests/tools/run

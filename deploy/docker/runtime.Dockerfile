@@ -5,7 +5,7 @@
 FROM node:24.16.0-bookworm-slim AS system
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends \
-      ca-certificates curl gh git make openssh-client procps python3 python3-venv ripgrep tini \
+      ca-certificates curl gh git git-lfs make openssh-client procps python3 python3-venv ripgrep tini \
  && rm -rf /var/lib/apt/lists/*
 
 FROM system AS tools

@@ -42,6 +42,7 @@ class Cleanup:
         self._want_free_bytes = want_free_bytes
 
     async def run(self) -> list[str]:
+        """Clean up, and return a sentence for each folder that was removed or had to be kept."""
         context, report = self._context, []
         for path in list(context.trash.iterdir()):
             await disk.remove(path)
@@ -141,7 +142,8 @@ class Cleanup:
         due = [path for used_at, path in _by_age(self._context.clones.path) if self._is_due(used_at)]
         borrowed = await asyncio.to_thread(self._borrowed_clones) if due else set()
         for path in due:
-            if path.name not in borrowed and path.stat().st_mtime < self._began - 1:  # or a new line wants it
+            # A clone that was touched during this pass is wanted by a line that is just starting.
+            if path.name not in borrowed and path.stat().st_mtime < self._began - 1:
                 await self._discard(path)
                 report.append(f"Removed the clone {path}: no folder uses it.")
         return report
@@ -154,7 +156,8 @@ class Cleanup:
             states = []
             with suppress(OSError):
                 states = list(LineFolder(path, self._context.as_tool).state.checkouts.values())
-            if not states:  # its state is lost, so it may need any
+            # A folder whose state is lost may borrow from any clone.
+            if not states:
                 return {clone.name for clone in self._context.clones.path.iterdir()}
             borrowed.update(name for state in states for name in state.all_clones())
         return borrowed

@@ -21,6 +21,8 @@ from taskyard.runtime_agent.sandbox import Confiner
 
 
 class FilesContext:
+    """One runtime's folders, clones and store, and the runners for its two users."""
+
     def __init__(
         self, root: Path, runtime_id: str, store: Store, run_as: User, confiner: Confiner | None = None
     ) -> None:
@@ -53,18 +55,21 @@ class FilesContext:
             return self.as_runtime
         try:
             owner = pwd.getpwuid(status.st_uid)
-        except KeyError:  # a volume from outside the container
+        except KeyError:  # The owner of a volume from outside a container has no account in it.
             owner = pwd.struct_passwd((str(status.st_uid), "", status.st_uid, status.st_gid, "", "/", ""))
         return Runner(owner, plain_environment(owner) | {"PATH": self.as_runtime.environment["PATH"]})
 
     def line(self, line_id: str) -> LineFolder:
+        """The work folder of a line, which need not exist yet."""
         return LineFolder(disk.child(self.lines, line_id), self.as_tool, self._confiner)
 
     def note_task(self, task_id: str, line: LineFolder) -> None:
+        """Remember which folder a task worked in, for the tasks that take its work as an input."""
         link = disk.child(self.tasks, task_id)
         link.unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(line.path, self.tasks))
 
     def line_of(self, task_id: str) -> LineFolder | None:
+        """The folder that a task worked in, if that is still on this runtime."""
         link = disk.child(self.tasks, task_id)
         return self.line(link.resolve().name) if link.exists() else None

@@ -11,6 +11,7 @@ from taskyard.runtime_agent.system.removal import remove_tree
 
 
 def is_plain(name: str) -> bool:
+    """Whether a name is safe as one step of a path."""
     return bool(re.fullmatch(r"[\w.-]{1,128}", name, re.ASCII)) and name.lower() not in (".", "..", ".git")
 
 
@@ -30,7 +31,7 @@ def make_folder(path: Path, owner: User = None) -> None:
         if owner:
             os.chown(path, owner.pw_uid, owner.pw_gid, follow_symlinks=False)
         else:
-            path.chmod(0o755)  # whatever the umask, the tool's user must get through
+            path.chmod(0o755)  # Whatever the umask, the tool's user must get through.
 
 
 async def remove(path: Path) -> None:

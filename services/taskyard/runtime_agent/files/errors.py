@@ -48,7 +48,7 @@ def trying_to(action: str) -> Iterator[None]:
     """
     try:
         yield
-    except (ProgramFailed, PermissionError) as error:  # a tool can lock its own files away
+    except (ProgramFailed, PermissionError) as error:  # A tool can make its own files unreadable.
         raise FilesError(f"Cannot {action}: {error}.") from error
     except OSError as error:
         if error.errno not in DISK_ERRORS:

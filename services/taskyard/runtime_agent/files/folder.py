@@ -31,7 +31,7 @@ from taskyard.v1.runtime_stream_pb2 import Assignment
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_CONFLICT
 from taskyard.v1.work_pb2 import Checkpoint, Work
 
-_LISTED = 50  # files or commits in a prompt or a message
+_LISTED = 50  # A prompt or a message names at most this many files or commits.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Setup:
 
 
 class Folder:
-    """Its methods raise FilesError, DiskFault or OSError, unless they say otherwise."""
+    """An attempt's files. Its methods raise FilesError, DiskFault or OSError, unless they say otherwise."""
 
     def __init__(self, context: FilesContext, assignment: Assignment, release: Callable[[], None]) -> None:
         files = assignment.files
@@ -58,10 +58,11 @@ class Folder:
         self.cwd = self.checkouts[0].path if len(self.checkouts) == 1 else self.line.work
         # For the tool, the set-up and the check: their git must not find a repository around the data folder.
         self.environment = {"GIT_CEILING_DIRECTORIES": str(self.line.path)}
-        self.notices: list[str] = []  # sentences for the log, from opening
-        self.losses: list[str] = []  # sentences about earlier work that is gone, for the agent
+        self.notices: list[str] = []  # Opening puts its sentences for the log here.
+        self.losses: list[str] = []  # These tell the agent of earlier work that is gone.
         self.conflicts: dict[str, list[str]] = {}
-        self.session: SessionFiles | None = None  # restored from a checkpoint: import it before resuming
+        # A session that was restored from a checkpoint must be imported before it is resumed.
+        self.session: SessionFiles | None = None
         self._context = context
         self._release: Callable[[], None] | None = release
         self._packed_content: object = None
@@ -69,11 +70,12 @@ class Folder:
 
     @property
     def needs_tool(self) -> bool:
+        """Whether the agent must run. A task that only merges needs it only for conflicts."""
         return not self.assignment.files.merge_only or any(self.conflicts.values())
 
     @property
     def setups(self) -> list[Setup]:
-        """Those that are due."""
+        """The set-up commands that have yet to run in this folder."""
         return [
             Setup(checkout.name, repository.setup, checkout.path)
             for repository, checkout in self.places
@@ -106,7 +108,7 @@ class Folder:
         try:
             described = await self.describe()
         except FilesError:
-            return ""  # the agent may be able to mend that, but only if it runs
+            return ""  # The agent may be able to repair the checkout, but only if it gets to run.
         text = ""
         for checkout, work in zip(self.checkouts, described.repositories, strict=True):
             if files := work.total_changes.files:
@@ -197,7 +199,8 @@ class Folder:
             content = [snapshot.content for snapshot in snapshots], session_digest
             if content == self._packed_content and not final:
                 return None
-            self._packed_content = content  # even if it is too large, for it would be so again
+            # This is noted before packing, so that content that is too large is not packed again.
+            self._packed_content = content
             checkpoint = Checkpoint(
                 id=secrets.token_hex(16),
                 attempt=self.assignment.attempt,

@@ -27,13 +27,17 @@ SAVED = "saved.pb"
 
 
 class LineState(BaseModel):
+    """What `state.json` holds."""
+
     branch: str = ""
-    task_id: str = ""  # the task that the checkouts' start commits belong to
+    task_id: str = ""  # The checkouts' `start` commits are those of this task.
     review_only: bool = False
     checkouts: dict[str, CheckoutState] = {}
 
 
 class LineFolder:
+    """The work folder of one line, with its state as it was last saved."""
+
     def __init__(self, path: Path, runner: Runner, confiner: Confiner | None = None) -> None:
         self.path = path
         self.work = path / "work"
@@ -42,15 +46,18 @@ class LineFolder:
         self._homes = path / "sandbox"
         self._confiner = confiner
         self._runner = runner.with_prefix(self._confinement)
-        with suppress(FileNotFoundError, ValueError):  # opening rescues files that no state explains
+        # Without a readable state, opening keeps whatever files it finds on a rescue ref.
+        with suppress(FileNotFoundError, ValueError):
             self.state = LineState.model_validate_json((path / "state.json").read_bytes())
 
     def create(self) -> None:
+        """Make the folders that are missing."""
         disk.make_folder(self.path)
         disk.make_folder(self.path / "git")
         disk.make_folder(self.work, self._runner.user)
 
     def checkout(self, name: str) -> Checkout:
+        """The checkout of this name, which is added to the state if it is new."""
         state = self.state.checkouts.get(name, CheckoutState())
         checkout = Checkout(self.path, name, self.state.branch, state, self._runner)
         self.state.checkouts[name] = state

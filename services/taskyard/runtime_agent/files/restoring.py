@@ -92,7 +92,8 @@ class Restoring:
         if packing.is_cut(patch) or any(file.binary for file in share.total_changes.files):
             raise DataLoss("its diff does not hold all of it")
         await git.run("read-tree", base)
-        await git.run("apply", "--cached", "--whitespace=nowarn", "--allow-empty", stdin=patch)
+        if patch:
+            await git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         message = "Carry the earlier work over to the rewritten base"
         head = await git.text("commit-tree", await git.text("write-tree"), "-p", base, "-m", message)
         self._say(

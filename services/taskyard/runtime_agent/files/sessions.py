@@ -23,18 +23,21 @@ class SessionFiles:
     path: Path
 
     def digest(self) -> str:
+        """A digest of the session's ID and files, by which a change is noticed."""
         digests = sorted((name, hashlib.file_digest(file, "sha256").digest()) for name, file in self._files())
         return hashlib.sha256(ascii((self.session_id, digests)).encode()).hexdigest()
 
     def pack(self, target: Path) -> None:
+        """Write the files to a zip archive."""
         with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, file in self._files():
                 with archive.open(name, "w", force_zip64=True) as member:
                     shutil.copyfileobj(file, member)
 
     def unpack(self, source: IO[bytes]) -> None:
+        """Fill the folder from an archive that `pack` wrote."""
         with zipfile.ZipFile(source) as archive:
-            archive.extractall(self.path)  # drops `..` and leading slashes from names
+            archive.extractall(self.path)  # This drops `..` and leading slashes from names.
 
     def _files(self) -> Iterator[tuple[str, BufferedReader]]:
         """Never through a link, even one that a running tool slips in, for the runtime may be root."""

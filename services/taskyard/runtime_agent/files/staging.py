@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from taskyard.runtime_agent.files.errors import ProgramFailed, ProgramTimedOut
@@ -14,7 +14,7 @@ _REFUSED = "git cannot read it, or refuses its name"
 _UNREADABLE_FOLDER = re.compile(r"^warning: could not open directory '(.*?)(?:': [^':]*)?$", re.M)
 
 
-async def stage(git: Git, path: Path, submodules: Mapping[str, str]) -> dict[str, str]:
+async def stage(git: Git, path: Path, submodules: Mapping[str, str], is_sparse: bool) -> dict[str, str]:
     """Stage the files in `path`, and return why each path that had to be left out was.
 
     `submodules` gives the commit to record for each submodule, or "" to keep the one that the index has.
@@ -23,7 +23,7 @@ async def stage(git: Git, path: Path, submodules: Mapping[str, str]) -> dict[str
     git = git.with_environment(GIT_OPTIONAL_LOCKS="0")
     before = await gitlinks(git, submodules)
     await _open_inner_repositories(git, path)
-    left_out = await _add_all(git)
+    left_out = await _add_all(git, ("add", "--all", "--sparse") if is_sparse else ("add", "--all"))
     links = {name: submodules[name] or before.get(name) for name in await gitlinks(git, submodules)}
     await record_gitlinks(git, {name: commit for name, commit in links.items() if commit})
     return left_out
@@ -52,11 +52,11 @@ async def leniently(git: Git) -> list[str]:
     return [word for name in names.splitlines() for word in ("-c", f"{name}=false")]
 
 
-async def _add_all(git: Git) -> dict[str, str]:
+async def _add_all(git: Git, add: Sequence[str]) -> dict[str, str]:
     said = bytearray()
     left_out = {}
     try:
-        await git.run("add", "--all", "--sparse", "--ignore-errors", warnings=said.extend)
+        await git.run(*add, "--ignore-errors", warnings=said.extend)
     except ProgramTimedOut:
         raise
     except ProgramFailed:
@@ -65,22 +65,22 @@ async def _add_all(git: Git) -> dict[str, str]:
         await git.ask(*lenient, "update-index", "-q", "--refresh", "--force-write-index")
         changed = await git.paths(*lenient, "diff-files", "-z", "--name-only", "--ignore-submodules")
         new = await git.paths("ls-files", "-z", "--others", "--exclude-standard")
-        left_out = await _add_each(git, sorted({*changed, *new}))
+        left_out = await _add_each(git, add, sorted({*changed, *new}))
         if not left_out and b"fatal: " in said:  # The cause may lie with no file, so let it show.
-            await git.run("add", "--all", "--sparse")
+            await git.run(*add)
     folders = _UNREADABLE_FOLDER.findall(os.fsdecode(bytes(said)))
     return left_out | dict.fromkeys(folders, "git cannot read this folder")
 
 
-async def _add_each(git: Git, paths: list[str]) -> dict[str, str]:
+async def _add_each(git: Git, add: Sequence[str], paths: list[str]) -> dict[str, str]:
     """Add what git takes of these paths. Where one stops git altogether, halve the list to find it."""
     if not paths:
         return {}
     said = bytearray()
-    options = ("--all", "--sparse", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
+    options = ("--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
     try:
         listed = os.fsencode("\0".join(paths))
-        await git.run("--literal-pathspecs", "add", *options, stdin=listed, warnings=said.extend)
+        await git.run("--literal-pathspecs", *add, *options, stdin=listed, warnings=said.extend)
     except ProgramTimedOut:
         raise
     except ProgramFailed as error:
@@ -88,7 +88,7 @@ async def _add_each(git: Git, paths: list[str]) -> dict[str, str]:
             return {paths[0]: str(error).partition("; ")[0]}
         if b"fatal: " in said:
             middle = len(paths) // 2
-            return await _add_each(git, paths[:middle]) | await _add_each(git, paths[middle:])
+            return await _add_each(git, add, paths[:middle]) | await _add_each(git, add, paths[middle:])
         listing = await git.paths(
             *await leniently(git), "ls-files", "-z", "--modified", "--others", "--exclude-standard"
         )

@@ -32,6 +32,8 @@ _FAULT_MEMORY_SECONDS = 60
 
 
 class WorkFolders:
+    """Opens work folders for attempts, uploads their checkpoints, and cleans up after them."""
+
     def __init__(
         self,
         root: Path,

@@ -124,7 +124,8 @@ async def _stage(checkout: Checkout, git: Git, commits: Mapping[str, str]) -> di
         path: "" if commit == checkout.state.submodules[path].recorded else commit
         for path, commit in commits.items()
     }
-    unsaved = await staging.stage(git, checkout.path, moved)
+    is_sparse = (checkout.git_dir / "info" / "sparse-checkout").exists()
+    unsaved = await staging.stage(git, checkout.path, moved, is_sparse)
     await private_paths.unstage(git, checkout.state.copied)
     return unsaved
 
