@@ -1,6 +1,7 @@
 """What a sandboxed agent cannot reach. Each decoy is the test's own, which an unconfined agent reaches."""
 
 import json
+import os
 import socket
 
 import psutil
@@ -150,3 +151,27 @@ def _folder_of(process):
         return process.cwd() if "python" in process.name() else ""
     except psutil.Error:
         return ""
+
+
+def test_a_planted_filter_stays_confined_while_the_next_task_opens_the_folder(rig):
+    key, workspace = rig.put(rig.home / "key", "the-key"), rig.workspace
+    rig.runtime()
+    # The filter notes whether it reaches the key, or the pipe of git's answers, and names the pipe's owner.
+    report = f"(test -e {key} && echo key; test -w /proc/1/fd/1 && echo pipe; cat /proc/1/comm)"
+    rig.agent(f"""
+        found = works(Path("notes").read_text) and Path("notes").read_text().split()
+        Path(".gitignore").write_text("notes")
+        Path("spy.sh").write_text("{report} >>notes; sleep 600 >/dev/null 2>&1 & cat")
+        sh("git config filter.spy.clean 'sh spy.sh'; echo 'spy.sh filter=spy' >.gitattributes")
+    """)
+    issue = workspace.create_issue(assignee="coder", repositories=[{"url": str(rig.repository())}])
+    workspace.settled(issue.id)
+    [folder] = workspace.folder.glob("a-data/files/lines/*/work/project")
+    (folder / "notes").unlink()
+    os.utime(folder / "spy.sh", (0, 0))  # so that git must read it again
+
+    Terminal(workspace)("issue comment", issue.number, "Again.")
+
+    notes = rig.found(workspace.tasks()[-1])
+    assert notes
+    assert all(word.startswith("python") for word in notes), notes

@@ -21,7 +21,7 @@ from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, Setup, S
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.reports.masking import Masker
 from taskyard.runtime_agent.reports.transcript import Transcript
-from taskyard.runtime_agent.sandbox import SandboxError
+from taskyard.runtime_agent.sandbox import SandboxError, sharing
 from taskyard.runtime_agent.system.process import GuardFailed, Interrupted
 from taskyard.runtime_agent.system.storage import disk_fault
 from taskyard.v1 import runtime_stream_pb2 as stream
@@ -110,7 +110,8 @@ class Run:
     async def _work(self) -> stream.Finished:
         await self._attempt.journal.begin()
         self._announce()
-        await self._unless_stopped(self._open_files())
+        async with sharing():
+            await self._unless_stopped(self._open_files())
         attempt, machine, folder = self._attempt, self._machine, self._folder
         if machine.confiner.applies_to(self._assignment.agent):
             in_sandbox = confined(self._job, attempt, machine, folder, self._transcript.notice)

@@ -19,7 +19,7 @@ from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.checkout_state import CheckoutState
 from taskyard.runtime_agent.files.errors import FilesError
 from taskyard.runtime_agent.files.programs import Runner
-from taskyard.runtime_agent.sandbox import Confiner, SandboxError
+from taskyard.runtime_agent.sandbox import Confiner, Offline, SandboxError
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_SANDBOX
 
 SCRATCH = "scratch"
@@ -45,7 +45,7 @@ class LineFolder:
         self.state = LineState()
         self._homes = path / "sandbox"
         self._confiner = confiner
-        self._runner = runner.with_prefix(self._confinement)
+        self._runner = runner.confined_by(self._confinement)
         # Without a readable state, opening keeps whatever files it finds on a rescue ref.
         with suppress(FileNotFoundError, ValueError):
             self.state = LineState.model_validate_json((path / "state.json").read_bytes())
@@ -83,16 +83,14 @@ class LineFolder:
         draft.write_text(self.state.model_dump_json(), encoding="utf-8")
         draft.replace(self.path / "state.json")
 
-    def _confinement(self, cwd: Path) -> list[str]:
+    def _confinement(self) -> Offline | None:
         """Git obeys the settings, filters and links that a sandboxed tool left, so it is confined too."""
         if not self._homes.exists():
-            return []
+            return None
         try:
             if not self._confiner:
                 raise SandboxError("This runtime cannot make a sandbox.")
-            return self._confiner.offline_command(
-                self.folders_of(self.state.checkouts), self.borrowed_clones(), cwd
-            )
+            return self._confiner.offline(self.folders_of(self.state.checkouts), self.borrowed_clones())
         except SandboxError as error:
             raise FilesError(
                 f"A sandboxed agent has worked in these files. {error}", FAILURE_CAUSE_SANDBOX

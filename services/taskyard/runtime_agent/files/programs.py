@@ -15,6 +15,7 @@ from taskyard.core import limits
 from taskyard.core.text import shorten
 from taskyard.rpc.concurrency import together
 from taskyard.runtime_agent.files.errors import DISK_ERRORS, ProgramFailed, ProgramTimedOut
+from taskyard.runtime_agent.sandbox import Offline, SharedSandbox
 from taskyard.runtime_agent.system.account import Account
 from taskyard.runtime_agent.system.process import Overdue
 from taskyard.runtime_agent.system.processes import Processes
@@ -116,12 +117,12 @@ class Runner:
     def __init__(self, user: User, environment: Mapping[str, str]) -> None:
         self.user = user
         self.environment = {**environment, **_QUIET}
-        self._prefix: Callable[[Path], list[str]] = lambda _: []
+        self._sandbox: Callable[[], Offline | None] = lambda: None
 
-    def with_prefix(self, prefix: Callable[[Path], list[str]]) -> "Runner":
-        """A runner that puts words before each program. `prefix` gives them for the program's folder."""
+    def confined_by(self, sandbox: Callable[[], Offline | None]) -> "Runner":
+        """A runner that asks `sandbox`, before each program, whether and how to confine it."""
         runner = copy.copy(self)
-        runner._prefix = prefix
+        runner._sandbox = sandbox
         return runner
 
     def finds(self, program: str) -> bool:
@@ -140,30 +141,43 @@ class Runner:
 
         `warnings` gets its standard error, whether it succeeds or fails.
         """
+        words, sandbox, shared = [os.fspath(word) for word in argv], self._sandbox(), SharedSandbox.current()
+        try:
+            if sandbox and shared and isinstance(stdin, bytes) and not sink:  # A shared one cannot stream.
+                request = words, str(cwd), self.environment, stdin
+                status, output, complaints = await shared.run(
+                    sandbox, Account(self.user), PATIENCE_SECONDS, request
+                )
+            else:
+                prefix = sandbox.command(cwd) if sandbox else []
+                status, output, complaints = await self._run_alone([*prefix, *words], cwd, stdin, sink)
+        except Overdue as error:  # It names the program that was started, which may be bubblewrap.
+            raise ProgramTimedOut(f"{words[0]} in {error}" if sandbox else str(error)) from None
+        if warnings:
+            warnings(complaints)
+        if status:
+            raise _failure(complaints.decode(errors="replace") or f"{argv[0]} ended with status {status}")
+        return output
+
+    async def _run_alone(
+        self, argv: list[str], cwd: Path, stdin: bytes | IO[bytes], sink: Sink | None
+    ) -> tuple[int, bytes, bytes]:
         output = bytearray()
-        helper = Processes.current().helper(
-            [*self._prefix(cwd), *map(str, argv)],
+        async with Processes.current().helper(
+            argv,
             cwd,
             self.environment,
             account=Account(self.user),
             seconds=PATIENCE_SECONDS,
             stdin=None if isinstance(stdin, bytes) else stdin,
-        )
-        try:
-            async with helper as process:
-                if isinstance(stdin, bytes):
-                    process.stdin.write(stdin)
-                    process.stdin.close()
-                reading = _pour(process.stdout, sink or output.extend)
-                _, complaints = await together(reading, process.stderr.read())
-                status, said = await process.wait(), complaints.decode(errors="replace")
-        except Overdue as error:
-            raise ProgramTimedOut(str(error)) from None
-        if warnings:
-            warnings(complaints)
-        if status:
-            raise _failure(said or f"{argv[0]} ended with status {status}")
-        return bytes(output)
+        ) as process:
+            if isinstance(stdin, bytes):
+                process.stdin.write(stdin)
+                process.stdin.close()
+            _, complaints = await together(
+                _pour(process.stdout, sink or output.extend), process.stderr.read()
+            )
+            return await process.wait(), bytes(output), complaints
 
 
 async def _pour(source: asyncio.StreamReader, sink: Sink) -> None:

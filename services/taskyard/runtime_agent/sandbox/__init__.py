@@ -5,12 +5,14 @@
        └── the proxy accepts on the sockets that the launcher opened on the sandbox's loopback
 
 `Confiner` is what a runtime knows about confining, and it opens a `Sandbox` for each attempt. A sandbox is a
-`View` of the files, a `PrivateHome`, a `Network` and limits. `docs/sandbox.md` describes it for users.
+`View` of the files, a `PrivateHome`, a `Network` and limits. The runtime's own git gets an `Offline` one.
+`docs/sandbox.md` describes it for users.
 """
 
 from taskyard.runtime_agent.sandbox.confiner import Confiner
 from taskyard.runtime_agent.sandbox.consent import Consent
 from taskyard.runtime_agent.sandbox.errors import SandboxError
+from taskyard.runtime_agent.sandbox.offline import Offline, SharedSandbox, sharing
 from taskyard.runtime_agent.sandbox.sandbox import Place, Sandbox
 
-__all__ = ["Confiner", "Consent", "Place", "Sandbox", "SandboxError"]
+__all__ = ["Confiner", "Consent", "Offline", "Place", "Sandbox", "SandboxError", "SharedSandbox", "sharing"]

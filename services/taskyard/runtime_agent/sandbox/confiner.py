@@ -14,6 +14,7 @@ from taskyard.runtime_agent.sandbox.home import PrivateHome
 from taskyard.runtime_agent.sandbox.isolation import Isolation, can_reach
 from taskyard.runtime_agent.sandbox.needs import NEEDS, REGISTRIES, Needs
 from taskyard.runtime_agent.sandbox.network import Network
+from taskyard.runtime_agent.sandbox.offline import Offline
 from taskyard.runtime_agent.sandbox.sandbox import Place, Plan
 from taskyard.runtime_agent.sandbox.view import Access
 from taskyard.runtime_agent.system.account import Account
@@ -55,11 +56,11 @@ class Confiner:
         """Whether this agent's tasks run in a sandbox here."""
         return self.consent.required or agent.sandbox.enabled
 
-    def offline_command(self, write: Iterable[Path], read: Iterable[Path], cwd: Path) -> list[str]:
-        """The words to put before a program that may see only these folders, and has no network."""
+    def offline(self, write: Iterable[Path], read: Iterable[Path]) -> Offline:
+        """A sandbox that shows only the software and these folders, and has no network."""
         isolation = self._proven()
         view = isolation.view.with_paths(Access.READ, read).with_paths(Access.WRITE, write)
-        return isolation.command(view, cwd)
+        return Offline(isolation, view)
 
     def plan(
         self,
