@@ -15,7 +15,7 @@ KEY = "dummy-key-of-the-tests"
 
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory, user):
-    certificates = generate_secrets(folder := tmp_path_factory.mktemp("tls"), "public.test")
+    certificates = generate_secrets(folder := tmp_path_factory.mktemp("tls"), "public.test", PUBLIC)
     user.give(folder)
     return certificates
 
@@ -164,8 +164,10 @@ def test_the_tool_holds_a_stand_in_and_only_the_models_api_gets_the_key(rig, ser
     assert headers["x-echo"] == other.requests[0][1]["x-api-key"] == stand_in.decode() != KEY
 
 
-def test_the_taskyard_command_works_over_mutual_tls_without_the_runtimes_key(lab, user, certificates):
+@pytest.mark.parametrize("host", ["public.test", PUBLIC])
+def test_the_taskyard_command_works_over_mutual_tls_without_the_runtimes_key(lab, user, certificates, host):
     address = {name: reserve_address() for name in ("task-store", "scheduler")}
+    address["scheduler"] = address["scheduler"].replace("127.0.0.1", host)
     for name in address:
         settings = {"listen": address[name], "store": address["task-store"], "tls_client_ca": certificates.ca}
         env = variables(certificates.tls(name) | settings) | certificates.tokens

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from taskyard.v1 import task_pb2
+from tests.sandbox.servers import PUBLIC
 from tests.support.lab import TASKYARD
 from tests.support.ports import reserve_port
 from tests.support.terminal import Terminal
@@ -85,6 +86,19 @@ def test_up_makes_sandboxed_agents_where_that_works_and_doctor_names_the_others(
     assert agents == {"pi": can_confine or None, "mine": None}
     assert f"Not sandboxed: {'mine' if can_confine else 'pi, mine'}. Their tools can read" in said
     assert ("Install bubblewrap" in up.log) == ("Install bubblewrap" in said) == (not can_confine)
+    up.terminate()
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0", PUBLIC])
+def test_a_sandboxed_tool_can_ask_when_up_listens_with_tls(lab, address):
+    (lab.programs / "bwrap").symlink_to(shutil.which("bwrap"))
+    argv = [TASKYARD, "up", "--listen", address, "--port", reserve_port(), "--http-port", reserve_port()]
+    up, terminal = lab.spawn("up", argv, ready="ready"), Terminal(lab)
+    terminal("agent create coder --provider command --sandbox --command", "taskyard ask Which?")
+
+    terminal("issue create Work --assign coder")
+
+    eventually(lambda: "coder asks: Which?" in terminal("inbox list --json").out)
     up.terminate()
 
 

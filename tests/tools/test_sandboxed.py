@@ -1,6 +1,7 @@
 """Every real tool in the sandbox, as an ordinary user. One scenario shows it all, since starts are slow."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -33,11 +34,16 @@ def sign_in_by_variables(rig):
 
 
 @pytest.mark.parametrize("tool", SETUPS)
-def test_it_resumes_after_a_crash_and_finishes_on_another_machine(tool, make_rig, make_cluster, user):
+def test_it_resumes_after_a_crash_and_finishes_on_another_machine(
+    tool, make_rig, make_cluster, user, installed
+):
     workspace = make_cluster(offline_after="8s", checkpoint_interval="2s").workspace()
     rig, repository = make_rig(tool, workspace, user), workspace.repository()
     user.give(repository.path)
     sign_in_by_variables(rig)
+    if tool == "openclaw":  # It finishes installing itself at its first start, which must be its owner's.
+        env = workspace.env | {"PATH": f"{installed}:{workspace.programs}"}
+        subprocess.run([installed / tool, "--version"], env=env, check=True, capture_output=True)
     runtime = rig.runtime()
     # With a stand-in for its key, the tool has no way to the model but the one that adds the key.
     hosts = [] if tool in HOLDS_A_STAND_IN else [rig.model.url.removeprefix("http://")]

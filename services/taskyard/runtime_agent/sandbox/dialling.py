@@ -15,7 +15,7 @@ _CONNECT_SECONDS = 15
 
 
 class Refused(Exception):
-    """The allow-list forbids a connection. It holds the sentence for the task's log."""
+    """A connection is not allowed, or not trusted. It holds the sentence for the task's log."""
 
 
 class AllowList:

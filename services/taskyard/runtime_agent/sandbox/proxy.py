@@ -65,12 +65,18 @@ async def serve_port(target: Host, client: Streams) -> None:
 async def serve_scheduler(scheduler: Endpoint, client: Streams) -> None:
     """Join the client to the first scheduler that answers. TLS starts here, so the key stays outside."""
     for name, port in map(split_address, scheduler.address.split(",")):
-        with suppress(OSError):
+        try:
             server = await dialling.connect(host := Host(name.strip("[]"), port))
             with closing(server[1]):
                 if scheduler.uses_tls:
                     await server[1].start_tls(_scheduler_tls(scheduler), server_hostname=host.name)
                 return await _join(client, server)
+        except ssl.SSLCertVerificationError as error:  # The client would see only an outage, and wait.
+            raise Refused(
+                f"The sandbox cannot reach the scheduler at {host}: {error.verify_message}"
+            ) from error
+        except OSError:
+            continue
     return None
 
 
@@ -179,6 +185,7 @@ def _public_tls() -> ssl.SSLContext:
 
 def _scheduler_tls(scheduler: Endpoint) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=scheduler.tls_ca)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # gRPC accepts certificates that newer Pythons would not.
     context.set_alpn_protocols(["h2"])
     if scheduler.tls_cert:
         context.load_cert_chain(scheduler.tls_cert, scheduler.tls_key)
