@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-faults test-repositories test-sandbox test-tools test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-faults test-repositories test-sandbox test-tools test-forge test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -35,6 +35,9 @@ test-repositories: $(READY) ## Test submodules, LFS, filters and partial clones;
 
 test-tools: $(READY) ## Install the real coding tools, and run them against a model stand-in
 	tests/tools/run
+
+test-forge: $(READY) ## Take tickets to merged pull requests on a real Gitea
+	tests/forge/run
 
 test-web: $(READY) ## Test the console in Chromium
 	$(PYTEST) tests/web

@@ -28,6 +28,7 @@ _SECTIONS = {
     "Set up": {
         "agent": "setup",
         "repo": "setup",
+        "forge": "forges",
         "workflow": "workflows",
         "autopilot": "autopilots",
         "apply": "config",

@@ -15,6 +15,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         CreateToken GetToken ListTokens UpdateToken RevokeToken
         CreateAgent UpdateAgent DeleteAgent
         CreateRepository UpdateRepository DeleteRepository
+        CreateForge UpdateForge DeleteForge ReportForge
         UpdateRuntime DeleteRuntime
         SubmitTask UpdateTask CancelTask DeleteTask
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
@@ -35,7 +36,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
         GetInboxItem ListInboxItems GetSubscription ListSubscriptions
-        GetWorkflow ListWorkflows ValidateWorkflow
+        GetWorkflow ListWorkflows ValidateWorkflow GetForge ListForges
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments

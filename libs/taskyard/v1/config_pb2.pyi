@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from taskyard.v1 import agent_pb2 as _agent_pb2
 from taskyard.v1 import autopilot_pb2 as _autopilot_pb2
+from taskyard.v1 import forge_pb2 as _forge_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 from taskyard.v1 import workflow_pb2 as _workflow_pb2
 import builtins as _builtins
@@ -61,6 +62,7 @@ class Document(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     WORKFLOW_FIELD_NUMBER: _builtins.int
     AUTOPILOT_FIELD_NUMBER: _builtins.int
+    FORGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def agent(self) -> _agent_pb2.Agent:
         """An agent."""
@@ -77,6 +79,10 @@ class Document(_message.Message):
     def autopilot(self) -> _autopilot_pb2.Autopilot:
         """An autopilot."""
 
+    @_builtins.property
+    def forge(self) -> _forge_pb2.Forge:
+        """A forge."""
+
     def __init__(
         self,
         *,
@@ -84,12 +90,13 @@ class Document(_message.Message):
         repository: _repository_pb2.Repository | None = ...,
         workflow: _workflow_pb2.Workflow | None = ...,
         autopilot: _autopilot_pb2.Autopilot | None = ...,
+        forge: _forge_pb2.Forge | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -56,6 +56,8 @@ class _RecordKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RecordKind
     """A step."""
     RECORD_KIND_TOKEN: _RecordKind.ValueType  # 14
     """A token."""
+    RECORD_KIND_FORGE: _RecordKind.ValueType  # 20
+    """A forge."""
 
 class RecordKind(_RecordKind, metaclass=_RecordKindEnumTypeWrapper):
     """The kinds of record."""
@@ -90,6 +92,8 @@ RECORD_KIND_STEP: RecordKind.ValueType  # 13
 """A step."""
 RECORD_KIND_TOKEN: RecordKind.ValueType  # 14
 """A token."""
+RECORD_KIND_FORGE: RecordKind.ValueType  # 20
+"""A forge."""
 Global___RecordKind: _TypeAlias = RecordKind  # noqa: Y015
 
 class _EventAction:

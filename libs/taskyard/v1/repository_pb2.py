@@ -26,7 +26,7 @@ from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mas
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctaskyard/v1/repository.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x03\n\nRepository\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0b\n\x03url\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x13\n\x0b\x62\x61se_branch\x18\x07 \x01(\t\x12\r\n\x05setup\x18\x08 \x01(\t\x12\x0c\n\x04push\x18\t \x01(\x08\x12\x14\n\x0cpull_request\x18\n \x01(\x08\x12\x16\n\x0eno_checkpoints\x18\x0b \x01(\x08\x12\x12\n\ncopy_files\x18\x0c \x03(\t\x12\r\n\x05hooks\x18\r \x01(\x08\x12\x0c\n\x04sign\x18\x0e \x01(\x08\x12\x0e\n\x06sparse\x18\x0f \x03(\t\x12\r\n\x05\x63\x61\x63he\x18\x10 \x03(\t\x12\x14\n\x0c\x63\x61\x63he_inputs\x18\x11 \x03(\t\x12\x12\n\nmachine_id\x18\x12 \x01(\t\x12\x0c\n\x04\x65tag\x18\x13 \x01(\t\x12\r\n\x05\x63heck\x18\x14 \x01(\t\x12\x16\n\tmax_fixes\x18\x15 \x01(\x05H\x00\x88\x01\x01\x42\x0c\n\n_max_fixes\"b\n\rRepositoryRef\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x12\n\nmachine_id\x18\x04 \x01(\t\x12\x14\n\x0cstart_commit\x18\x05 \x01(\t\"Z\n\x17\x43reateRepositoryRequest\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"G\n\x18\x43reateRepositoryResponse\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\"*\n\x14GetRepositoryRequest\x12\x12\n\nrepository\x18\x01 \x01(\t\"U\n\x15GetRepositoryResponse\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\x12\x0f\n\x07used_by\x18\x02 \x03(\t\"@\n\x17ListRepositoriesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"b\n\x18ListRepositoriesResponse\x12-\n\x0crepositories\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Repository\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x99\x01\n\x17UpdateRepositoryRequest\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"G\n\x18UpdateRepositoryResponse\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\"A\n\x17\x44\x65leteRepositoryRequest\x12\x12\n\nrepository\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"+\n\x18\x44\x65leteRepositoryResponse\x12\x0f\n\x07used_by\x18\x01 \x03(\t2\xf9\x03\n\x11RepositoryService\x12_\n\x10\x43reateRepository\x12$.taskyard.v1.CreateRepositoryRequest\x1a%.taskyard.v1.CreateRepositoryResponse\x12[\n\rGetRepository\x12!.taskyard.v1.GetRepositoryRequest\x1a\".taskyard.v1.GetRepositoryResponse\"\x03\x90\x02\x01\x12\x64\n\x10ListRepositories\x12$.taskyard.v1.ListRepositoriesRequest\x1a%.taskyard.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12_\n\x10UpdateRepository\x12$.taskyard.v1.UpdateRepositoryRequest\x1a%.taskyard.v1.UpdateRepositoryResponse\x12_\n\x10\x44\x65leteRepository\x12$.taskyard.v1.DeleteRepositoryRequest\x1a%.taskyard.v1.DeleteRepositoryResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctaskyard/v1/repository.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\x04\n\nRepository\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0b\n\x03url\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x13\n\x0b\x62\x61se_branch\x18\x07 \x01(\t\x12\r\n\x05setup\x18\x08 \x01(\t\x12\x0c\n\x04push\x18\t \x01(\x08\x12\x14\n\x0cpull_request\x18\n \x01(\x08\x12\x16\n\x0eno_checkpoints\x18\x0b \x01(\x08\x12\x12\n\ncopy_files\x18\x0c \x03(\t\x12\r\n\x05hooks\x18\r \x01(\x08\x12\x0c\n\x04sign\x18\x0e \x01(\x08\x12\x0e\n\x06sparse\x18\x0f \x03(\t\x12\r\n\x05\x63\x61\x63he\x18\x10 \x03(\t\x12\x14\n\x0c\x63\x61\x63he_inputs\x18\x11 \x03(\t\x12\x12\n\nmachine_id\x18\x12 \x01(\t\x12\x0c\n\x04\x65tag\x18\x13 \x01(\t\x12\r\n\x05\x63heck\x18\x14 \x01(\t\x12\x16\n\tmax_fixes\x18\x15 \x01(\x05H\x00\x88\x01\x01\x12\r\n\x05\x66orge\x18\x1e \x01(\t\x12#\n\x06intake\x18\x1f \x01(\x0b\x32\x13.taskyard.v1.Intake\x12\'\n\x05merge\x18  \x01(\x0e\x32\x18.taskyard.v1.MergeMethodB\x0c\n\n_max_fixes\"8\n\x06Intake\x12\r\n\x05label\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x10\n\x08workflow\x18\x03 \x01(\t\"b\n\rRepositoryRef\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x12\n\nmachine_id\x18\x04 \x01(\t\x12\x14\n\x0cstart_commit\x18\x05 \x01(\t\"Z\n\x17\x43reateRepositoryRequest\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"G\n\x18\x43reateRepositoryResponse\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\"*\n\x14GetRepositoryRequest\x12\x12\n\nrepository\x18\x01 \x01(\t\"U\n\x15GetRepositoryResponse\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\x12\x0f\n\x07used_by\x18\x02 \x03(\t\"@\n\x17ListRepositoriesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"b\n\x18ListRepositoriesResponse\x12-\n\x0crepositories\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Repository\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x99\x01\n\x17UpdateRepositoryRequest\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"G\n\x18UpdateRepositoryResponse\x12+\n\nrepository\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Repository\"A\n\x17\x44\x65leteRepositoryRequest\x12\x12\n\nrepository\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"+\n\x18\x44\x65leteRepositoryResponse\x12\x0f\n\x07used_by\x18\x01 \x03(\t*u\n\x0bMergeMethod\x12\x1c\n\x18MERGE_METHOD_UNSPECIFIED\x10\x00\x12\x16\n\x12MERGE_METHOD_MERGE\x10\x01\x12\x17\n\x13MERGE_METHOD_SQUASH\x10\x02\x12\x17\n\x13MERGE_METHOD_REBASE\x10\x03\x32\xf9\x03\n\x11RepositoryService\x12_\n\x10\x43reateRepository\x12$.taskyard.v1.CreateRepositoryRequest\x1a%.taskyard.v1.CreateRepositoryResponse\x12[\n\rGetRepository\x12!.taskyard.v1.GetRepositoryRequest\x1a\".taskyard.v1.GetRepositoryResponse\"\x03\x90\x02\x01\x12\x64\n\x10ListRepositories\x12$.taskyard.v1.ListRepositoriesRequest\x1a%.taskyard.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12_\n\x10UpdateRepository\x12$.taskyard.v1.UpdateRepositoryRequest\x1a%.taskyard.v1.UpdateRepositoryResponse\x12_\n\x10\x44\x65leteRepository\x12$.taskyard.v1.DeleteRepositoryRequest\x1a%.taskyard.v1.DeleteRepositoryResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,30 +37,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPOSITORYSERVICE'].methods_by_name['GetRepository']._serialized_options = b'\220\002\001'
   _globals['_REPOSITORYSERVICE'].methods_by_name['ListRepositories']._loaded_options = None
   _globals['_REPOSITORYSERVICE'].methods_by_name['ListRepositories']._serialized_options = b'\220\002\001'
+  _globals['_MERGEMETHOD']._serialized_start=1590
+  _globals['_MERGEMETHOD']._serialized_end=1707
   _globals['_REPOSITORY']._serialized_start=113
-  _globals['_REPOSITORY']._serialized_end=534
-  _globals['_REPOSITORYREF']._serialized_start=536
-  _globals['_REPOSITORYREF']._serialized_end=634
-  _globals['_CREATEREPOSITORYREQUEST']._serialized_start=636
-  _globals['_CREATEREPOSITORYREQUEST']._serialized_end=726
-  _globals['_CREATEREPOSITORYRESPONSE']._serialized_start=728
-  _globals['_CREATEREPOSITORYRESPONSE']._serialized_end=799
-  _globals['_GETREPOSITORYREQUEST']._serialized_start=801
-  _globals['_GETREPOSITORYREQUEST']._serialized_end=843
-  _globals['_GETREPOSITORYRESPONSE']._serialized_start=845
-  _globals['_GETREPOSITORYRESPONSE']._serialized_end=930
-  _globals['_LISTREPOSITORIESREQUEST']._serialized_start=932
-  _globals['_LISTREPOSITORIESREQUEST']._serialized_end=996
-  _globals['_LISTREPOSITORIESRESPONSE']._serialized_start=998
-  _globals['_LISTREPOSITORIESRESPONSE']._serialized_end=1096
-  _globals['_UPDATEREPOSITORYREQUEST']._serialized_start=1099
-  _globals['_UPDATEREPOSITORYREQUEST']._serialized_end=1252
-  _globals['_UPDATEREPOSITORYRESPONSE']._serialized_start=1254
-  _globals['_UPDATEREPOSITORYRESPONSE']._serialized_end=1325
-  _globals['_DELETEREPOSITORYREQUEST']._serialized_start=1327
-  _globals['_DELETEREPOSITORYREQUEST']._serialized_end=1392
-  _globals['_DELETEREPOSITORYRESPONSE']._serialized_start=1394
-  _globals['_DELETEREPOSITORYRESPONSE']._serialized_end=1437
-  _globals['_REPOSITORYSERVICE']._serialized_start=1440
-  _globals['_REPOSITORYSERVICE']._serialized_end=1945
+  _globals['_REPOSITORY']._serialized_end=627
+  _globals['_INTAKE']._serialized_start=629
+  _globals['_INTAKE']._serialized_end=685
+  _globals['_REPOSITORYREF']._serialized_start=687
+  _globals['_REPOSITORYREF']._serialized_end=785
+  _globals['_CREATEREPOSITORYREQUEST']._serialized_start=787
+  _globals['_CREATEREPOSITORYREQUEST']._serialized_end=877
+  _globals['_CREATEREPOSITORYRESPONSE']._serialized_start=879
+  _globals['_CREATEREPOSITORYRESPONSE']._serialized_end=950
+  _globals['_GETREPOSITORYREQUEST']._serialized_start=952
+  _globals['_GETREPOSITORYREQUEST']._serialized_end=994
+  _globals['_GETREPOSITORYRESPONSE']._serialized_start=996
+  _globals['_GETREPOSITORYRESPONSE']._serialized_end=1081
+  _globals['_LISTREPOSITORIESREQUEST']._serialized_start=1083
+  _globals['_LISTREPOSITORIESREQUEST']._serialized_end=1147
+  _globals['_LISTREPOSITORIESRESPONSE']._serialized_start=1149
+  _globals['_LISTREPOSITORIESRESPONSE']._serialized_end=1247
+  _globals['_UPDATEREPOSITORYREQUEST']._serialized_start=1250
+  _globals['_UPDATEREPOSITORYREQUEST']._serialized_end=1403
+  _globals['_UPDATEREPOSITORYRESPONSE']._serialized_start=1405
+  _globals['_UPDATEREPOSITORYRESPONSE']._serialized_end=1476
+  _globals['_DELETEREPOSITORYREQUEST']._serialized_start=1478
+  _globals['_DELETEREPOSITORYREQUEST']._serialized_end=1543
+  _globals['_DELETEREPOSITORYRESPONSE']._serialized_start=1545
+  _globals['_DELETEREPOSITORYRESPONSE']._serialized_end=1588
+  _globals['_REPOSITORYSERVICE']._serialized_start=1710
+  _globals['_REPOSITORYSERVICE']._serialized_end=2215
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,6 +20,34 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _MergeMethod:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MergeMethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MergeMethod.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MERGE_METHOD_UNSPECIFIED: _MergeMethod.ValueType  # 0
+    """Not set."""
+    MERGE_METHOD_MERGE: _MergeMethod.ValueType  # 1
+    """With a merge commit."""
+    MERGE_METHOD_SQUASH: _MergeMethod.ValueType  # 2
+    """As one commit."""
+    MERGE_METHOD_REBASE: _MergeMethod.ValueType  # 3
+    """Each commit on top of the base."""
+
+class MergeMethod(_MergeMethod, metaclass=_MergeMethodEnumTypeWrapper):
+    """The ways to merge a pull request."""
+
+MERGE_METHOD_UNSPECIFIED: MergeMethod.ValueType  # 0
+"""Not set."""
+MERGE_METHOD_MERGE: MergeMethod.ValueType  # 1
+"""With a merge commit."""
+MERGE_METHOD_SQUASH: MergeMethod.ValueType  # 2
+"""As one commit."""
+MERGE_METHOD_REBASE: MergeMethod.ValueType  # 3
+"""Each commit on top of the base."""
+Global___MergeMethod: _TypeAlias = MergeMethod  # noqa: Y015
 
 @_typing.final
 class Repository(_message.Message):
@@ -47,6 +76,9 @@ class Repository(_message.Message):
     ETAG_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
     MAX_FIXES_FIELD_NUMBER: _builtins.int
+    FORGE_FIELD_NUMBER: _builtins.int
+    INTAKE_FIELD_NUMBER: _builtins.int
+    MERGE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -64,7 +96,7 @@ class Repository(_message.Message):
     push: _builtins.bool
     """Push the branch of each completed task."""
     pull_request: _builtins.bool
-    """Push, and open a pull request with `gh`."""
+    """Push, and open a pull request: through `forge`, or else with `gh`."""
     no_checkpoints: _builtins.bool
     """Keep its files on the runtime. Retries then wait for that runtime, and the store has no diffs."""
     hooks: _builtins.bool
@@ -79,6 +111,10 @@ class Repository(_message.Message):
     """A shell command that must exit with 0 on the work of an issue's assignee, unless the issue has its own."""
     max_fixes: _builtins.int
     """How often a failing check goes back to the agent in one task; 3 if unset."""
+    forge: _builtins.str
+    """The name of the forge that holds it. The connector then opens and follows the pull requests of issues."""
+    merge: Global___MergeMethod.ValueType
+    """With `forge`: how to merge a pull request that is approved and green. If unset, people merge by hand."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -105,6 +141,10 @@ class Repository(_message.Message):
         package managers and those that `setup` names.
         """
 
+    @_builtins.property
+    def intake(self) -> Global___Intake:
+        """With `forge`: which of its tickets become issues, and who does them."""
+
     def __init__(
         self,
         *,
@@ -129,16 +169,49 @@ class Repository(_message.Message):
         etag: _builtins.str = ...,
         check: _builtins.str = ...,
         max_fixes: _builtins.int | None = ...,
+        forge: _builtins.str = ...,
+        intake: Global___Intake | None = ...,
+        merge: Global___MergeMethod.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "create_time", b"create_time", "max_fixes", b"max_fixes"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "create_time", b"create_time", "intake", b"intake", "max_fixes", b"max_fixes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "check", b"check", "copy_files", b"copy_files", "create_time", b"create_time", "etag", b"etag", "hooks", b"hooks", "host", b"host", "id", b"id", "machine_id", b"machine_id", "max_fixes", b"max_fixes", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "base_branch", b"base_branch", "cache", b"cache", "cache_inputs", b"cache_inputs", "check", b"check", "copy_files", b"copy_files", "create_time", b"create_time", "etag", b"etag", "forge", b"forge", "hooks", b"hooks", "host", b"host", "id", b"id", "intake", b"intake", "machine_id", b"machine_id", "max_fixes", b"max_fixes", "merge", b"merge", "name", b"name", "no_checkpoints", b"no_checkpoints", "pull_request", b"pull_request", "push", b"push", "setup", b"setup", "sign", b"sign", "sparse", b"sparse", "url", b"url", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
     _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_fixes) -> _WhichOneofReturnType__max_fixes | None: ...
 
 Global___Repository: _TypeAlias = Repository  # noqa: Y015
+
+@_typing.final
+class Intake(_message.Message):
+    """Which tickets become issues: those that somebody with write access labels, or mentions the bot in."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    WORKFLOW_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    """The label. If empty, only a mention starts work."""
+    agent: _builtins.str
+    """The agent that is assigned."""
+    workflow: _builtins.str
+    """In place of `agent`: the workflow that is started."""
+    def __init__(
+        self,
+        *,
+        label: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        workflow: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "label", b"label", "workflow", b"workflow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Intake: _TypeAlias = Intake  # noqa: Y015
 
 @_typing.final
 class RepositoryRef(_message.Message):

@@ -7,6 +7,7 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.commands.autopilots import AUTOPILOTS
+from taskyard.cli.commands.forges import FORGES
 from taskyard.cli.commands.setup import AGENTS, REPOSITORIES
 from taskyard.cli.commands.workflows import WORKFLOWS
 from taskyard.cli.invocation import Command, client, common
@@ -15,7 +16,13 @@ from taskyard.client.syntax import FILE_BYTES
 from taskyard.core.errors import InvalidArgument
 from taskyard.v1.config_pb2 import ApplyRequest, Document
 
-_KINDS = {"agent": AGENTS, "repo": REPOSITORIES, "workflow": WORKFLOWS, "autopilot": AUTOPILOTS}
+_KINDS = {
+    "agent": AGENTS,
+    "forge": FORGES,
+    "repo": REPOSITORIES,
+    "workflow": WORKFLOWS,
+    "autopilot": AUTOPILOTS,
+}
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 

@@ -9,6 +9,7 @@ from taskyard.core import capabilities, limits, names, work_checks
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.repositories import tidy_paths
 from taskyard.core.text import headline
+from taskyard.task_store.access import forges
 from taskyard.task_store.access.references import used_by
 from taskyard.task_store.access.tables import REPOSITORIES
 from taskyard.task_store.calls import checks, lookup
@@ -44,6 +45,7 @@ def _check_location(place: pb.Repository | pb.RepositoryRef) -> None:
 def _prepare(tx: Tx, repository: pb.Repository) -> None:
     _check_location(repository)
     tidy_paths(repository)
+    forges.check_settings(tx, repository)
     if not _BRANCH.fullmatch(repository.base_branch) or ".." in repository.base_branch:
         raise InvalidArgument(f"base_branch: {headline(repository.base_branch)!r} is not a branch's name.")
     work_checks.validate(repository)
@@ -55,6 +57,7 @@ CATALOG = Catalog(
     (
         *("url", "host", "machine_id", "base_branch", "setup", "push", "pull_request", "no_checkpoints"),
         *("copy_files", "hooks", "sign", "sparse", "cache", "cache_inputs", "check", "max_fixes"),
+        *("forge", "intake", "merge"),
     ),
     _prepare,
     names.is_folder_name,

@@ -7,6 +7,7 @@ from taskyard.task_store.db.kinds import Kind, Row, folded, name_column
 from taskyard.task_store.db.schema import Key, index, metadata, named_table, record_table
 from taskyard.v1 import event_pb2
 from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.forge_pb2 import Forge
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.workspace_pb2 import Workspace
 
@@ -34,6 +35,8 @@ token_uses = Table(
 )
 
 AGENTS = Kind("agent", named_table("agents"), Agent, name_column, event_pb2.RECORD_KIND_AGENT)
+
+FORGES = Kind("forge", named_table("forges"), Forge, name_column, event_pb2.RECORD_KIND_FORGE)
 
 REPOSITORIES = Kind(
     "repository",

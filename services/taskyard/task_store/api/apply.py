@@ -5,7 +5,7 @@ from typing import Any
 from taskyard.core import limits
 from taskyard.core.errors import InvalidArgument, TaskyardError
 from taskyard.core.text import headline
-from taskyard.task_store.access import agents, repositories
+from taskyard.task_store.access import agents, forges, repositories
 from taskyard.task_store.autopilots import api as autopilots
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
@@ -18,6 +18,7 @@ from taskyard.v1 import config_pb2 as pb
 # They are applied in this order, since each kind can name those before it.
 _CATALOGS: tuple[Catalog[Any], ...] = (
     agents.CATALOG,
+    forges.CATALOG,
     repositories.CATALOG,
     templates.CATALOG,
     autopilots.CATALOG,

@@ -63,6 +63,7 @@ _HANDLERS = """
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
     events.journal events.subscriptions
+    forges.api
     api.apply
 """
 

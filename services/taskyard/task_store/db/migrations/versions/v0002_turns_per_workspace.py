@@ -39,6 +39,7 @@ def upgrade() -> None:
     _turns_per_workspace()
     _queue()
     _subscriptions()
+    _forges()
     _tokens_and_firings()
     _issues()
 
@@ -67,6 +68,11 @@ def _queue() -> None:
     index("tasks", "due")
     op.drop_index("tasks_by_route_rank_created", "tasks")
     index("tasks", "workspace_id", "route", "rank", "created", only_with="route")
+
+
+def _forges() -> None:
+    record_table("forges", name=KEY)
+    index("forges", "workspace_id", "name", unique=True)
 
 
 def _subscriptions() -> None:
