@@ -65,6 +65,8 @@ def _filter(request: Request, *columns: str) -> IssueFilter:
         text=query.get("q", "").strip(),
         assignee=query.get("agent", ""),
         workflow=query.get("workflow", ""),
+        labels=query.getlist("label"),
+        repository=query.get("repo", ""),
         author_kind=AUTHORS.get(query.get("author", ""), common_pb2.AUTHOR_KIND_UNSPECIFIED),
     )
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from taskyard.core import branches
 from taskyard.core.errors import FailedPrecondition
 from taskyard.gateway.console import diffs
 from taskyard.gateway.console.page import page
@@ -33,9 +34,16 @@ class Changes:
 _parse = lru_cache(maxsize=8)(diffs.parse)
 
 
+def _order(request: Request) -> GetDiffRequest:
+    """Whose diff an address means. On an issue's page, `?task=` picks one of its branches."""
+    if "issue" in request.path_params and (task := request.query_params.get("task")):
+        return GetDiffRequest(task=task, total=True)
+    return GetDiffRequest(**request.path_params)
+
+
 async def _changes(request: Request) -> Changes:
     try:
-        answer = await Api(request).call(GetDiffRequest(**request.path_params))
+        answer = await Api(request).call(_order(request))
     except FailedPrecondition as error:
         return Changes(absence=error.message)
     lines = answer.patch.decode(errors="replace").split("\n")
@@ -49,7 +57,17 @@ async def of_issue(request: Request) -> Response:
     # The issue is read first, so that a verdict never covers a newer commit than the diff shows.
     issue = (await api.call(GetIssueRequest(**request.path_params))).issue
     steps = api.all(ListStepsRequest(issue=issue.id))
-    return await page(request, "issue-changes.html", issue=issue, steps=steps, changes=_changes(request))
+    task = request.query_params.get("task", "")
+    named = (branch for branch in issue.branches if branch.work.task_id == task)
+    return await page(
+        request,
+        "issue-changes.html",
+        issue=issue,
+        steps=steps,
+        branch=next(named, None) if task else branches.latest(issue),
+        other_task="" if task == issue.work.task_id else task,
+        changes=_changes(request),
+    )
 
 
 async def of_task(request: Request) -> Response:
@@ -60,7 +78,7 @@ async def of_task(request: Request) -> Response:
 
 async def download(request: Request) -> Response:
     """The whole patch of an issue or a task, as a file."""
-    api, order = Api(request), GetDiffRequest(**request.path_params)
+    api, order = Api(request), _order(request)
     first = await api.call(order)
 
     async def pieces() -> AsyncIterator[bytes]:

@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from taskyard.core import enums
 from taskyard.core.text import format_duration, headline
 from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.work_pb2 import Work
 
 HUES = 6
 
@@ -21,7 +22,16 @@ _TONES = {
     "review": ("review_pending", "waiting_review", "reviewing", "review", "question"),
     "done": ("approved", "completed", "done", "online"),
     "failed": ("error", "failed", "failure", "runtime_held", "stuck"),
-    "stopped": ("archived", "cancelled", "released", "skipped", "paused", "chain_stopped", "quota"),
+    "stopped": (
+        "archived",
+        "cancelled",
+        "released",
+        "skipped",
+        "paused",
+        "chain_stopped",
+        "quota",
+        "expiring",
+    ),
 }
 
 
@@ -79,6 +89,11 @@ def duration(span: Duration) -> str:
 def plural(count: int, noun: str) -> str:
     """A count with its noun: `2 files`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def has_changes(work: Work) -> bool:
+    """Whether some work changes any file."""
+    return any(repository.total_changes.files_changed for repository in work.repositories)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -10,6 +10,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from taskyard.core import branches
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status
@@ -39,7 +40,9 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(assets=assets, here=_here, next_up=NEXT_UP)
-_TEMPLATES.filters.update(formats.FILTERS, markdown=markup.markdown)
+_TEMPLATES.filters.update(
+    formats.FILTERS, markdown=markup.markdown, has_changes=formats.has_changes, unmerged=branches.unmerged
+)
 
 
 def draw(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
