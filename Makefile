@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-faults test-repositories test-sandbox test-tools test-forge test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -23,6 +23,9 @@ demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI acco
 # Files are handed out in this order, the slowest first, so that no worker is left with a long one at the end.
 test: $(READY) ## Run the tests that need only Python and git
 	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder tests/system tests/store tests/unit
+
+test-histories: $(READY) ## Hold the store to its promises over some hundreds of random histories
+	$(PYTEST) -n 2 --hypothesis-profile histories -k sqlite tests/store/test_task_machine.py tests/store/test_workflow_histories.py
 
 test-faults: $(READY) ## Kill, freeze and cut off runtimes and services, one fault at a time
 	$(PYTEST) -n 4 tests/faults

@@ -15,6 +15,7 @@ from tests.support.postgres import NO_POSTGRES, any_postgres, scratch_database
 
 _UNTIMED = {"deadline": None, "suppress_health_check": [hypothesis.HealthCheck.too_slow]}
 hypothesis.settings.register_profile("quick", max_examples=50, derandomize=True, **_UNTIMED)
+hypothesis.settings.register_profile("histories", max_examples=800, derandomize=True, **_UNTIMED)
 hypothesis.settings.register_profile("thorough", max_examples=2000, derandomize=False, **_UNTIMED)
 hypothesis.settings.load_profile("quick")
 

@@ -1,5 +1,6 @@
 """Random histories of tasks, runtimes and faults, held against the promises after every step."""
 
+import contextlib
 from collections import Counter
 
 from hypothesis import settings
@@ -13,7 +14,8 @@ from hypothesis.stateful import (
 )
 
 from taskyard.core.errors import FailedPrecondition
-from tests.store.harness import word
+from tests.store.harness import TIMINGS, word
+from tests.store.test_verdicts import timings
 
 OPEN = ("queued", "dispatched", "running")
 choices = st.integers(0, 99)
@@ -34,10 +36,16 @@ class Tasks(RuleBasedStateMachine):
         self.accepted = {store.submit().id}
         self.finished_runs = []
         self.outcomes = {}
+        self.windows = dict.fromkeys(self.runtimes, 45)
 
     @property
     def runs(self):
         return [run for runtime in self.runtimes for run in runtime.runs]
+
+    @property
+    def live_runs_on_issues(self):
+        runs = (run for run in self.runs if run.issue_id)
+        return [run for run in runs if not run.task.attempts[run.attempt.number - 1].HasField("end_time")]
 
     @rule(agent=st.sampled_from(["coder", "reviewer"]), priority=st.integers(-1, 1))
     def submit(self, agent, priority):
@@ -46,6 +54,34 @@ class Tasks(RuleBasedStateMachine):
     @rule(body=st.sampled_from(["Go on.", "@coder too", "@reviewer look"]))
     def comment(self, body):
         self.accepted.update(task.id for task in self.store.comment(self.issue, body).tasks)
+
+    @precondition(lambda self: self.live_runs_on_issues)
+    @rule(choice=choices, what=st.sampled_from(["ask", "mention", "file"]))
+    def talk_back(self, choice, what):
+        run = pick(self.live_runs_on_issues, choice)
+        if what == "file":
+            self.store.CreateIssue(
+                run.token, issue={"title": "More", "assignee": "reviewer", "priority": 100}
+            )
+        else:
+            kind = "COMMENT_KIND_QUESTION" if what == "ask" else "COMMENT_KIND_MESSAGE"
+            self.store.CreateComment(
+                run.token, body="Which?" if what == "ask" else "@reviewer look", kind=kind
+            )
+
+    @precondition(lambda self: self.runs)
+    @rule(choice=choices, tokens=st.sampled_from([10, 100]))
+    def spend(self, choice, tokens):
+        pick(self.runs, choice).report(usage={"input_tokens": tokens})
+
+    @rule(cap=st.sampled_from([{}, {"tokens": 50}, {"tasks": 2}]))
+    def set_cap(self, cap):
+        self.store.UpdateIssue(issue={"id": "1", "budget": cap}, update_mask={"paths": ["budget"]})
+
+    @rule(call=st.sampled_from(["CancelIssue", "ContinueIssue", "ApproveIssue"]))
+    def steer(self, call):
+        with contextlib.suppress(FailedPrecondition):
+            getattr(self.store, call)(issue="1")
 
     @rule(agent=st.sampled_from(["coder", "reviewer", None]))
     def assign_or_rerun(self, agent):
@@ -83,17 +119,35 @@ class Tasks(RuleBasedStateMachine):
         before = run.task.attempts[run.attempt.number - 1]
         assert run.complete("A repeat.").task.attempts[run.attempt.number - 1] == before
 
-    @rule(choice=choices, forget=st.booleans())
-    def reconnect(self, choice, forget):
+    @precondition(lambda self: self.runs)
+    @rule(choice=choices)
+    def succeed_late(self, choice):
+        run = pick(self.runs, choice).start()
+        self.lose_runtime(self.runtimes.index(run.runtime), 105)
+        self.reconnect(self.runtimes.index(run.runtime), forget=False, window=45)
+        self.finished_runs.append(run.complete(f"from attempt {run.attempt.number}"))
+
+    @rule(choice=choices, forget=st.booleans(), window=st.sampled_from([45, 90]))
+    def reconnect(self, choice, forget, window):
+        """It may reach a scheduler with a longer offline window than that of the one which judges."""
         runtime = pick(self.runtimes, choice)
         runtime.silent = False
         if forget:
             runtime.runs.clear()
+        self.store.timings, self.windows[runtime] = timings(offline_after=window), window
         runtime.connect()
+        self.store.timings = TIMINGS
 
-    @rule(choice=choices)
-    def lose_runtime(self, choice):
-        pick(self.runtimes, choice).die()
+    @rule(choice=choices, seconds=st.sampled_from([60, 105]))
+    def lose_runtime(self, choice, seconds):
+        runtime = pick(self.runtimes, choice)
+        has_lease = not runtime.silent
+        if has_lease:
+            runtime.beat()
+        runtime.silent = True
+        self.store.wait(seconds)
+        if has_lease and seconds < self.windows[runtime]:
+            assert word(self.store.GetRuntime(runtime=runtime.id).runtime) == "online", "the lease holds"
 
     @rule(seconds=st.sampled_from([15, 400, 10_000]))
     def wait(self, seconds):
@@ -111,7 +165,14 @@ class Tasks(RuleBasedStateMachine):
         assert len(set(lanes)) == len(lanes)
         for task in tasks:
             self.check_task(task, [attempt for owner, attempt in live if owner is task])
+        for question in self.store.ListComments(issue="1", page_size=1000).comments:
+            if question.awaits_answer:
+                assert [word(task) for task in tasks if task.id == question.author.task_id] != ["cancelled"]
         issue = self.store.issue(self.issue)
+        caused = [task for task in tasks if task.issue_id == issue.id or issue.id in task.cause_issue_ids]
+        spent = issue.usage.input_tokens + issue.caused_usage.input_tokens
+        assert spent == sum(task.usage.input_tokens for task in caused)
+        assert all(task in caused and task.priority <= 0 for task in tasks if task.chain_id and task.issue_id)
         if word(issue) == "in_progress":
             assert any(t.issue_id and t.agent == issue.assignee and word(t) in OPEN for t in tasks)
 
@@ -136,7 +197,8 @@ class Tasks(RuleBasedStateMachine):
         for runtime in self.runtimes:
             runtime.silent = False
             runtime.connect()
-        self.store.wait(15)
+        self.set_cap({})
+        self.store.wait(700)  # That outlasts the longest pause after a runtime has handed a task back.
         while self.runs:
             self.runs[0].complete()
         assert [task for task in self.store.tasks() if word(task) in OPEN] == []
