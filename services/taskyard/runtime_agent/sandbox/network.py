@@ -7,7 +7,7 @@ has no network at all.
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
 import structlog
@@ -95,13 +95,16 @@ class Network:
                     )
 
     async def _answer(self, connection: socket.socket, serve: Serve) -> None:
-        with suppress(OSError, EOFError):  # either side may hang up at any time
+        try:
             client = await asyncio.open_connection(sock=connection)
             with closing(client[1]):
-                try:
-                    await serve(client)
-                except Refused as refusal:
-                    self._tell_once(str(refusal))
+                await serve(client)
+        except Refused as refusal:
+            self._tell_once(str(refusal))
+        except (OSError, EOFError):
+            pass  # Either side may hang up at any time.
+        except Exception:  # One connection must not end the attempt.
+            log.exception("a sandbox's connection failed")
 
     def _tell_once(self, sentence: str) -> None:
         if sentence not in self._noticed and len(self._noticed) < _MOST_REFUSALS:
