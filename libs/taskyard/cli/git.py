@@ -72,8 +72,8 @@ def _place(typed: str) -> dict[str, str]:
 def _with_warning(fields: dict[str, str]) -> dict[str, str]:
     if fields.get("host") and git(Path(fields["url"]), "status", "--porcelain").stdout:
         terminal.warn(
-            f"{fields['url']} has uncommitted changes, which agents see only with "
-            "`taskyard run --include-uncommitted`."
+            f"{fields['url']} has uncommitted changes, which agents do not see "
+            "unless `run` is given --include-uncommitted."
         )
     return fields
 

@@ -191,8 +191,9 @@ class SetupCache:
         )
         for each in self._checkout.with_submodules():
             for entry in await each.git.paths("status", *options):
-                if known.isdisjoint([path := each.path / entry[3:], *path.parents]):
-                    return str(path.relative_to(self._checkout.path))
+                changed = each.path / entry[3:]
+                if known.isdisjoint([changed, *changed.parents]):
+                    return str(changed.relative_to(self._checkout.path))
         return ""
 
     async def _git_settings(self) -> bytes:
