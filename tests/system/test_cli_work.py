@@ -99,8 +99,8 @@ def test_exit_codes_tell_success_failure_cancellation_and_timeout_apart(workspac
     assert "1 MiB" in taskyard("task submit - --agent good", input="x" * (2**20 + 1), code=2).err
 
     failure = taskyard("run Try --agent bad", code=1).out
-    assert all(words in failure for words in ("agent_error", "Out of ideas.", "taskyard issue rerun 1"))
-    assert "issue rerun 1" in taskyard("inbox list").out
+    assert all(words in failure for words in ("agent_error", "Out of ideas.", "taskyard issue continue 1"))
+    assert "issue continue 1" in taskyard("inbox list").out
     assert "nobody" in taskyard("run Try --agent nobody", code=1).err
 
     assert "taskyard issue wait 2" in taskyard("run Wait --agent slow --timeout 200ms", code=124).err
@@ -214,6 +214,7 @@ def test_run_tells_of_waits_and_retries_and_outlasts_a_restart_of_the_scheduler(
     first.signal(signal.SIGINT)
     assert first.wait() == 130
     assert "taskyard issue wait 1 --follow" in first.log
+    assert "taskyard issue cancel 1" in first.log
     second = workspace.spawn("second", [TASKYARD, "issue", "wait", "1", "--follow"])
     runtime = workspace.runtime()
     second.wait_for_line("Before 1.")

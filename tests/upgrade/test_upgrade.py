@@ -86,6 +86,11 @@ def test_up_opens_the_home_that_a_release_left(released, lab):
     up.argv[0] = str(TASKYARD)
     up.start()
 
+    # The migration fills in the columns that these filters read.
+    assert (
+        "Add a line"
+        in lab.cli("issue", "list", "--unmerged", "--status=review_pending", "--repo", project.path).stdout
+    )
     lab.cli("issue", "comment", "1", "And another.")
     lab.cli("issue", "wait", "1")
     assert "+x\n+x\n" in lab.cli("issue", "diff", "1").stdout
