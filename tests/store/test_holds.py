@@ -175,3 +175,14 @@ def test_a_runtimes_own_fault_is_named_once_and_lapses(store, runtime):
     assert "The disk is full" in item.message
     runtime.beat()
     assert not store.inbox()
+
+
+def test_a_runtime_that_comes_back_is_tried_at_once(store):
+    only = store.runtime(slots=1)
+    store.submit()
+    store.submit()
+    refuse_all(only)
+    only.beat(draining=True)
+    only.send(closed=True)
+    only.connect()
+    assert only.runs

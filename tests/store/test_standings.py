@@ -1,5 +1,8 @@
 """Every view says what a piece of work waits for, since when, and who acts next."""
 
+import pytest
+from sqlalchemy import Engine, event
+
 from taskyard.core import times
 from tests.store.harness import word
 
@@ -141,3 +144,39 @@ def test_waiting_for_a_turn_is_not_being_stuck(store):
     store.wait(3600)
     assert not store.inbox("stuck")
     assert store.now - times.micros(store.task(waiting).standing.since_time) > times.HOUR
+
+
+def test_watchers_of_a_task_hear_when_its_runtime_goes_and_returns(store, runtime):
+    store.agent("coder", on_offline="ON_OFFLINE_WAIT")
+    task = store.submit()
+    runtime.run.start()
+    runtime.die()
+    runtime.connect()
+    events = store.ListEvents(filter={"record_id": task.id}).events
+    assert [each.message for each in events[-2:]] == ["Its runtime is offline.", "Its runtime is back."]
+
+
+@pytest.mark.parametrize("method", ["ListIssues", "ListTasks", "GetStatus"])
+def test_a_longer_list_takes_no_more_queries(store, method):
+    runtime = store.runtime(slots=1)
+
+    def queries_after_filing(count):
+        for _ in range(count):
+            issue = store.file_issue(assignee="coder", priority=1)
+            store.comment(issue, "Which?", runtime.run.start().token, kind="COMMENT_KIND_QUESTION")
+            runtime.run.complete()
+        store.UpdateWorkspace(workspace={"paused": True})
+        waiting = [store.file_issue(assignee="coder") for _ in range(count)]
+        statements = []
+        note = lambda *call: statements.append(call[2])  # noqa: E731
+        event.listen(Engine, "before_cursor_execute", note)
+        try:
+            getattr(store, method)()
+        finally:
+            event.remove(Engine, "before_cursor_execute", note)
+        for issue in waiting:
+            store.ArchiveIssue(issue=issue.id)
+        store.UpdateWorkspace(workspace={}, update_mask={"paths": ["paused"]})
+        return len(statements)
+
+    assert queries_after_filing(2) == queries_after_filing(8) > 0

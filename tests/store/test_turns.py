@@ -54,9 +54,10 @@ def test_heartbeats_and_log_lines_take_no_turn(store, runtime):
     task = store.submit()
     run = runtime.run.start()
     before = turns_taken()
-    runtime.beat()
+    runtime.beat(free_disk_bytes=2**40)
     run.report(log=LINE)
     assert turns_taken() == before
+    assert store.GetRuntime(runtime=runtime.id).runtime.free_disk_bytes == 2**40
     assert runtime.owned == [run.attempt]
     assert [entry.text for entry in store.ListTaskLog(task=task.id).entries] == ["A line."]
 

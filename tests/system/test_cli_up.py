@@ -45,7 +45,7 @@ def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(lab, taskyard):
     console, token = re.search(r"(http://\S+)/login#token=(\w+)", up.output).groups()
     children = services(up)
     assert profile.stat().st_mode & 0o777 == 0o600
-    assert [agent["name"] for agent in taskyard.json("agent list")] == ["pi"]
+    assert [(each["name"], each["wait_for_quota"]) for each in taskyard.json("agent list")] == [("pi", True)]
     assert not any(token in " ".join(child.cmdline()) for child in children.values())
     assert "TASKYARD_SERVICE_TOKEN" not in children["runtime-agent"].environ()
     assert " ".join(up.log.split()).startswith("Warning: Agent pi has no sandbox")  # bwrap is not on the PATH

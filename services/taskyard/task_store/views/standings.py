@@ -54,6 +54,7 @@ class Explainer:
 
     def __init__(self, tx: Tx, workspace_id: str) -> None:
         self._tx = tx
+        self._item_ids: dict[str, str] = {}
         self.waits = Waits(tx, workspace_id)
 
     def prepared(self, found: list[Task]) -> list[Task]:
@@ -97,6 +98,7 @@ class Explainer:
     def comments(self, found: Sequence[Comment]) -> list[Standing | None]:
         """The standing of each comment, all of which are in one thread."""
         column = "issue_id" if found[0].issue_id else "chat_id"
+        self._find_items([comment for comment in found if comment.awaits_answer])
         readers = self._open_tasks(column, [getattr(found[0], column)])
         by_comment = {comment_id: task for task in readers for comment_id in task.comment_ids}
         return [self._of_comment(comment, by_comment.get(comment.id)) for comment in found]
@@ -108,7 +110,15 @@ class Explainer:
         )
 
     def _questions(self, thread_ids: Iterable[str]) -> list[Comment]:
-        return self._tx[COMMENTS].where(COMMENTS.c.open_in.in_(list(thread_ids)), order=[COMMENTS.c.created])
+        found = self._tx[COMMENTS].where(COMMENTS.c.open_in.in_(list(thread_ids)), order=[COMMENTS.c.created])
+        self._find_items(found)
+        return found
+
+    def _find_items(self, questions: list[Comment]) -> None:
+        """Look up the inbox items through which the questions are answered."""
+        if questions:
+            items = self._tx[INBOX].where(INBOX.c.subject_id.in_([question.id for question in questions]))
+            self._item_ids.update((item.subject_id, item.id) for item in items)
 
     def _advice(self, issue_ids: list[str]) -> dict[str, Action]:
         """By issue, what the inbox advises for its latest failure. That knows if a cap was the cause."""
@@ -118,12 +128,12 @@ class Explainer:
         return {item.issue_id: item.action for item in items if item.HasField("action")}
 
     def _of_question(self, question: Comment) -> Standing:
-        item = self._tx[INBOX].first(subject_id=question.id)
+        item_id = self._item_ids.get(question.id)
         return standings.of(
             PERSON,
             f"It waits for the answer to {question.author.name}'s question: {headline(question.body)}",
             question.create_time,
-            Remedy.ANSWER.action(item=item.id[:8]) if item else None,
+            Remedy.ANSWER.action(item=item_id[:8]) if item_id else None,
         )
 
     def _of_comment(self, comment: Comment, reader: Task | None) -> Standing | None:

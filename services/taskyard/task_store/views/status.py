@@ -132,7 +132,8 @@ class _Reader:
                 if is_about_agent
                 else problem
             )
-        for _, wait in lookout.blockers(waits, lookout.sample_tasks(tx, self._workspace_id)).values():
+        sample = self.explainer.prepared(lookout.sample_tasks(tx, self._workspace_id))
+        for _, wait in lookout.blockers(waits, sample).values():
             if wait.message not in named:
                 yield _problem(wait)
 

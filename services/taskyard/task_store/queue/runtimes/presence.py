@@ -74,6 +74,9 @@ def _describe(tx: Tx, present: Presence, said: pb.Hello) -> None:
         slots=said.slots or limits.DEFAULT_RUNTIME_SLOTS,
     )
     if known := tx[RUNTIMES].get(present.id):
+        if not present.online or known.providers != described.providers:
+            for hold in known.holds:  # A restart or a newly installed tool may well have put it right.
+                hold.ClearField("until_time")
         checks.copy_fields(described, known, _DESCRIBED)
         tx[RUNTIMES].updated(known, "It connected.")
     else:
@@ -104,6 +107,7 @@ def heard(tx: Tx, present: Presence, free_disk: Mapping[str, int]) -> None:
         for claim in tx[CLAIMS].by(runtime_id=present.id):
             if claim.live:
                 claims.set_deadline(tx, claim, tx.now + times.micros(claim.time_left))
+                _tell_watchers(tx, claim, "Its runtime is back.")
         runtime.status = runtime_pb2.RUNTIME_STATUS_ONLINE
         tx[RUNTIMES].moved(runtime, f"It is back after {times.spoken_span(away)}.")
     if not present.online:
@@ -150,8 +154,15 @@ def go_offline(
             claim.time_left.CopyFrom(times.duration(max(times.micros(claim.deadline_time) - last_heard, 0)))
             claim.ClearField("deadline_time")
             tx[CLAIMS].save(claim)
+            _tell_watchers(tx, claim, "Its runtime is offline.")
         else:
             give_up(tx, claim, f"Runtime {name} went offline. {why}", sequel == store_pb2.SEQUEL_REQUEUE)
+
+
+def _tell_watchers(tx: Tx, claim: Claim, news: str) -> None:
+    """Add an event for a task whose standing has changed though its record has not."""
+    if task := tx[TASKS].get(claim.attempt.task_id):
+        tx[TASKS].updated(task, news)
 
 
 def give_up(tx: Tx, claim: Claim, why: str, requeue: bool | None = None) -> None:
