@@ -1,11 +1,13 @@
 """Every remedy that the product prints, run as printed in the state that printed it."""
 
+import ast
 import importlib
 import inspect
 import pkgutil
 import re
 import shlex
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,7 @@ FILLED_IN = {
     "ANSWER": "Port 80.",
     "TEXT": "Add a test.",
     "AGENT": "coder",
+    "ADDRESS": "127.0.0.1:7600",
     "NAME": "new",
     "URL": "https://example.com/app.git",
     "PROVIDER": "claude",
@@ -47,6 +50,32 @@ def reachable_work(store):
 
 def test_every_remedy_has_a_scenario():
     assert set(Remedy) - {remedy for remedy, _ in remedies.SCENARIOS} == set()
+
+
+def test_no_other_code_spells_out_a_command_that_changes_existing_work():
+    """Outside the table, a message may only name a command that shows or begins something."""
+    harmless = re.compile(
+        r"\S+ (get|list|logs|wait|diff|checkout|open|templates|create)\b"
+        r"|(up|run|doctor|status|export|apply)\b"
+        # These hold a value that the user has typed: a service's name, or the address that they came from.
+        r"|(serve|login) $"
+    )
+    root = Path(__file__).parents[2]
+    sources = [
+        *root.glob("libs/taskyard/cli/**/*.py"),
+        *root.glob("libs/taskyard/core/*.py"),
+        *root.glob("services/**/*.py"),
+    ]
+    strays = []
+    for path in (each for each in sources if each.name != "prompts.py"):  # Prompts are for agents.
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = (
+            str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in docstrings
+        )
+        commands = (found for text in texts for found in re.findall(r"(?:^|[` ])taskyard ([a-z][^`]*)", text))
+        strays += [(path.name, command) for command in commands if not harmless.match(command)]
+    assert strays == []
 
 
 @pytest.mark.parametrize("migrated_store", ["sqlite"], indirect=True)

@@ -1,5 +1,7 @@
 """Every view says what a piece of work waits for, since when, and who acts next."""
 
+import re
+
 import pytest
 from sqlalchemy import Engine, event
 
@@ -180,3 +182,30 @@ def test_a_longer_list_takes_no_more_queries(store, method):
         return len(statements)
 
     assert queries_after_filing(2) == queries_after_filing(8) > 0
+
+
+def test_the_command_line_shows_the_standing_in_every_view(store, runtime, cli):
+    store.agent("coder", on_offline="ON_OFFLINE_WAIT")
+    store.run_workflow([{"id": "build"}])
+    task = runtime.run.start().task
+    runtime.die()
+    for view in (
+        "issue list",
+        "issue get 1",
+        "task list",
+        f"task get {task.id}",
+        "step list 1",
+        "step get 1 build",
+        "status",
+    ):
+        assert re.search(r"runtime a, which is offline.*\(since .*; next: you\)", cli(view)), view
+
+
+def test_a_comment_that_has_to_wait_is_not_called_sent(store, runtime, cli):
+    store.file_issue(assignee="coder")
+    runtime.run.complete()
+    assert "Sent to coder" in cli("issue comment 1 First")
+    said = cli("issue comment 1 Second")
+    assert "Queued for coder" in said
+    assert "An earlier run of coder here has not ended yet." in said
+    assert "coder has not read it yet." in cli("issue get 1")

@@ -3,6 +3,7 @@
 import json
 
 from tests.store.harness import word
+from tests.store.remedies import saved
 
 
 def titles(section):
@@ -121,3 +122,21 @@ def test_usage_goes_by_repository_and_counts_nothing_twice(store, runtime, cli):
     assert {row.repository: row.usage.cost_usd for row in rows} == {"": 4, "api+web": 2, "web": 9}
     assert "$11.00" in cli("usage --repo Web")
     assert "api+web" in cli("usage")
+
+
+def test_approved_work_is_ready_to_merge_and_stopped_work_is_continued(store, runtime):
+    approved = store.file_issue(
+        "Approved", assignee="coder", repositories=[{"url": "https://example.com/app.git"}]
+    )
+    made = saved(runtime.run)
+    made["repositories"][0]["url"] = "https://example.com/app.git"
+    runtime.run.complete(work=made)
+    store.ApproveIssue(issue=approved.id)
+    store.file_issue("Capped", assignee="coder", budget={"tokens": 10})
+    runtime.run.start().report(usage={"input_tokens": 20})
+
+    status = store.GetStatus()
+
+    [ready], [stopped] = status.ready_to_merge.entries, status.failed.entries
+    assert (ready.title, ready.standing.action.command) == ("Approved", "taskyard issue merge 1")
+    assert stopped.standing.action.command == "taskyard issue continue 2 --raise-cap"

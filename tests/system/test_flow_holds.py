@@ -7,7 +7,8 @@ from tests.support.waiting import eventually
 
 SIGNS_IN_BY_HOME = """
     if not (Path.home() / "signed-in").exists():
-        fail("401 Unauthorized: invalid API key")
+        say(json.dumps({"type": "error", "cause": "auth", "text": "Sign in first."}))
+        fail()
     gate()
     write("done.txt", "done")
 """

@@ -28,6 +28,7 @@ _LOG_GRACE_SECONDS = 2
 
 
 def steps_of(client: Client, issue: str) -> list[Step]:
+    """All the steps of an issue, in their workflow's order."""
     return list(paged(client.steps.ListSteps, ListStepsRequest(issue=issue, page_size=1000)))
 
 
@@ -43,13 +44,14 @@ class _Follower:
         self._width = 0
 
     def read(self) -> tuple[Issue, list[Step], list[Task]]:
-        """The issue comes first: if it has settled, no task is missed."""
+        """Read the issue, its steps and its new tasks, in an order that misses no task of a settled one."""
         issue = self._client.issues.GetIssue(GetIssueRequest(issue=self._issue.id)).issue
         steps = steps_of(self._client, issue.id) if issue.workflow else []
         tasks = paged(self._client.tasks.ListTasks, ListTasksRequest(issue=issue.id, page_size=10))
         return issue, steps, list(takewhile(lambda task: task.id not in self.logs, tasks))[::-1]
 
     def show(self, steps: list[Step], new_tasks: list[Task]) -> None:
+        """Announce the steps that have moved, and begin to print the logs of new tasks."""
         self._width = max((len(step.node) for step in steps), default=0)
         for task in new_tasks:
             if task.status in FINISHED:
@@ -67,8 +69,9 @@ class _Follower:
             step.status not in (step_pb2.STEP_STATUS_RUNNING, step_pb2.STEP_STATUS_RETRYING)
             and step.task_id in self.logs
         ):
-            wait([self.logs[step.task_id]], _LOG_GRACE_SECONDS)  # its last lines go before the news
-        note = graph.step_note(step)
+            # The task's last lines should be printed before its step's new status.
+            wait([self.logs[step.task_id]], _LOG_GRACE_SECONDS)
+        note = graph.step_note(step, with_standing=False)
         terminal.say(self._label(step.node), views.cell(step, "status"), (note and f" ({note})", "dim"))
 
     def _label(self, name: str) -> Piece:
@@ -91,6 +94,7 @@ class _Follower:
 
 
 def follow_issue(client: Client, issue: Issue, timeout: float | None) -> Issue:
+    """Print an issue's logs and steps as they come, and return the issue once it has settled."""
     screen = terminal.console()
     with ExitStack() as stack:
         follower = _Follower(client, issue, stack.enter_context(ThreadPoolExecutor(_LOGS_AT_ONCE)))
@@ -108,12 +112,13 @@ def follow_issue(client: Client, issue: Issue, timeout: float | None) -> Issue:
             for log in follower.logs.values():
                 log.result()
         except BaseException:
-            client.close()  # which ends the threads' watches
+            client.close()  # Closing the client ends the threads that follow logs.
             raise
     return issue
 
 
 def standing(issue: Issue) -> Text:
+    """The words that follow an issue's name to give its status, such as "is in error"."""
     return terminal.text(
         "is in " if issue.status == issue_pb2.ISSUE_STATUS_ERROR else "is ", views.cell(issue, "status")
     )
@@ -154,6 +159,8 @@ def conclude(client: Client, issue: Issue) -> int:
         spent = views.spending(issue.usage)
         ending = f": {issue.error_message}" if issue.error_message else "."
         terminal.say(f"Issue {issue.number} ", standing(issue), spent and f" ({spent})", ending)
+        if issue.standing.message and not issue.error_message:
+            terminal.say(views.standing(issue.standing))
         if (shown := branches.latest(issue)) and (work := views.cell(shown, "work")):
             terminal.say(work, *(f" {note}" for note in caveats(shown)))
         for purpose, command in _next_steps(client, issue).items():

@@ -93,13 +93,15 @@ def draw(needs: Needs, mark: Callable[[str], Part], cells: Callable[[str], list[
     return terminal.columns(rows[:-1])
 
 
-def step_note(step: Step) -> str:
+def step_note(step: Step, *, with_standing: bool = True) -> str:
     """What a step's status leaves out: its retries, its rejections, what it waits for and its error."""
+    standing_says_more = step.status != step_pb2.STEP_STATUS_FAILED and not step.waiting_for
     notes = [
         step.retry_count and f"retry {step.retry_count} of {step.max_retries}",
         step.review_count and f"rejected {views.count(step.review_count, 'time')}",
         step.waiting_for and f"waits for {', '.join(step.waiting_for)}",
         headline(step.error_message),
+        with_standing and standing_says_more and views.standing(step.standing).plain,
     ]
     return "; ".join(str(note) for note in notes if note)
 

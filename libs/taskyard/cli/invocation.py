@@ -10,6 +10,7 @@ import click
 from taskyard.client import Client
 from taskyard.core import limits
 from taskyard.core.errors import InvalidArgument, Unauthenticated
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import format_size, parse_duration
 
 _ALIASES = {"ls": "list", "show": "get", "rm": "delete", "remove": "delete"}
@@ -91,7 +92,7 @@ def client() -> Client:
         if not root.with_resource(dialled).connection.token:
             raise Unauthenticated(
                 f"There is no token for {dialled.connection.endpoint.address}; start Taskyard here with "
-                "`taskyard up`, or sign in with `taskyard login ADDRESS`."
+                f"`taskyard up`, or sign in with `{Remedy.SIGN_IN.command()}`."
             )
         root.obj = dialled
     return root.obj

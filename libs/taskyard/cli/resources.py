@@ -19,6 +19,7 @@ PAGE_SIZE = 1000
 
 
 def limit_option() -> click.Option:
+    """The `--limit` option of a command that lists records."""
     return click.Option(
         ["--limit", "-n"],
         type=click.IntRange(0, 2**31),
@@ -28,12 +29,14 @@ def limit_option() -> click.Option:
 
 
 def row_limit(limit: int | None) -> int | None:
+    """How many records to show for a value of `--limit`; None for all."""
     return (None if common("json") else TABLE_ROWS) if limit is None else limit or None
 
 
 def show_list(
     method: Any, request: Any, limit: int | None, draw: Callable[[list[Any]], None], empty: str
 ) -> None:
+    """Call a list method page by page, and print its records as JSON or with `draw`."""
     most = row_limit(limit)
     request.page_size = min(most + 1, PAGE_SIZE) if most else PAGE_SIZE
     stream = paged(method, request)
@@ -50,22 +53,26 @@ def show_list(
 
 @dataclass(frozen=True)
 class Resource:
-    message: Any  # the record's class
-    stub: str  # the client's attribute
+    """One kind of record: how to show it and which flags set it. Its usual commands follow from that."""
+
+    message: Any  # This is the record's protobuf class.
+    stub: str  # This attribute of the client has its calls.
     columns: views.Columns
-    flags: Sequence[Flag] = ()  # of `create` and `update`
-    creation_flags: Sequence[Flag] = ()  # of `create` alone
-    filters: Sequence[Flag] = ()  # of `list`
+    flags: Sequence[Flag] = ()  # Both `create` and `update` take these.
+    creation_flags: Sequence[Flag] = ()  # Only `create` takes these.
+    filters: Sequence[Flag] = ()  # `list` takes these.
     label: Callable[[Any], str] = lambda record: record.name
     show: Callable[[Any], None] = views.page
     when_empty: str = ""
 
     @property
     def kind(self) -> str:
+        """The name of its message, such as `InboxItem`."""
         return str(self.message.DESCRIPTOR.name)
 
     @property
     def noun(self) -> str:
+        """What sentences call it, such as "inbox item"."""
         return self.kind.lower().replace("inbox", "inbox ")
 
     @property
@@ -83,12 +90,15 @@ class Resource:
         return next((value for _, value in self.answer(verb, subject, **fields).ListFields()), None)
 
     def every(self) -> Iterator[Any]:
+        """Yield all the records of this kind."""
         return paged(self._method(self._list), self._request(self._list)(page_size=PAGE_SIZE))
 
     def report(self, record: Any, done: str) -> None:
+        """Say what was done to a record, as in "Created agent coder"."""
         views.report(record, f"{done} {self.noun} ", (self.label(record), "bold"), ".")
 
     def group(self, name: str, description: str, verbs: str) -> Group:
+        """Make a group with those of the usual commands that `verbs` names, separated by spaces."""
         makers: dict[str, Callable[[], Command]] = {
             "create": self._create,
             "list": self._list_command,

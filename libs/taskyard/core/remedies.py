@@ -60,6 +60,7 @@ class Remedy(Enum):
     FORGET_RUNTIME = "Give the runtime up", "runtime delete {runtime}"
     START_RUNTIME = "Start a runtime", "serve runtime-agent"
     CREATE_AGENT = "Make an agent", "agent create NAME --provider PROVIDER"
+    SIGN_IN = "Sign in", "login ADDRESS"
     CONFINE_AGENT = "Confine one", "agent update {agent} --sandbox"
     RETRY_STEP = "Try again", "step retry {issue} {node}"
     # This is for an item whose cause no command can remove. Its message says what to do.

@@ -1,7 +1,10 @@
 """Work that waits for a pause, a cap or a runtime."""
 
+import io
+
 from taskyard.core.remedies import Remedy
-from tests.store.harness import word
+from taskyard.rpc.home import Profile
+from tests.store.harness import MEMBER, word
 from tests.store.remedies import saved, scenario
 from tests.support.environment import small_environment
 from tests.support.lab import TASKYARD
@@ -163,3 +166,12 @@ def fault_that_no_command_mends(store, runtime, cli):
     runtime.beat(fault="find is not on the runtime's PATH; install it.")
     yield cli("inbox list")
     assert not store.inbox()
+
+
+@scenario(Remedy.SIGN_IN)
+def unknown_token(store, cli, monkeypatch):
+    monkeypatch.delenv("TASKYARD_TOKEN")
+    Profile(server="127.0.0.1:7600", token="forgotten-by-the-server").save()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(MEMBER.encode())))
+    yield cli("status", 1)
+    assert "Workspace default" in cli("status")

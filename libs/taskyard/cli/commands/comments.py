@@ -7,11 +7,12 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.flags import Flag
-from taskyard.cli.invocation import Command, client, read_text
+from taskyard.cli.invocation import Command, client, common, read_text
 from taskyard.cli.resources import Resource
 from taskyard.core.text import headline
 from taskyard.v1 import comment_pb2
 from taskyard.v1.comment_pb2 import Comment, CreateCommentRequest, CreateCommentResponse
+from taskyard.v1.task_pb2 import WAIT_REASON_NEXT_IN_LINE
 
 _VERBS = {comment_pb2.COMMENT_KIND_NOTE: "noted", comment_pb2.COMMENT_KIND_QUESTION: "asked"}
 
@@ -27,6 +28,8 @@ def show_thread(comments: Iterable[Comment]) -> None:
         waits = ", and waits for an answer" if each.awaits_answer else ""
         terminal.say("\n", (views.cell(each, "author").plain, "bold"), (about, "dim"), (waits, "magenta"))
         terminal.say("  " + terminal.clean(each.body).strip("\n").replace("\n", "\n  "))
+        if not each.awaits_answer:
+            views.show_standing(each.standing, indent=2)
 
 
 def post(body: str, note: bool = False, **where: Any) -> CreateCommentResponse:
@@ -41,7 +44,11 @@ def post(body: str, note: bool = False, **where: Any) -> CreateCommentResponse:
 def report_posted(answer: CreateCommentResponse) -> None:
     """Say which agents a comment is for, and whether it has to wait for them."""
     woken = ", ".join(f"{task.agent} (task {views.short(task.id)})" for task in answer.tasks)
-    views.report(answer.comment, f"Sent to {woken}." if woken else "Added to the thread; it woke no agent.")
+    waiting = [task for task in answer.tasks if task.wait_reason != WAIT_REASON_NEXT_IN_LINE]
+    verb = "Queued for" if waiting else "Sent to"
+    views.report(answer.comment, f"{verb} {woken}." if woken else "Added to the thread; it woke no agent.")
+    for task in () if common("json") else waiting:
+        views.show_standing(task.standing, indent=2)
 
 
 COMMENTS = Resource(

@@ -46,7 +46,7 @@ _EXECUTION_LOG: views.Columns = {
     "created": "create_time",
     "spent": "usage",
     "why": cause,
-    "message": lambda task: headline(task.failure_message or task.wait_message, 200),
+    "message": lambda task: headline(task.failure_message or task.standing.message, 200),
 }
 
 
@@ -100,6 +100,7 @@ ISSUES = Resource(
         "updated": "update_time",
         "labels": "labels",
         "title": "title",
+        "now": lambda record: views.standing(record.standing),
     },
     flags=[Flag("--title TEXT", "title", "One line."), _DESCRIPTION, *SETTINGS],
     filters=[

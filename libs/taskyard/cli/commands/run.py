@@ -25,7 +25,7 @@ def _default_agent() -> str:
     if not agents:
         raise FailedPrecondition(
             "There is no agent yet; see which tools were found with `taskyard doctor`, "
-            "then `taskyard agent create NAME --provider PROVIDER`."
+            f"then `{Remedy.CREATE_AGENT.command()}`."
         )
     online = [runtime for runtime in RUNTIMES.every() if runtime.status == RUNTIME_STATUS_ONLINE]
     ready = {

@@ -4,6 +4,7 @@ from taskyard.cli.flags import Flag, budget
 from taskyard.cli.git import locate
 from taskyard.cli.resources import Resource
 from taskyard.core.providers import CODING_TOOLS, GENERIC
+from taskyard.core.remedies import Remedy
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.repository_pb2 import Repository
 
@@ -36,7 +37,7 @@ AGENTS = Resource(
         *budget("task", "task_budget", "for each task", tasks=False),
         *budget("daily", "daily_budget", "a day"),
     ],
-    when_empty="Make one with `taskyard agent create NAME --provider PROVIDER`.",
+    when_empty=f"Make one with `{Remedy.CREATE_AGENT.command()}`.",
 )
 agent = AGENTS.group(
     "agent", "Manage agents: named set-ups of a coding tool.", "create list get update pause resume delete"

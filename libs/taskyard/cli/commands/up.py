@@ -17,6 +17,7 @@ from taskyard.client import Client, paged
 from taskyard.core.capabilities import SANDBOX
 from taskyard.core.errors import AlreadyExists, Unauthenticated
 from taskyard.core.providers import CODING_TOOLS
+from taskyard.core.remedies import Remedy
 from taskyard.rpc.channels import DEFAULT_GRPC_PORT, DEFAULT_HTTP_PORT
 from taskyard.rpc.home import Profile, home
 from taskyard.v1.agent_pb2 import Agent, CreateAgentRequest, ListAgentsRequest, Sandbox
@@ -177,9 +178,9 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
         rows["CA"] = f"{profile.tls_ca}, for browsers and other machines to trust"
     hints = {"In another terminal": 'taskyard run "fix the failing test" --repo .'}
     if not agents:
-        hints = {"Make an agent": "taskyard agent create NAME --provider PROVIDER"} | hints
+        hints = {"Make an agent": Remedy.CREATE_AGENT.command()} | hints
     if not runtime:
-        hints = {"Start a runtime": "taskyard serve runtime-agent"} | hints
+        hints = {"Start a runtime": Remedy.START_RUNTIME.command()} | hints
     # All of this is written at once, so that a script which waits for "ready" finds the rest too.
     with terminal.console():
         terminal.say(("Taskyard is ready", "bold green"), f" on {profile.server}. Ctrl-C stops it.\n")

@@ -7,6 +7,7 @@ import secrets
 from taskyard.core import access, times
 from taskyard.core.enums import word
 from taskyard.core.errors import NotFound, PermissionDenied, Unauthenticated
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.internal.v1.records_pb2 import Credential
 from taskyard.task_store.access.tables import CREDENTIALS, WORKSPACES
@@ -43,7 +44,7 @@ def valid_credential(tx: Tx, secret_hash: str) -> Credential:
     """The stored token with this hash. Raises `Unauthenticated` unless it can be used now."""
     if not (credential := tx[CREDENTIALS].get(secret_hash)):
         raise Unauthenticated(
-            "The token is not known here; run `taskyard login` with a valid one.", "BAD_TOKEN"
+            f"The token is not known here; run `{Remedy.SIGN_IN.command()}` with a valid one.", "BAD_TOKEN"
         )
     if credential.token.HasField("revoke_time"):
         raise Unauthenticated("The token has been revoked; ask for a new one.", "BAD_TOKEN")
@@ -84,7 +85,7 @@ def authorise(tx: Tx, method: str, secret: str, workspace: str = "") -> Caller:
 def _holder(tx: Tx, secret: str) -> Caller:
     if not secret:
         raise Unauthenticated(
-            "The call has no token; run `taskyard login`, or set TASKYARD_TOKEN.", "NO_TOKEN"
+            f"The call has no token; run `{Remedy.SIGN_IN.command()}`, or set TASKYARD_TOKEN.", "NO_TOKEN"
         )
     for issuer in tx.extensions(TokenIssuer):
         if secret.startswith(issuer.prefix):

@@ -38,8 +38,7 @@ def tell(
     *,
     title: str,
     message: str,
-    command: str = "",
-    remedy: Remedy | None = None,
+    remedy: Remedy,
     subject_id: str = "",
     **values: object,
 ) -> None:
@@ -47,16 +46,14 @@ def tell(
     workspace_id = about.id if isinstance(about, Workspace) else about.workspace_id
     item = pb.InboxItem(id=new_id(), workspace_id=workspace_id, kind=kind, subject_id=subject_id or about.id)
     item.title, item.message = headline(title, 200), shorten(message, limits.FAILURE_MESSAGE_BYTES)
-    item.command = "taskyard " + command.replace("{item}", item.id[:8])
     if isinstance(about, Task):
         item.task_id, item.chat_id = about.id, about.chat_id
         item.issue_id, item.issue_number = about.issue_id, about.issue_number
     elif isinstance(about, Issue):
         item.issue_id, item.issue_number = about.id, about.number
-    if remedy:
-        known = {"item": item.id[:8], "issue": item.issue_number, "task": item.task_id[:8]}
-        item.action.CopyFrom(remedy.action(**known | values))
-        item.command = item.action.command
+    known = {"item": item.id[:8], "issue": item.issue_number, "task": item.task_id[:8]}
+    item.action.CopyFrom(remedy.action(**known | values))
+    item.command = item.action.command
     tx[INBOX].add(item, item.title)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import Message
 from sqlalchemy import or_
 
-from taskyard.core import issues, standings, steps, tasks, times
+from taskyard.core import branches, issues, standings, steps, tasks, times
 from taskyard.core.remedies import Remedy
 from taskyard.core.standings import AGENT, PERSON, TASKYARD
 from taskyard.core.text import headline
@@ -19,11 +19,10 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.dispatch.waits import Waits
 from taskyard.task_store.queue.tables import LINES, TASKS
-from taskyard.task_store.threads import inbox
 from taskyard.task_store.threads.tables import COMMENTS, INBOX
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1.comment_pb2 import Comment
-from taskyard.v1.common_pb2 import Action, Standing
+from taskyard.v1.common_pb2 import Standing
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
@@ -78,12 +77,10 @@ class Explainer:
             by_issue[step.issue_id] += filter(None, [standing])
         for task in self._open_tasks("issue_id", ids):
             by_issue[task.issue_id].append(self.waits.standing(task))
-        stopped = [each.id for each in found if each.status in (issues.TODO, issues.ERROR)]
-        advice = self._advice([issue_id for issue_id in stopped if issue_id not in by_issue])
         return [
             min(by_issue[issue.id], key=lambda each: _URGENCY.index(each.next_actor))
             if by_issue[issue.id]
-            else _of_idle_issue(issue, advice.get(issue.id))
+            else _of_idle_issue(issue)
             for issue in found
         ]
 
@@ -119,13 +116,6 @@ class Explainer:
         if questions:
             items = self._tx[INBOX].where(INBOX.c.subject_id.in_([question.id for question in questions]))
             self._item_ids.update((item.subject_id, item.id) for item in items)
-
-    def _advice(self, issue_ids: list[str]) -> dict[str, Action]:
-        """By issue, what the inbox advises for its latest failure. That knows if a cap was the cause."""
-        c = INBOX.c
-        wanted = (c.issue_id.in_(issue_ids), c.kind == inbox.FAILURE, c.unread_in.is_not(None))
-        items = self._tx[INBOX].where(*wanted, order=[c.created]) if issue_ids else []
-        return {item.issue_id: item.action for item in items if item.HasField("action")}
 
     def _of_question(self, question: Comment) -> Standing:
         item_id = self._item_ids.get(question.id)
@@ -180,7 +170,7 @@ class Explainer:
         return standings.of(TASKYARD, message, since)
 
 
-def _of_idle_issue(issue: Issue, advice: Action | None) -> Standing | None:
+def _of_idle_issue(issue: Issue) -> Standing | None:
     """The standing of an issue that has no unfinished task, no open question and no step at rest."""
     since, number = issue.update_time, issue.number
     cause = headline(issue.error_message, _CAUSE_CHARACTERS)
@@ -193,9 +183,11 @@ def _of_idle_issue(issue: Issue, advice: Action | None) -> Standing | None:
             message, remedy = "It waits for a person to assign it.", Remedy.ASSIGN_ISSUE
         case issues.REVIEW_PENDING:
             message, remedy = "It waits for a person's review.", Remedy.APPROVE_ISSUE
+        case issues.COMPLETED if branches.unmerged(issue):
+            message, remedy = "It waits for a person to merge its work.", Remedy.MERGE_ISSUE
         case issues.COMPLETED | issues.ARCHIVED:
             return None
         case _:
             message = f"Its work has stopped: {cause}" if cause else "Its work has stopped."
             remedy = issues.way_on(issue)
-    return standings.of(PERSON, message, since, advice or remedy.action(issue=number))
+    return standings.of(PERSON, message, since, remedy.action(issue=number))

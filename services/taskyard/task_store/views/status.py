@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, exists, false, or_, select, union
+from sqlalchemy import ColumnElement, exists, or_, select, union
 
 from taskyard.core import holds, issues, standings, steps, tasks
 from taskyard.core.placement import NO_RUNTIME, Route, Wait
@@ -87,7 +87,7 @@ class _Reader:
         return section
 
     def ready_to_merge(self) -> pb.StatusSection:
-        return self._issues(false())
+        return self._issues(ISSUES.c.unmerged_in == self._workspace_id, ISSUES.c.status == issues.COMPLETED)
 
     def failed(self) -> pb.StatusSection:
         c = ISSUES.c
