@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -133,7 +134,8 @@ def _runtime(profile: Profile, run_as: str | None) -> Child:
 def _adopt_tools(client: Client, runtime_id: str) -> None:
     """Make an agent for each tool, when it is first found. One that the user deleted stays deleted."""
     runtime = client.runtimes.GetRuntime(GetRuntimeRequest(runtime=runtime_id)).runtime
-    tools, can_confine = runtime.providers, SANDBOX in runtime.capabilities
+    # The sandbox has never been run on macOS, and would shut out the logins that are in its Keychain.
+    tools, can_confine = runtime.providers, SANDBOX in runtime.capabilities and sys.platform != "darwin"
     found = [tool for tool in tools if tool.name in CODING_TOOLS and tool.state != PROVIDER_STATE_MISSING]
     record = home() / "tools-found"
     known = record.read_text().split() if record.exists() else []

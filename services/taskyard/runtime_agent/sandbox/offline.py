@@ -6,7 +6,7 @@ sandboxes would delay the tool's start by a quarter of a second. Within `sharing
 
 import asyncio
 import marshal
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class SharedSandbox:
         offline: Offline,
         account: Account,
         seconds: float,
-        request: tuple[Sequence[str], str, Mapping[str, str], bytes],
+        request: tuple[list[str], str, dict[str, str], bytes],
     ) -> tuple[int, bytes, bytes]:
         """Run (argv, cwd, env, stdin) as `Processes.helper` would. Returns its exit code and both outputs."""
         # A folder that the runtime has made anew is not the one that the sandbox has mounted.
