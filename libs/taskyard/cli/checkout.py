@@ -1,24 +1,17 @@
 """Bringing an issue's branch from the store into the user's own clone."""
 
-import tempfile
 from pathlib import Path
 
 from taskyard.cli.git import git, must, repository_root
+from taskyard.cli.stored_work import fetch_work, has_commit, update_submodules
 from taskyard.client import Client
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 from taskyard.v1.work_pb2 import RepositoryWork, Work
-
-_BUNDLE_REF = "refs/taskyard/work"
 
 
 def contains(clone: Path, tip: str, commit: str) -> bool:
     """Whether a commit is `tip` or one of its ancestors."""
     return git(clone, "merge-base", "--is-ancestor", "--end-of-options", commit, tip).returncode == 0
-
-
-def has_commit(clone: Path, commit: str) -> bool:
-    """Whether the clone has a commit, given by its ID or by a ref."""
-    return git(clone, "cat-file", "-e", "--end-of-options", f"{commit}^{{commit}}").returncode == 0
 
 
 def choose_repository(work: Work, clone: Path, name: str | None) -> RepositoryWork:
@@ -32,36 +25,16 @@ def choose_repository(work: Work, clone: Path, name: str | None) -> RepositoryWo
     return found[0]
 
 
-def fetch_work(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
-    """Fetch the commits of some work from the store into the clone."""
-    if repository.base_commit and not has_commit(clone, repository.base_commit):
-        raise FailedPrecondition(
-            f"{clone} lacks commit {repository.base_commit[:8]}, which the work builds on; "
-            f"run this in a clone of {repository.url}, after `git fetch`."
-        )
-    if not (work.checkpoint_id and repository.bundle_part):
-        raise FailedPrecondition(
-            "The work is not in the store; fetch its branch from the runtime that made it."
-        )
-    with tempfile.NamedTemporaryFile(suffix=".bundle") as bundle:
-        client.download(work.checkpoint_id, repository.bundle_part, bundle)
-        bundle.flush()
-        must(
-            clone, "try a full clone", "fetch", "--no-tags", "--no-write-fetch-head", bundle.name, _BUNDLE_REF
-        )
-
-
 def check_out(
     client: Client, work: Work, name: str | None, branch: str | None, switch: bool
 ) -> tuple[RepositoryWork, str]:
     """Make or advance the branch, never dropping a commit of the user's. Returns the work and the branch."""
     clone = repository_root(Path.cwd())
     repository = choose_repository(work, clone, name)
-    commit, branch = repository.snapshot_commit or repository.head_commit, branch or repository.branch
+    branch = branch or repository.branch
     if git(clone, "check-ref-format", "--branch", branch).returncode:
         raise InvalidArgument(f"{branch!r} cannot be a branch's name; give another with --branch.")
-    if not has_commit(clone, commit):
-        fetch_work(client, work, repository, clone)
+    commit = fetch_work(client, work, repository, clone)
     ref = f"refs/heads/{branch}"
     if has_commit(clone, ref) and not contains(clone, commit, ref):
         if not contains(clone, ref, commit):
@@ -72,8 +45,10 @@ def check_out(
         commit = ref  # The user has committed on top of the work, so the branch stays where it is.
     if git(clone, "branch", "--show-current").stdout.strip() == branch:
         must(clone, "commit or stash your changes", "merge", "--ff-only", "--end-of-options", commit)
+        update_submodules(repository, clone)
         return repository, branch
     must(clone, "give another name with --branch", "branch", "--force", "--end-of-options", branch, commit)
     if switch:
         must(clone, f"commit or stash your changes, then `git switch {branch}`", "switch", branch)
+        update_submodules(repository, clone)
     return repository, branch

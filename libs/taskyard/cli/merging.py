@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from taskyard.cli.checkout import choose_repository, contains, fetch_work, has_commit
+from taskyard.cli.checkout import choose_repository, contains
 from taskyard.cli.git import git, must, repository_root
+from taskyard.cli.stored_work import fetch_work, has_commit, update_submodules
 from taskyard.client import Client
 from taskyard.core import branches
 from taskyard.core.errors import FailedPrecondition
@@ -16,13 +17,13 @@ def merge_work(client: Client, issue: Issue, name: str | None, into: str | None)
     clone = repository_root(Path.cwd())
     repository = choose_repository(issue.work, clone, name)
     commit, base = branches.tip(repository), into or repository.base_branch or _default_branch(clone)
-    if not has_commit(clone, commit):
-        fetch_work(client, issue.work, repository, clone)
+    fetch_work(client, issue.work, repository, clone)
     ref = f"refs/heads/{base}"
     if not has_commit(clone, ref):
         raise FailedPrecondition(f"{clone} has no branch {base!r}; make it, or name another with --into.")
     if is_new := not contains(clone, ref, commit):
         _merge(clone, issue, commit, base)
+        update_submodules(repository, clone)
     head = must(clone, "check the clone with `git fsck`", "rev-parse", "--verify", ref)
     return Merge(repository=repository.name, commit=commit, base_branch=base, base_commit=head), is_new
 

@@ -22,10 +22,12 @@ class MemoryStore(WorkServiceServicer):
     def __init__(self):
         self.checkpoints = {}
         self.parts = {}
+        self.sent = []  # how many bytes each upload took
         self.refusals = []  # the codes that the next uploads get
 
     async def UploadCheckpoint(self, requests, context):
-        checkpoint = (await context.read()).checkpoint
+        first = await context.read()
+        checkpoint, recipes = first.checkpoint, {each.name: each.stretches for each in first.reuse.parts}
         if self.refusals[:1] == [grpc.StatusCode.UNAVAILABLE]:  # an outage cuts the caller off in mid-write
             await context.abort(self.refusals.pop(0), "The store is away.")
         data = b""
@@ -33,8 +35,17 @@ class MemoryStore(WorkServiceServicer):
             data += request.data
         if self.refusals:
             await context.abort(self.refusals.pop(0), "The store says no.")
+        self.sent.append(len(data))
         for part in checkpoint.parts:
-            self.parts[checkpoint.id, part.name], data = data[: part.size], data[part.size :]
+            whole = b""
+            for stretch in recipes.get(part.name, [work_pb2.Stretch(size=part.size)]):
+                if stretch.HasField("offset"):
+                    whole += self.parts[first.reuse.checkpoint_id, part.name][stretch.offset :][
+                        : stretch.size
+                    ]
+                else:
+                    whole, data = whole + data[: stretch.size], data[stretch.size :]
+            self.parts[checkpoint.id, part.name] = whole
         checkpoint.create_time.GetCurrentTime()
         self.checkpoints[checkpoint.id] = checkpoint
         return work_pb2.UploadCheckpointResponse(checkpoint=checkpoint)

@@ -486,6 +486,8 @@ class Upload(_message.Message):
     COMPLETE_FIELD_NUMBER: _builtins.int
     KEPT_UNTIL_TIME_FIELD_NUMBER: _builtins.int
     WARNED_FIELD_NUMBER: _builtins.int
+    REUSE_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its ID. Each try at uploading has its own, so a broken one spoils no other."""
     workspace_id: _builtins.str
@@ -494,6 +496,8 @@ class Upload(_message.Message):
     """Whether every part has arrived and matched its digest."""
     warned: _builtins.bool
     """Whether people have been warned that it is the only copy of some work, and will expire."""
+    parent_id: _builtins.str
+    """The upload that it reuses bytes of, which must stay for as long as it does."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it began."""
@@ -506,6 +510,10 @@ class Upload(_message.Message):
     def kept_until_time(self) -> _timestamp_pb2.Timestamp:
         """The sweep for expired checkpoints passes over it until then."""
 
+    @_builtins.property
+    def reuse(self) -> _work_pb2.Reuse:
+        """How its parts are built from its parent's, if they are."""
+
     def __init__(
         self,
         *,
@@ -516,10 +524,12 @@ class Upload(_message.Message):
         complete: _builtins.bool = ...,
         kept_until_time: _timestamp_pb2.Timestamp | None = ...,
         warned: _builtins.bool = ...,
+        reuse: _work_pb2.Reuse | None = ...,
+        parent_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time", "kept_until_time", b"kept_until_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time", "kept_until_time", b"kept_until_time", "reuse", b"reuse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "kept_until_time", b"kept_until_time", "warned", b"warned", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "kept_until_time", b"kept_until_time", "parent_id", b"parent_id", "reuse", b"reuse", "warned", b"warned", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,6 +11,7 @@ from taskyard.runtime_agent.files import bundles, lfs, lfs_remotes, shares
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.errors import BaseGone, FilesError, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.programs import without_password
+from taskyard.runtime_agent.files.reuse import KeptParts
 from taskyard.runtime_agent.files.sources import Sources
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
 
@@ -20,7 +21,15 @@ _NOT_ON_SERVER = re.compile("not our ref|unadvertised object|couldn't find remot
 class Fetching:
     """Fetches one task's work. No file of any checkout changes."""
 
-    def __init__(self, sources: Sources, work: Work, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(
+        self,
+        sources: Sources,
+        work: Work,
+        checkpoint: Checkpoint | None = None,
+        kept: KeptParts | None = None,
+    ) -> None:
+        """With `kept`, the parts that are downloaded stay there."""
+        self._kept = kept
         self._sources = sources
         self._context = sources.context
         self._work = work
@@ -37,12 +46,14 @@ class Fetching:
 
     @asynccontextmanager
     async def part(self, name: str) -> AsyncIterator[IO[bytes]]:
-        """Download one part of the work's checkpoint to a temporary file."""
+        """Download one part of the work's checkpoint to a file."""
         if not self._checkpoint:
             if not self._work.checkpoint_id:
                 raise NotFound("it has no checkpoint, and is not on this runtime")
             self._checkpoint = await self._context.store.get(self._work.checkpoint_id)
-        with tempfile.TemporaryFile(dir=self._context.root) as file:
+        if place := self._kept and self._kept.place_of(name):
+            place.parent.mkdir(mode=0o700, exist_ok=True)
+        with place.open("w+b") if place else tempfile.TemporaryFile(dir=self._context.root) as file:
             await self._context.store.download(self._checkpoint, name, file)
             file.seek(0)
             yield file

@@ -15,6 +15,7 @@ from taskyard.runtime_agent.files import (
     leftovers,
     merges,
     packing,
+    reuse,
     shares,
     worktree,
 )
@@ -63,6 +64,7 @@ class Folder:
         self.conflicts: dict[str, list[str]] = {}
         # A session that was restored from a checkpoint must be imported before it is resumed.
         self.session: SessionFiles | None = None
+        self.kept_parts = reuse.KeptParts(self.line.kept_parts, files.checkpoints)
         self._context = context
         self._release: Callable[[], None] | None = release
         self._packed_content: object = None
@@ -227,7 +229,9 @@ class Folder:
     async def _pack(self, checkpoint: Checkpoint, session: SessionFiles | None, max_bytes: int) -> None:
         folder = self._context.outbox / checkpoint.id
         try:
-            await packing.pack(folder, checkpoint, self.checkouts, session, max_bytes, self._context.clones)
+            await packing.pack(
+                folder, checkpoint, self.checkouts, session, max_bytes, self._context.clones, self.kept_parts
+            )
         except BaseException:
             await disk.remove(folder)
             raise

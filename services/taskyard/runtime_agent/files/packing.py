@@ -10,7 +10,17 @@ from typing import IO
 
 from taskyard.core import limits
 from taskyard.core.text import format_size
-from taskyard.runtime_agent.files import bases, bundles, changes, lfs, lfs_remotes, sessions, shares
+from taskyard.runtime_agent.files import (
+    bases,
+    bundles,
+    changes,
+    extended_bundles,
+    lfs,
+    lfs_remotes,
+    reuse,
+    sessions,
+    shares,
+)
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.errors import NotSaved
@@ -18,13 +28,15 @@ from taskyard.runtime_agent.files.programs import Sink
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork
 
 DESCRIPTION = "checkpoint.pb"
+REUSE = "reuse.pb"
+TASK_DIFF = "task.diff"
 TOTAL_DIFF = "total.diff"
 _CUT_NOTE = "[The diff is cut here"
 _CUT_NOTE_BYTES = 200
 
 
 class _Full(Exception):
-    pass
+    """A part has reached the size that it may have."""
 
 
 def is_cut(patch: bytes) -> bool:
@@ -39,6 +51,7 @@ async def pack(
     session: sessions.SessionFiles | None,
     max_bytes: int,
     clones: Clones,
+    kept: reuse.KeptParts,
 ) -> None:
     """Write the parts of `checkpoint.work`, and list them in `checkpoint`."""
     folder.mkdir(mode=0o700)
@@ -60,10 +73,7 @@ async def pack(
                 continue
             work.bundle_part = f"{stem}.bundle"
             with (folder / work.bundle_part).open("wb") as file:
-                # A rerun needs the start, even if the agent has rewritten it out of the branch.
-                await bundles.write(
-                    checkout.git, work.base_commit, tip, _up_to(room, file), work.start_commit
-                )
+                await _write_bundle(checkout, work, kept, _up_to(room, file))
             await add(work.bundle_part)
             if checkout.state.url and (pointers := await lfs.added(checkout, tip, work.base_commit)):
                 work.lfs_part = f"{stem}.lfs"
@@ -76,13 +86,32 @@ async def pack(
             await add(sessions.PART)
         # Diffs give way, so that they never cost a checkpoint whose files fit.
         diff_bytes = min(limits.DIFF_BYTES, room // 2)
-        for name, since_base in (("task.diff", False), (TOTAL_DIFF, True)):
+        for name, since_base in ((TASK_DIFF, False), (TOTAL_DIFF, True)):
             with (folder / name).open("wb") as file:
                 await _write_diff(file, pairs, since_base, diff_bytes)
             await add(name)
     except _Full:
         raise NotSaved(f"its checkpoint would be larger than the limit of {format_size(max_bytes)}") from None
+    if plan := await asyncio.to_thread(reuse.plan, checkpoint, folder, kept):
+        (folder / REUSE).write_bytes(plan.SerializeToString())
     (folder / DESCRIPTION).write_bytes(checkpoint.SerializeToString())
+
+
+async def _write_bundle(checkout: Checkout, share: RepositoryWork, kept: reuse.KeptParts, sink: Sink) -> None:
+    earlier = next(
+        (
+            each
+            for each in shares.all_in(kept.checkpoint.work.repositories)
+            if each.bundle_part == share.bundle_part
+        ),
+        None,
+    )
+    bundle = await asyncio.to_thread(kept.get, share.bundle_part)
+    if earlier and bundle and await extended_bundles.can_extend(checkout.git, earlier, share):
+        await extended_bundles.write(checkout.git, earlier, bundle, share, sink)
+    else:
+        # A rerun needs the start, even if the agent has rewritten it out of the branch.
+        await bundles.write(checkout.git, share.base_commit, shares.tip_of(share), sink, share.start_commit)
 
 
 async def _write_diff(

@@ -32,7 +32,8 @@ class Restoring:
     async def run(self, checkouts: list[Checkout]) -> None:
         """Restore the first checkpoint that is whole. No file changes before all of it is here."""
         for checkpoint in self._files.checkpoints:
-            fetching = Fetching(self._sources, checkpoint.work, checkpoint)
+            kept = self._folder.kept_parts if checkpoint.id == self._folder.kept_parts.checkpoint.id else None
+            fetching = Fetching(self._sources, checkpoint.work, checkpoint, kept)
             try:
                 found = [
                     (c, await self._fetch(fetching, c, s)) for c, s in _paired(checkouts, checkpoint.work)
@@ -46,6 +47,7 @@ class Restoring:
             for checkout, share in found:
                 await self._restore_files(checkout, share, checkpoint.attempt.task_id)
             self._say(f"Restored checkpoint {checkpoint.id[:8]}, taken {self._when(checkpoint)}.")
+            await self._keep_parts()
             return
         if self._files.checkpoints:
             self._say("No checkpoint could be restored, so the work goes on from what this runtime can find.")
@@ -103,6 +105,16 @@ class Restoring:
         return RepositoryWork(
             base_commit=base, start_commit=head, head_commit=head, pull_request_url=share.pull_request_url
         )
+
+    async def _keep_parts(self) -> None:
+        """Download the rest of what this attempt's checkpoints can reuse. They can also do without."""
+        kept = self._folder.kept_parts
+        fetching = Fetching(self._sources, kept.checkpoint.work, kept.checkpoint, kept)
+        with suppress(TaskyardError):
+            for part in kept.checkpoint.parts:
+                if part.name != packing.TASK_DIFF and not await asyncio.to_thread(kept.get, part.name):
+                    async with fetching.part(part.name):
+                        pass
 
     async def _restore_session(self, fetching: Fetching, checkpoint: Checkpoint) -> None:
         if any(part.name == sessions.PART for part in checkpoint.parts):

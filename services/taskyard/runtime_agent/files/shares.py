@@ -44,6 +44,13 @@ def with_submodules(checkout: Checkout, share: RepositoryWork) -> Iterator[tuple
             yield from with_submodules(children[inner.name], inner)
 
 
+def all_in(repositories: Iterable[RepositoryWork]) -> Iterator[RepositoryWork]:
+    """These shares, and those of their submodules at any depth."""
+    for share in repositories:
+        yield share
+        yield from all_in(share.submodules)
+
+
 def tip_of(share: RepositoryWork) -> str:
     """The commit that has all the share's files, the uncommitted ones included."""
     return share.snapshot_commit or share.head_commit

@@ -13,14 +13,15 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from taskyard.core import limits
 from taskyard.core.errors import DataLoss
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
+from taskyard.runtime_agent.files.reuse import bytes_to_send
 from taskyard.v1.work_pb2 import (
     Checkpoint,
     DownloadCheckpointRequest,
     GetCheckpointRequest,
+    Reuse,
     UploadCheckpointRequest,
 )
 from taskyard.v1.work_pb2_grpc import WorkServiceStub
@@ -40,7 +41,7 @@ _patiently = retry(
 
 
 class Store:
-    """Refusals are raised as `TaskyardError`."""
+    """The store's checkpoints, through the scheduler. Refusals are raised as `TaskyardError`."""
 
     def __init__(self, channel: "grpc.aio.Channel", token: str) -> None:
         self._stub = WorkServiceStub(channel)
@@ -48,6 +49,7 @@ class Store:
 
     @_patiently
     async def get(self, checkpoint_id: str) -> Checkpoint:
+        """The description of a stored checkpoint."""
         request = GetCheckpointRequest(checkpoint_id=checkpoint_id)
         try:
             return (await self._stub.GetCheckpoint(request, metadata=self._metadata, timeout=60)).checkpoint
@@ -55,16 +57,17 @@ class Store:
             raise _give_up(error) from error
 
     @_patiently
-    async def upload(self, checkpoint: Checkpoint, folder: Path) -> None:
+    async def upload(self, checkpoint: Checkpoint, folder: Path, reuse: Reuse | None = None) -> None:
+        """Store a checkpoint whose parts are files in `folder`. What `reuse` covers is not sent."""
+        recipes = {recipe.name: recipe for recipe in reuse.parts} if reuse else {}
         call = self._stub.UploadCheckpoint(metadata=self._metadata, timeout=_TRANSFER_SECONDS)
         try:
             # A call that ends early fails its writes in any of these ways. Awaiting it gives the cause.
             with suppress(grpc.RpcError, asyncio.InvalidStateError, grpc.aio.InternalError):
-                await call.write(UploadCheckpointRequest(checkpoint=checkpoint))
+                await call.write(UploadCheckpointRequest(checkpoint=checkpoint, reuse=reuse))
                 for part in checkpoint.parts:
-                    with (folder / part.name).open("rb") as file:
-                        while data := file.read(limits.CHUNK_BYTES):
-                            await call.write(UploadCheckpointRequest(data=data))
+                    for data in bytes_to_send(folder, part, recipes.get(part.name)):
+                        await call.write(UploadCheckpointRequest(data=data))
                 await call.done_writing()
             await call
         except grpc.RpcError as error:

@@ -18,14 +18,15 @@ from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFail
 from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.line_folder import SAVED
 from taskyard.runtime_agent.files.opening import Opening
-from taskyard.runtime_agent.files.packing import DESCRIPTION
+from taskyard.runtime_agent.files.packing import DESCRIPTION, REUSE
 from taskyard.runtime_agent.files.programs import User, missing_programs
+from taskyard.runtime_agent.files.reuse import KeptParts
 from taskyard.runtime_agent.files.store import Store
 from taskyard.runtime_agent.files.supplies import Supplies
 from taskyard.runtime_agent.sandbox import Confiner
 from taskyard.runtime_agent.system.storage import cannot_write, disk_fault
 from taskyard.v1.runtime_stream_pb2 import Assignment
-from taskyard.v1.work_pb2 import Checkpoint
+from taskyard.v1.work_pb2 import Checkpoint, Reuse
 
 # A clone that did not fit frees its room as it fails, and the disk then looks sound again.
 _FAULT_MEMORY_SECONDS = 60
@@ -84,12 +85,15 @@ class WorkFolders:
                 await context.store.get(checkpoint_id)
                 return
             checkpoint = Checkpoint.FromString((folder / DESCRIPTION).read_bytes())
-            await context.store.upload(checkpoint, folder)
+            await self._send(checkpoint, folder)
         except (TaskyardError, OSError, DecodeError) as error:
             await disk.remove(folder)
             raise NotSaved(f"its checkpoint was not stored ({str(error).rstrip('.')})") from error
-        with suppress(OSError):  # without it, clean-up keeps the line
-            (folder / DESCRIPTION).replace(context.lines / checkpoint.line_id / SAVED)
+        with suppress(OSError):  # Without these, clean-up keeps the line and its next upload is whole.
+            line = context.line(checkpoint.line_id)
+            (folder / DESCRIPTION).replace(line.path / SAVED)
+            if checkpoint.final:
+                KeptParts(line.kept_parts).replace(checkpoint, folder)
         await disk.remove(folder)
 
     async def fault(self, min_free_bytes: int) -> str:
@@ -115,6 +119,14 @@ class WorkFolders:
             return await Cleanup(self._context, self._lock_of, max_age, want_free_bytes).run()
         except OSError as error:
             return [f"Cannot clean up: {str(error).rstrip('.')}."]
+
+    async def _send(self, checkpoint: Checkpoint, folder: Path) -> None:
+        """Send only what is new, or else everything: the earlier checkpoint may have expired by now."""
+        if (folder / REUSE).exists():
+            with suppress(TaskyardError, DecodeError):
+                reuse = Reuse.FromString((folder / REUSE).read_bytes())
+                return await self._context.store.upload(checkpoint, folder, reuse)
+        return await self._context.store.upload(checkpoint, folder)
 
     def _lock_of(self, line_id: str) -> asyncio.Lock:
         return self._locks.setdefault(line_id, asyncio.Lock())

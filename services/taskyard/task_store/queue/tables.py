@@ -164,17 +164,25 @@ def _upload_columns(upload: Upload) -> Row:
         "task_id": checkpoint.attempt.task_id if upload.complete else None,
         "line_id": checkpoint.line_id if upload.complete else None,
         "attempt_time": micros(checkpoint.attempt_time),
+        "parent_id": upload.parent_id or None,
         "kept_until": micros(upload.kept_until_time) or None,
     }
 
 
 _uploads = record_table(
-    "uploads", checkpoint_id=Key, task_id=Key, line_id=Key, attempt_time=BigInteger, kept_until=BigInteger
+    "uploads",
+    checkpoint_id=Key,
+    task_id=Key,
+    line_id=Key,
+    attempt_time=BigInteger,
+    parent_id=Key,
+    kept_until=BigInteger,
 )
 index(_uploads, "checkpoint_id")
 index(_uploads, "task_id")
 index(_uploads, "line_id", "attempt_time", "created")
 index(_uploads, "created")
+index(_uploads, "parent_id")
 UPLOADS = Kind("checkpoint", _uploads, Upload, _upload_columns)
 
 chunks = Table(
@@ -184,6 +192,7 @@ chunks = Table(
     Column("part", Key, primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
+    Column("inflated_size", Integer),  # This is set only if the data is compressed.
     info={"rows_per_deletion": 8},
 )
 

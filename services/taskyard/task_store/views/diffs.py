@@ -1,5 +1,6 @@
 """Diffs, served from the parts that runtimes put in checkpoints."""
 
+from taskyard.core import limits
 from taskyard.core.branches import require_latest
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 from taskyard.task_store.calls.caller import Caller
@@ -9,7 +10,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import branches
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.queue.tables import RUNTIMES, TASKS
-from taskyard.task_store.queue.tasks import checkpoints
+from taskyard.task_store.queue.tasks import checkpoint_parts, checkpoints
 from taskyard.task_store.queue.tasks.queries import find_task
 from taskyard.v1 import work_pb2 as pb
 from taskyard.v1.issue_pb2 import Issue
@@ -46,9 +47,10 @@ def get_diff(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> pb.GetDiffRe
             else ""
         )
         raise FailedPrecondition(f"Its files are {where}{branch}.", "WORK_NOT_STORED")
-    more = checkpoints.chunk(tx, upload, part, number + 1)
+    start, size = max(number, 0) * limits.CHUNK_BYTES, checkpoint_parts.size_of(upload, part)
+    end = min(start + limits.CHUNK_BYTES, size)
     return pb.GetDiffResponse(
         work=work,
-        patch=checkpoints.chunk(tx, upload, part, number),
-        next_page_token=paging.encode(number + 1, checkpoint_id) if more else "",
+        patch=checkpoint_parts.read(tx, part, checkpoint_parts.locate(tx, upload, part, start, end)),
+        next_page_token=paging.encode(number + 1, checkpoint_id) if end < size else "",
     )

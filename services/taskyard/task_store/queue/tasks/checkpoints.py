@@ -1,13 +1,14 @@
 """Checkpoints: uploading, serving and discarding them. The store never looks inside their parts."""
 
+import asyncio
 import contextlib
+import functools
 import hashlib
 import itertools
 from collections.abc import AsyncIterator, Iterable
 
-from sqlalchemy import select
-
 from taskyard.core import limits, names, times
+from taskyard.core import tasks as rules
 from taskyard.core.errors import (
     DataLoss,
     FailedPrecondition,
@@ -25,6 +26,7 @@ from taskyard.task_store.db import trash
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS, chunks
+from taskyard.task_store.queue.tasks import checkpoint_parts
 from taskyard.task_store.queue.tasks.queries import attempt_on, find_task
 from taskyard.v1 import work_pb2 as pb
 from taskyard.v1.task_pb2 import Attempt, Task
@@ -53,17 +55,12 @@ def best_of_line(tx: Tx, line_id: str) -> list[pb.Checkpoint]:
     ]
 
 
-def chunk(tx: Tx, upload: Upload, part: str, number: int) -> bytes:
-    """One chunk of a checkpoint's part; empty past the end of the part."""
-    key = (chunks.c.upload_id == upload.id, chunks.c.part == part, chunks.c.number == number)
-    return bytes(tx.connection.scalar(select(chunks.c.data).where(*key)) or b"")
-
-
 def discard(tx: Tx, uploads: Iterable[Upload]) -> None:
-    """Delete uploads. Their chunks go to the trash."""
-    for upload in uploads:
-        trash.put(tx, chunks.c.upload_id, upload.id)
-        tx[UPLOADS].delete(upload)
+    """Delete uploads, but leave to a later sweep any that another reuses. Their chunks go to the trash."""
+    for upload in sorted(uploads, key=lambda each: times.micros(each.create_time), reverse=True):
+        if not tx[UPLOADS].count(UPLOADS.c.parent_id == upload.id):
+            trash.put(tx, chunks.c.upload_id, upload.id)
+            tx[UPLOADS].delete(upload)
 
 
 def record_work(tx: Tx, task: Task, attempt: Attempt, work: pb.Work) -> None:
@@ -87,7 +84,8 @@ def _fence(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint) -> tuple[Task, Att
     raise FailedPrecondition("That attempt did not run on that runtime.", "NOT_YOUR_ATTEMPT")
 
 
-def _begin(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint, limit: int) -> Upload:
+def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int) -> Upload:
+    checkpoint = first.checkpoint
     task, attempt = _fence(tx, caller, checkpoint)
     checks.size("checkpoint", checkpoint.ByteSize(), limits.WORK_BYTES)
     parts = checkpoint.parts
@@ -107,6 +105,14 @@ def _begin(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint, limit: int) -> Upl
     stored.workspace_id, stored.line_id = caller.workspace_id, task.line_id
     stored.work.task_id, stored.work.checkpoint_id = task.id, checkpoint.id
     stored.attempt_time.CopyFrom(attempt.dispatch_time)
+    if first.HasField("reuse"):
+        checks.size("reuse", first.reuse.ByteSize(), limits.WORK_BYTES)
+        parent = _require(tx, caller, first.reuse.checkpoint_id)
+        if parent.checkpoint.line_id != task.line_id:
+            raise NotFound("The checkpoint to reuse is not of this line of work.", "CHECKPOINT_NOT_FOUND")
+        checkpoint_parts.check_reuse(first.reuse, checkpoint, parent.checkpoint)
+        upload.parent_id = parent.id
+        upload.reuse.CopyFrom(first.reuse)
     return tx[UPLOADS].add(upload)
 
 
@@ -130,7 +136,21 @@ def _finish(tx: Tx, caller: Caller, upload_id: str) -> pb.Checkpoint:
         tx[TASKS].updated(task, "A checkpoint was stored.")
     older = tx[UPLOADS].by("-attempt_time", "-created", task_id=task.id)[_KEPT_PER_TASK:]
     discard(tx, (old for old in older if old.checkpoint.id != task.work.checkpoint_id))
+    if checkpoint.final:
+        _discard_interim(tx, task)
     return checkpoint
+
+
+def _discard_interim(tx: Tx, task: Task) -> None:
+    """Discard what the line's earlier tasks stored while they ran, which their final ones supersede."""
+    recent = tx[UPLOADS].by("-attempt_time", "-created", line_id=task.line_id, limit=3 * _KEPT_PER_TASK)
+    for upload in recent:
+        owner = tx[TASKS].get(upload.checkpoint.attempt.task_id)
+        is_interim = (
+            owner and not upload.checkpoint.final and owner.work.checkpoint_id != upload.checkpoint.id
+        )
+        if is_interim and owner and owner.id != task.id and owner.status not in rules.OPEN:
+            discard(tx, [upload])
 
 
 async def _receive_part(
@@ -147,9 +167,8 @@ async def _receive_part(
             )
         digest.update(data)
         left -= len(data)
-        await _store_chunk(
-            stream, {"upload_id": upload_id, "part": part.name, "number": number, "data": data}
-        )
+        row = await asyncio.to_thread(checkpoint_parts.chunk_row, upload_id, part.name, number, data)
+        await _store_chunk(stream, row)
     if digest.hexdigest() != part.sha256.lower():
         raise DataLoss(f"The part {part.name!r} does not match its digest.", "CHECKPOINT_CORRUPT")
 
@@ -169,11 +188,11 @@ async def upload_checkpoint(
     if not first.HasField("checkpoint"):
         raise InvalidArgument("checkpoint: the first message must describe it.")
     limit = stream.settings.max_checkpoint_size
-    upload = await stream.write(lambda tx, caller: _begin(tx, caller, first.checkpoint, limit))
+    upload = await stream.write(lambda tx, caller: _begin(tx, caller, first, limit))
     upload_id = upload.id
     try:
         for part in first.checkpoint.parts:
-            await _receive_part(stream, upload_id, part, pieces)
+            await _receive_part(stream, upload_id, checkpoint_parts.as_sent(part, first.reuse), pieces)
         if await anext(pieces, None) is not None:
             raise DataLoss("More bytes came than the parts have.", "CHECKPOINT_CORRUPT")
     except BaseException:
@@ -191,16 +210,22 @@ async def upload_checkpoint(
 async def download_checkpoint(stream: Stream, request: pb.DownloadCheckpointRequest) -> None:
     """Send one part of a checkpoint, a chunk at a time."""
 
-    def read(tx: Tx, caller: Caller) -> bytes:
+    def locate(tx: Tx, caller: Caller) -> list[checkpoint_parts.Span]:
         upload = _require(tx, caller, request.checkpoint_id)
         if all(part.name != request.part for part in upload.checkpoint.parts):
             raise NotFound(f"The checkpoint has no part {headline(request.part)!r}.", "PART_NOT_FOUND")
-        return chunk(tx, upload, request.part, number)
+        return checkpoint_parts.locate(
+            tx, upload, request.part, 0, checkpoint_parts.size_of(upload, request.part)
+        )
 
-    number = 0
-    while data := await stream.read(read):
-        await stream.send(pb.DownloadCheckpointResponse(data=data))
-        number += 1
+    def read(spans: list[checkpoint_parts.Span], tx: Tx, caller: Caller) -> bytes:
+        _require(tx, caller, request.checkpoint_id)  # It may have been discarded in the meantime.
+        return checkpoint_parts.read(tx, request.part, spans)
+
+    for spans in checkpoint_parts.pages(await stream.read(locate)):
+        await stream.send(
+            pb.DownloadCheckpointResponse(data=await stream.read(functools.partial(read, spans)))
+        )
 
 
 @rpc

@@ -30,7 +30,8 @@ def sweeps(kept: timedelta) -> list[Duty[Upload]]:
         )
         needed = exists().where(TASKS.c.id == c.task_id, in_use)
         is_due = (c.created < tx.now - retention + notice) & (func.coalesce(c.kept_until, 0) <= tx.now)
-        return is_due & c.task_id.is_not(None) & ~needed
+        is_reused = exists().where(UPLOADS.table.alias().c.parent_id == c.id).correlate(UPLOADS.table)
+        return is_due & c.task_id.is_not(None) & ~needed & ~is_reused
 
     def abandoned(tx: Tx) -> ColumnElement[bool]:
         return (c.created < tx.now - _ABANDONED_AFTER) & c.task_id.is_(None)

@@ -38,6 +38,7 @@ def upgrade() -> None:
     """Apply each part of this migration."""
     _turns_per_workspace()
     _queue()
+    _reused_checkpoints()
     _subscriptions()
     _forges()
     _tokens_and_firings()
@@ -73,6 +74,12 @@ def _queue() -> None:
 def _forges() -> None:
     record_table("forges", name=KEY)
     index("forges", "workspace_id", "name", unique=True)
+
+
+def _reused_checkpoints() -> None:
+    op.add_column("uploads", sa.Column("parent_id", KEY))
+    index("uploads", "parent_id")
+    op.add_column("chunks", sa.Column("inflated_size", sa.Integer))
 
 
 def _subscriptions() -> None:
