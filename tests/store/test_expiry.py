@@ -67,3 +67,13 @@ def test_the_warning_lapses_when_the_work_is_merged(store, runtime):
     assert store.inbox() == []
     assert not stored_after(store, 8, issue)
     assert "are gone" not in store.ListComments(issue="1").comments[-1].body
+
+
+@pytest.mark.parametrize(("repository", "inputs"), [({}, []), ({"pushed": True}, [ONE])])
+def test_another_agent_is_not_asked_to_start_from_work_that_is_gone(store, runtime, repository, inputs):
+    issue = approved(store, runtime, **repository)
+    for days in (100, 8):
+        stored_after(store, days, issue)
+    store.comment(issue, "@reviewer look")
+    assert [each.commit for each in runtime.run.files.inputs] == inputs
+    assert ("are gone" in runtime.run.prompt) == (not inputs)

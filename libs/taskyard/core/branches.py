@@ -54,10 +54,14 @@ def unmerged(issue: pb.Issue) -> list[RepositoryWork]:
     return [each for each in changed if not is_merged(issue, each)]
 
 
+def unpublished(work: Work) -> list[RepositoryWork]:
+    """The parts of some work that have changes which a runtime could not get from their repository."""
+    return [each for each in work.repositories if tip(each) != each.base_commit and not _is_published(each)]
+
+
 def only_in_store(issue: pb.Issue, work: Work) -> list[RepositoryWork]:
     """The parts of some work of an issue that would be lost with its checkpoint."""
-    changed = (each for each in work.repositories if tip(each) != each.base_commit)
-    return [each for each in changed if not (_is_published(each) or is_merged(issue, each))]
+    return [each for each in unpublished(work) if not is_merged(issue, each)]
 
 
 def _is_published(repository: RepositoryWork) -> bool:

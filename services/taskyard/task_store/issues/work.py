@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, exists
 
 from taskyard.core import issues as rules
 from taskyard.core import prompts, tasks, work_checks
-from taskyard.core.branches import only_in_store
+from taskyard.core.branches import only_in_store, unpublished
 from taskyard.task_store.access import repositories
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import branches, budgets
@@ -14,7 +14,7 @@ from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.sources import Terms
 from taskyard.task_store.queue.tables import LINES, TASKS
-from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.queue.tasks import checkpoints, lifecycle
 from taskyard.task_store.threads.source import ThreadSource
 from taskyard.task_store.threads.thread import Thread, ThreadKind
 from taskyard.v1.comment_pb2 import Comment
@@ -41,6 +41,15 @@ def check_terms(tx: Tx, issue: Issue) -> Terms:
     """The check that the work of an issue's assignee must pass, if any, and the fixes that it is allowed."""
     settings = [repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories]
     return Terms(check=work_checks.command(issue, settings), max_fixes=work_checks.max_fixes(issue, settings))
+
+
+def _has_expired(tx: Tx, issue: Issue) -> bool:
+    """Whether the issue's work was never published, and the checkpoint that held it has been deleted."""
+    work = issue.work
+    if not (work.checkpoint_id and unpublished(work) and (maker := tx[TASKS].get(work.task_id))):
+        return False
+    was_stored = tx[LINES][maker.line_id].has_checkpoints
+    return was_stored and not checkpoints.find(tx, issue.workspace_id, work.checkpoint_id)
 
 
 def person_stepped_in(tx: Tx, issue: Issue) -> None:
@@ -115,8 +124,9 @@ class IssueSource(ThreadSource):
         return replace(terms, merge_only=bool(task.taken_task_id) and not has_work_to_do)
 
     def builds_on(self, tx: Tx, task: Task) -> list[str]:
-        """A task starts from its issue's latest work, and from the branch that it takes in, if any."""
-        return [tx[ISSUES][task.issue_id].work.task_id, task.taken_task_id]
+        """A task starts from its issue's work, unless that is gone, and from any branch that it takes in."""
+        issue = tx[ISSUES][task.issue_id]
+        return ["" if _has_expired(tx, issue) else issue.work.task_id, task.taken_task_id]
 
     def is_only_copy(self, tx: Tx, task: Task) -> bool:
         """Whether the task holds a branch that is nowhere else. Nobody wants an archived issue's."""
