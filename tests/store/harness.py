@@ -102,7 +102,7 @@ class Store:
 
     async def call(self, method, fields, token=MEMBER, written=None):
         route = self.routes[method]
-        metadata = call_metadata(token, fields.pop("in_workspace", ""))
+        metadata = call_metadata(token, fields.pop("in_workspace", ""), fields.pop("on_behalf_of", ""))
 
         async def write(data):
             written.put_nowait(route.method.response.FromString(data))

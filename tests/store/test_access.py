@@ -18,6 +18,7 @@ from taskyard.task_store.db import schema
 from tests.store.harness import MEMBER, OPERATOR, RUNTIME, SERVICE, word
 
 UNARY = [method for method in public_methods() if method.shape == "unary_unary"]
+SIGNING_IN = {"CreateSession", "EndSessions", "CreateSignInLink", "ApproveLogin"}
 
 
 def token(store, kind, as_token=MEMBER, **fields):
@@ -50,9 +51,12 @@ def test_each_kind_of_token_can_do_only_its_part(store, runtime):
     changes = {method.name for method in UNARY if not method.read_only}
     assert may_call(store, "") == may_call(store, "wrong") == may_call(store, SERVICE) == set()
     assert may_call(store, RUNTIME) == {"GetCaller", "GetCheckpoint"}
-    assert not may_call(store, token(store, "viewer")) & (changes | {"ListTokens"})
+    assert not may_call(store, token(store, "viewer")) & (changes - SIGNING_IN | {"ListTokens"})
     assert may_call(store, runtime.run.token) & changes == {"CreateIssue", "CreateComment", "ReviewStep"}
-    assert may_call(store, OPERATOR) - may_call(store, MEMBER) == {"CreateWorkspace", "DeleteWorkspace"}
+    assert may_call(store, OPERATOR) - may_call(store, token(store, "admin", OPERATOR)) == {
+        "CreateWorkspace",
+        "DeleteWorkspace",
+    }
     with pytest.raises(PermissionDenied):
         token(store, "operator")
     with pytest.raises(Unauthenticated):

@@ -64,6 +64,7 @@ class Resource:
     label: Callable[[Any], str] = lambda record: record.name
     show: Callable[[Any], None] = views.page
     when_empty: str = ""
+    plural: str = ""  # As the name of its List call spells it, if that is irregular.
 
     @property
     def kind(self) -> str:
@@ -139,7 +140,7 @@ class Resource:
 
     @property
     def _list(self) -> str:
-        return f"List{self.kind}s".replace("ys", "ies")
+        return f"List{self.plural or self.kind + 's'}".replace("ys", "ies")
 
     def _method(self, name: str) -> Any:
         return getattr(getattr(client(), self.stub), name)

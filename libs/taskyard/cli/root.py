@@ -13,7 +13,7 @@ from taskyard.core.errors import InvalidArgument, TaskyardError
 
 # Each command's module, which is loaded only when it is needed.
 _SECTIONS = {
-    "Start": {"up": "up", "serve": "up", "login": "login", "doctor": "doctor"},
+    "Start": {"up": "up", "serve": "up", "login": "login", "whoami": "people", "doctor": "doctor"},
     "Work": {
         "status": "status",
         "run": "run",
@@ -37,7 +37,9 @@ _SECTIONS = {
     "Operate": {
         "runtime": "runtimes",
         "workspace": "access",
+        "person": "people",
         "token": "access",
+        "audit": "people",
         "usage": "reports",
         "events": "reports",
         "subscription": "subscriptions",

@@ -162,7 +162,7 @@ _MESSAGES: dict[str, Callable[[Any], Part]] = {
     "Timestamp": when,
     "Duration": lambda duration: write_duration(duration.ToTimedelta()),
     "Usage": spending,
-    "Author": lambda author: author.name or "Taskyard",
+    "Author": lambda author: (author.name or "Taskyard") + (author.via and f" via {author.via}"),
     "RepositoryRef": lambda repository: repository.url or repository.name,
     "Work": _work,
     "Standing": lambda found: Text("\n").join(

@@ -10,11 +10,21 @@ from typing import Any
 import grpc
 import tenacity
 
-from taskyard.core.errors import Cancelled, Unavailable
+from taskyard.core.errors import Cancelled, TaskyardError, Unavailable
 from taskyard.rpc.auth import Metadata
 from taskyard.rpc.errors import from_rpc_error
 
 BACKOFF = tenacity.wait_random_exponential(multiplier=0.05, max=1)
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Unavailable) or (isinstance(error, TaskyardError) and error.retry_after > 0)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """Back off, on top of any time that a rate limit asks for."""
+    error = state.outcome.exception() if state.outcome else None
+    return BACKOFF(state) + float(getattr(error, "retry_after", 0))
 
 
 def _with_request_id(request: Any) -> Any:
@@ -46,7 +56,7 @@ class Calls:
         self.channel.close()
 
     def unary_unary(self, path: str, **codecs: Any) -> Callable[..., Any]:
-        """A callable for a plain call. It retries under one request ID while the server is unavailable."""
+        """A callable for a plain call. It retries under one request ID through outages and rate limits."""
         method = self.channel.unary_unary(path, **codecs)
 
         def send(request: Any, timeout: float) -> Any:
@@ -55,9 +65,9 @@ class Calls:
 
         def call(request: Any, timeout: float = self.timeout) -> Any:
             retrying = tenacity.Retrying(
-                retry=tenacity.retry_if_exception_type(Unavailable),
+                retry=tenacity.retry_if_exception(_may_pass),
                 stop=tenacity.stop_after_delay(min(self.retry_for, timeout)),
-                wait=BACKOFF,
+                wait=_pause,
                 reraise=True,
             )
             return retrying(send, _with_request_id(request), timeout)

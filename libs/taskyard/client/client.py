@@ -30,8 +30,10 @@ from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
 from taskyard.v1.issue_pb2_grpc import IssueServiceStub
 from taskyard.v1.log_pb2 import LogEntry, WatchTaskLogRequest, WatchTaskLogResponse
 from taskyard.v1.log_pb2_grpc import LogServiceStub
+from taskyard.v1.person_pb2_grpc import PersonServiceStub
 from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
 from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
+from taskyard.v1.session_pb2_grpc import SessionServiceStub
 from taskyard.v1.status_pb2_grpc import StatusServiceStub
 from taskyard.v1.step_pb2_grpc import StepServiceStub
 from taskyard.v1.subscription_pb2 import CreateSubscriptionRequest, Subscription
@@ -65,6 +67,7 @@ class Client:
         token: str | None = None,
         *,
         workspace: str | None = None,
+        on_behalf_of: str = "",
         tls_ca: PathLike | None = None,
         tls_cert: PathLike | None = None,
         tls_key: PathLike | None = None,
@@ -74,7 +77,7 @@ class Client:
     ) -> None:
         self.connection = resolve(server, token, workspace, tls_ca, tls_cert, tls_key, allow_plaintext)
         self._calls = Calls(
-            metadata=call_metadata(self.connection.token, self.connection.workspace),
+            metadata=call_metadata(self.connection.token, self.connection.workspace, on_behalf_of),
             channel=self.connection.endpoint.channel(),
             peer=f"Taskyard at {self.connection.endpoint.address}",
             timeout=timeout,
@@ -91,9 +94,11 @@ class Client:
         self.inbox = InboxServiceStub(channel)
         self.issues = IssueServiceStub(channel)
         self.logs = LogServiceStub(channel)
+        self.people = PersonServiceStub(channel)
         self.repositories = RepositoryServiceStub(channel)
         self.runtimes = RuntimeServiceStub(channel)
         self.status = StatusServiceStub(channel)
+        self.sessions = SessionServiceStub(channel)
         self.steps = StepServiceStub(channel)
         self.subscriptions = SubscriptionServiceStub(channel)
         self.tasks = TaskServiceStub(channel)

@@ -17,14 +17,15 @@ from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.autopilot_pb2 import Autopilot
 from taskyard.v1.config_pb2 import Document
 from taskyard.v1.forge_pb2 import Forge
+from taskyard.v1.person_pb2 import Person
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.workflow_pb2 import Workflow
 
-Record = Agent | Forge | Repository | Workflow | Autopilot
+Record = Person | Agent | Forge | Repository | Workflow | Autopilot
 
-KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot")
+KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Person")
 _OUTPUT_ONLY = (
-    *("id", "workspace_id", "create_time", "etag"),
+    *("id", "workspace_id", "create_time", "etag", "identity"),
     *("has_webhook", "next_times", "latest_run", "skips_in_a_row", "spent", "health"),
 )
 # YAML treats these as line breaks, and keeps them unchanged only inside double quotes.

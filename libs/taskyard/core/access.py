@@ -7,9 +7,18 @@ MEMBER = pb.TOKEN_KIND_MEMBER
 VIEWER = pb.TOKEN_KIND_VIEWER
 RUNTIME = pb.TOKEN_KIND_RUNTIME
 ATTEMPT = pb.TOKEN_KIND_ATTEMPT
+ADMIN = pb.TOKEN_KIND_ADMIN
+INTEGRATION = pb.TOKEN_KIND_INTEGRATION
+SIGN_IN = pb.TOKEN_KIND_SIGN_IN
 
+SESSION_PREFIX = "ty_session_"
+LINK_PREFIX = "ty_link_"
+
+# An admin may also do whatever this table gives a member, and an integration whatever it gives a viewer,
+# unless that is to sign in.
 _GRANTS: dict[tuple[int, ...], str] = {
     (OPERATOR,): "CreateWorkspace DeleteWorkspace",
+    (OPERATOR, ADMIN): "CreatePerson UpdatePerson",
     (OPERATOR, MEMBER): """
         UpdateWorkspace Apply
         CreateToken GetToken ListTokens UpdateToken RevokeToken
@@ -27,15 +36,19 @@ _GRANTS: dict[tuple[int, ...], str] = {
         MarkInboxItems DeleteInboxItem
         CreateWorkflow UpdateWorkflow DeleteWorkflow
         RetryStep CancelStep
+        FollowIssue ListAuditEntries
+    """,
+    (OPERATOR, MEMBER, INTEGRATION): """
         CreateSubscription UpdateSubscription DeleteSubscription PullEvents AcknowledgeEvents
     """,
+    (SIGN_IN,): "SignIn",
     # An attempt's ReviewStep is further held to the step that it was asked to review.
     (OPERATOR, MEMBER, ATTEMPT): "CreateIssue CreateComment ReviewStep",
     (OPERATOR, MEMBER, VIEWER): """
         GetWorkspace ListWorkspaces GetUsage GetStatus ListEvents
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
-        GetInboxItem ListInboxItems GetSubscription ListSubscriptions
+        GetInboxItem ListInboxItems GetSubscription ListSubscriptions GetPerson ListPeople
         GetWorkflow ListWorkflows ValidateWorkflow GetForge ListForges
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
@@ -46,15 +59,49 @@ _GRANTS: dict[tuple[int, ...], str] = {
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",
     (RUNTIME,): "Attach UploadCheckpoint",
-    (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT): "GetCaller",
+    (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT, SIGN_IN): "GetCaller",
 }
 
-ALLOWED = {method: kinds for kinds, methods in _GRANTS.items() for method in methods.split()}
+_SIGNING_IN = "CreateSession EndSessions CreateSignInLink ApproveLogin"
+# An integration may hand out work and stop it, but gives no verdict of its own.
+_FOR_INTEGRATIONS = "CreateIssue UpdateIssue AssignIssue StartIssue ArchiveIssue CreateComment CancelTask"
+# What an integration may do on behalf of a person, if that person may.
+_FOR_A_PERSON = frozenset(
+    f"""
+    {_FOR_INTEGRATIONS} GetCaller UpdateComment FollowIssue
+    ApproveIssue RequestIssueChanges ResumeIssue ReviewStep RetryStep
+    """.split()
+)
 
-# These calls need no token, because a secret in the request is their credential.
-WITHOUT_TOKEN = frozenset({"FireWebhook"})
+
+def _allowed() -> dict[str, set[int]]:
+    table = {method: set(kinds) for kinds, methods in _GRANTS.items() for method in methods.split()}
+    for method, kinds in table.items():
+        if VIEWER in kinds or method in _FOR_INTEGRATIONS.split():
+            kinds.add(INTEGRATION)
+    table |= {method: {OPERATOR, MEMBER, VIEWER} for method in _SIGNING_IN.split()}
+    return {method: kinds | {ADMIN} if MEMBER in kinds else kinds for method, kinds in table.items()}
+
+
+ALLOWED = _allowed()
+
+# These changes are bookkeeping, or are recorded on the one record that they make.
+NOT_AUDITED = frozenset({"MarkInboxItems", "AcknowledgeEvents", "SubmitTask"})
+
+# These calls need no token, because a secret in the request is their credential, or they tell nothing secret.
+WITHOUT_TOKEN = frozenset({"FireWebhook", "UseSignInLink", "GetConsole"})
 
 
 def may_call(kind: int, method: str) -> bool:
     """Whether a token of this kind may call this RPC."""
     return kind in ALLOWED.get(method, ())
+
+
+def may_call_for_person(kind: int, method: str) -> bool:
+    """Whether an integration may call this RPC on behalf of a person whose role gives them this kind."""
+    return method in _FOR_A_PERSON and may_call(kind, method)
+
+
+def is_admin(kind: int) -> bool:
+    """Whether a token of this kind may change people and integrations."""
+    return kind in (OPERATOR, ADMIN)

@@ -8,10 +8,11 @@ class TaskyardError(Exception):
 
     code: ClassVar[str] = "INTERNAL"
 
-    def __init__(self, message: str, reason: str = "") -> None:
+    def __init__(self, message: str, reason: str = "", *, retry_after: float = 0) -> None:
         super().__init__(message)
         self.message = message
         self.reason = reason or self.code
+        self.retry_after = retry_after  # For a rate limit, the seconds to wait.
 
 
 class InvalidArgument(TaskyardError):

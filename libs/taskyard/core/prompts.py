@@ -172,7 +172,11 @@ def _thread(brief: Brief, heading: str, thread: Thread) -> str:
 
 
 def _speaker(brief: Brief, comment: Comment) -> str:
-    roles = {common_pb2.AUTHOR_KIND_PERSON: "a person", common_pb2.AUTHOR_KIND_AGENT: "an agent"}
+    roles = {
+        common_pb2.AUTHOR_KIND_INTEGRATION: "an integration",
+        common_pb2.AUTHOR_KIND_PERSON: "a person",
+        common_pb2.AUTHOR_KIND_AGENT: "an agent",
+    }
     notes = (
         roles.get(comment.author.kind, "the system"),
         "asking a person" if comment.kind == comment_pb2.COMMENT_KIND_QUESTION else "",

@@ -8,6 +8,8 @@ def named_by(record: Workflow | Autopilot) -> list[tuple[str, str]]:
     """The noun and the name of each, once."""
     if isinstance(record, Workflow):
         named = [("agent", name) for node in record.nodes for name in (node.agent, node.review.agent)]
+        gates = (record.approvers, *(node.review.people for node in record.nodes))
+        named += [("person", name) for names in gates for name in names]
     else:
         named = [("agent", record.agent), ("workflow", record.workflow)]
         named += [("repository", ref.name) for ref in record.repositories if not ref.url]

@@ -39,6 +39,9 @@ class Remedy(Enum):
     CHECK_OUT_BRANCH = "Keep a copy", "issue checkout {issue} --task {task}"
     SHOW_BRANCH = "See it", "issue diff {issue} --task {task}"
 
+    # People.
+    READ_MENTION = "Seen", "inbox read {item}"
+
     # Autopilots and tokens.
     QUEUE_FIRINGS = "Queue its firings", "autopilot update {autopilot} --overlap queue"
     OVERLAP_FIRINGS = "Let its firings overlap", "autopilot update {autopilot} --overlap allow"

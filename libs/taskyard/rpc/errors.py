@@ -23,6 +23,10 @@ async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardEr
     code = grpc.StatusCode[error.code]
     status = status_pb2.Status(code=code.value[0], message=shorten(error.message, _MESSAGE_BYTES))
     status.details.add().Pack(error_details_pb2.ErrorInfo(domain=DOMAIN, reason=error.reason))
+    if error.retry_after:
+        retry = error_details_pb2.RetryInfo()
+        retry.retry_delay.FromNanoseconds(int(error.retry_after * 1e9))
+        status.details.add().Pack(retry)
     try:
         await context.abort(code, status.message, ((_DETAILS_KEY, status.SerializeToString()),))
     except grpc.aio.InternalError:
@@ -41,9 +45,13 @@ def from_rpc_error(error: grpc.RpcError, peer: str) -> TaskyardError:
     trailers: Any = error.trailing_metadata() or ()
     for key, value in trailers:
         if key == _DETAILS_KEY:
-            info = error_details_pb2.ErrorInfo()
-            if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(value).details):
-                return error_for(code, details, info.reason)
+            info, retry = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
+            packed = status_pb2.Status.FromString(value).details
+            if any(detail.Unpack(info) for detail in packed):
+                refusal = error_for(code, details, info.reason)
+                if any(detail.Unpack(retry) for detail in packed):
+                    refusal.retry_after = retry.retry_delay.ToNanoseconds() / 1e9
+                return refusal
     if code == "UNAVAILABLE":
         cause = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
         return Unavailable(f"Cannot reach {peer} ({cause}); check that it is running.", "UNREACHABLE")

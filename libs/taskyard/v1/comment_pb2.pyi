@@ -74,6 +74,7 @@ class Comment(_message.Message):
     AWAITS_ANSWER_FIELD_NUMBER: _builtins.int
     STANDING_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    MENTIONED_PEOPLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -110,6 +111,10 @@ class Comment(_message.Message):
         and CreateComment fill this in.
         """
 
+    @_builtins.property
+    def mentioned_people(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Output only. The people that it named."""
+
     def __init__(
         self,
         *,
@@ -126,10 +131,11 @@ class Comment(_message.Message):
         awaits_answer: _builtins.bool = ...,
         standing: _common_pb2.Standing | None = ...,
         etag: _builtins.str = ...,
+        mentioned_people: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "etag", b"etag", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "etag", b"etag", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentioned_people", b"mentioned_people", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,11 +30,13 @@ class _AuthorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AuthorKind
     AUTHOR_KIND_UNSPECIFIED: _AuthorKind.ValueType  # 0
     """Not set."""
     AUTHOR_KIND_PERSON: _AuthorKind.ValueType  # 1
-    """The holder of an operator's or a member's token."""
+    """A person, or the holder of an operator's, an admin's or a member's token that is nobody's."""
     AUTHOR_KIND_AGENT: _AuthorKind.ValueType  # 2
     """An agent, through its answer or its attempt's token."""
     AUTHOR_KIND_SYSTEM: _AuthorKind.ValueType  # 3
     """Taskyard itself."""
+    AUTHOR_KIND_INTEGRATION: _AuthorKind.ValueType  # 4
+    """A program with an integration's token. It passes no gate, answers no question and restarts no chain."""
 
 class AuthorKind(_AuthorKind, metaclass=_AuthorKindEnumTypeWrapper):
     """The kinds of author."""
@@ -42,11 +44,13 @@ class AuthorKind(_AuthorKind, metaclass=_AuthorKindEnumTypeWrapper):
 AUTHOR_KIND_UNSPECIFIED: AuthorKind.ValueType  # 0
 """Not set."""
 AUTHOR_KIND_PERSON: AuthorKind.ValueType  # 1
-"""The holder of an operator's or a member's token."""
+"""A person, or the holder of an operator's, an admin's or a member's token that is nobody's."""
 AUTHOR_KIND_AGENT: AuthorKind.ValueType  # 2
 """An agent, through its answer or its attempt's token."""
 AUTHOR_KIND_SYSTEM: AuthorKind.ValueType  # 3
 """Taskyard itself."""
+AUTHOR_KIND_INTEGRATION: AuthorKind.ValueType  # 4
+"""A program with an integration's token. It passes no gate, answers no question and restarts no chain."""
 Global___AuthorKind: _TypeAlias = AuthorKind  # noqa: Y015
 
 class _NextActor:
@@ -83,7 +87,7 @@ class Usage(_message.Message):
 
     Every call carries the metadata `authorization: Bearer TOKEN` and acts in that token's
     workspace. An operator's token has none: it names one in `taskyard-workspace` (default
-    `default`).
+    `default`). An integration may name a person to act for in `taskyard-person`.
 
     A failed call has a standard code, one sentence for people, and a `google.rpc.ErrorInfo` in
     `grpc-status-details-bin` with the domain `taskyard` and a stable reason. Branch on the reason.
@@ -175,22 +179,30 @@ class Author(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     TASK_ID_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
+    VIA_FIELD_NUMBER: _builtins.int
     kind: Global___AuthorKind.ValueType
     """A person, an agent, or Taskyard itself."""
     name: _builtins.str
-    """The name of the person's token, or of the agent."""
+    """The name of the person, the agent or the integration; for a token that is nobody's, the token's."""
     task_id: _builtins.str
     """For an agent, the task that it was running."""
+    person: _builtins.str
+    """The person's name, unless the token is nobody's."""
+    via: _builtins.str
+    """The integration that acted on that person's behalf, if one did."""
     def __init__(
         self,
         *,
         kind: Global___AuthorKind.ValueType = ...,
         name: _builtins.str = ...,
         task_id: _builtins.str = ...,
+        person: _builtins.str = ...,
+        via: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "person", b"person", "task_id", b"task_id", "via", b"via"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,6 +11,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from taskyard.v1 import agent_pb2 as _agent_pb2
 from taskyard.v1 import autopilot_pb2 as _autopilot_pb2
 from taskyard.v1 import forge_pb2 as _forge_pb2
+from taskyard.v1 import person_pb2 as _person_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 from taskyard.v1 import workflow_pb2 as _workflow_pb2
 import builtins as _builtins
@@ -63,6 +64,7 @@ class Document(_message.Message):
     WORKFLOW_FIELD_NUMBER: _builtins.int
     AUTOPILOT_FIELD_NUMBER: _builtins.int
     FORGE_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def agent(self) -> _agent_pb2.Agent:
         """An agent."""
@@ -83,6 +85,10 @@ class Document(_message.Message):
     def forge(self) -> _forge_pb2.Forge:
         """A forge."""
 
+    @_builtins.property
+    def person(self) -> _person_pb2.Person:
+        """A person. Only an admin may create or change one."""
+
     def __init__(
         self,
         *,
@@ -91,12 +97,13 @@ class Document(_message.Message):
         workflow: _workflow_pb2.Workflow | None = ...,
         autopilot: _autopilot_pb2.Autopilot | None = ...,
         forge: _forge_pb2.Forge | None = ...,
+        person: _person_pb2.Person | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/event.proto\x12\x0btaskyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfa\x01\n\x05\x45vent\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x04kind\x18\x03 \x01(\x0e\x32\x17.taskyard.v1.RecordKind\x12(\n\x06\x61\x63tion\x18\x04 \x01(\x0e\x32\x18.taskyard.v1.EventAction\x12\x11\n\trecord_id\x18\x05 \x01(\t\x12\x10\n\x08issue_id\x18\x06 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x07 \x01(\t\x12\x0e\n\x06status\x18\x08 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\t \x01(\x05\x12\x0f\n\x07message\x18\n \x01(\t\"e\n\x0b\x45ventFilter\x12&\n\x05kinds\x18\x01 \x03(\x0e\x32\x17.taskyard.v1.RecordKind\x12\r\n\x05issue\x18\x02 \x01(\t\x12\x0c\n\x04\x63hat\x18\x03 \x01(\t\x12\x11\n\trecord_id\x18\x04 \x01(\t\"z\n\x11ListEventsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12(\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.EventFilter\x12\x14\n\x0cnewest_first\x18\x04 \x01(\x08\"Q\n\x12ListEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"N\n\x12WatchEventsRequest\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\t\x12(\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x18.taskyard.v1.EventFilter\"I\n\x13WatchEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t*\xa0\x03\n\nRecordKind\x12\x1b\n\x17RECORD_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15RECORD_KIND_WORKSPACE\x10\x01\x12\x15\n\x11RECORD_KIND_AGENT\x10\x02\x12\x1a\n\x16RECORD_KIND_REPOSITORY\x10\x03\x12\x17\n\x13RECORD_KIND_RUNTIME\x10\x04\x12\x14\n\x10RECORD_KIND_TASK\x10\x05\x12\x15\n\x11RECORD_KIND_ISSUE\x10\x06\x12\x17\n\x13RECORD_KIND_COMMENT\x10\x07\x12\x14\n\x10RECORD_KIND_CHAT\x10\x08\x12\x19\n\x15RECORD_KIND_AUTOPILOT\x10\t\x12\x1d\n\x19RECORD_KIND_AUTOPILOT_RUN\x10\n\x12\x1a\n\x16RECORD_KIND_INBOX_ITEM\x10\x0b\x12\x18\n\x14RECORD_KIND_WORKFLOW\x10\x0c\x12\x14\n\x10RECORD_KIND_STEP\x10\r\x12\x15\n\x11RECORD_KIND_TOKEN\x10\x0e\x12\x15\n\x11RECORD_KIND_FORGE\x10\x14*\x91\x01\n\x0b\x45ventAction\x12\x1c\n\x18\x45VENT_ACTION_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45VENT_ACTION_CREATED\x10\x01\x12\x16\n\x12\x45VENT_ACTION_MOVED\x10\x02\x12\x18\n\x14\x45VENT_ACTION_UPDATED\x10\x03\x12\x18\n\x14\x45VENT_ACTION_DELETED\x10\x04\x32\xbb\x01\n\x0c\x45ventService\x12R\n\nListEvents\x12\x1e.taskyard.v1.ListEventsRequest\x1a\x1f.taskyard.v1.ListEventsResponse\"\x03\x90\x02\x01\x12W\n\x0bWatchEvents\x12\x1f.taskyard.v1.WatchEventsRequest\x1a .taskyard.v1.WatchEventsResponse\"\x03\x90\x02\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/event.proto\x12\x0btaskyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\x9e\x02\n\x05\x45vent\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x04kind\x18\x03 \x01(\x0e\x32\x17.taskyard.v1.RecordKind\x12(\n\x06\x61\x63tion\x18\x04 \x01(\x0e\x32\x18.taskyard.v1.EventAction\x12\x11\n\trecord_id\x18\x05 \x01(\t\x12\x10\n\x08issue_id\x18\x06 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x07 \x01(\t\x12\x0e\n\x06status\x18\x08 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\t \x01(\x05\x12\x0f\n\x07message\x18\n \x01(\t\x12\"\n\x05\x61\x63tor\x18\x0b \x01(\x0b\x32\x13.taskyard.v1.Author\"e\n\x0b\x45ventFilter\x12&\n\x05kinds\x18\x01 \x03(\x0e\x32\x17.taskyard.v1.RecordKind\x12\r\n\x05issue\x18\x02 \x01(\t\x12\x0c\n\x04\x63hat\x18\x03 \x01(\t\x12\x11\n\trecord_id\x18\x04 \x01(\t\"z\n\x11ListEventsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12(\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.EventFilter\x12\x14\n\x0cnewest_first\x18\x04 \x01(\x08\"Q\n\x12ListEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Event\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"N\n\x12WatchEventsRequest\x12\x0e\n\x06\x63ursor\x18\x01 \x01(\t\x12(\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x18.taskyard.v1.EventFilter\"I\n\x13WatchEventsResponse\x12\"\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Event\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\xb0\x01\n\nAuditEntry\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\"\n\x05\x61\x63tor\x18\x02 \x01(\x0b\x32\x13.taskyard.v1.Author\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x11\n\trecord_id\x18\x05 \x01(\t\x12\x10\n\x08issue_id\x18\x06 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x07 \x01(\t\"^\n\x17ListAuditEntriesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12\r\n\x05issue\x18\x04 \x01(\t\"]\n\x18ListAuditEntriesResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xb8\x03\n\nRecordKind\x12\x1b\n\x17RECORD_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15RECORD_KIND_WORKSPACE\x10\x01\x12\x15\n\x11RECORD_KIND_AGENT\x10\x02\x12\x1a\n\x16RECORD_KIND_REPOSITORY\x10\x03\x12\x17\n\x13RECORD_KIND_RUNTIME\x10\x04\x12\x14\n\x10RECORD_KIND_TASK\x10\x05\x12\x15\n\x11RECORD_KIND_ISSUE\x10\x06\x12\x17\n\x13RECORD_KIND_COMMENT\x10\x07\x12\x14\n\x10RECORD_KIND_CHAT\x10\x08\x12\x19\n\x15RECORD_KIND_AUTOPILOT\x10\t\x12\x1d\n\x19RECORD_KIND_AUTOPILOT_RUN\x10\n\x12\x1a\n\x16RECORD_KIND_INBOX_ITEM\x10\x0b\x12\x18\n\x14RECORD_KIND_WORKFLOW\x10\x0c\x12\x14\n\x10RECORD_KIND_STEP\x10\r\x12\x15\n\x11RECORD_KIND_TOKEN\x10\x0e\x12\x15\n\x11RECORD_KIND_FORGE\x10\x14\x12\x16\n\x12RECORD_KIND_PERSON\x10\x0f*\x91\x01\n\x0b\x45ventAction\x12\x1c\n\x18\x45VENT_ACTION_UNSPECIFIED\x10\x00\x12\x18\n\x14\x45VENT_ACTION_CREATED\x10\x01\x12\x16\n\x12\x45VENT_ACTION_MOVED\x10\x02\x12\x18\n\x14\x45VENT_ACTION_UPDATED\x10\x03\x12\x18\n\x14\x45VENT_ACTION_DELETED\x10\x04\x32\xa1\x02\n\x0c\x45ventService\x12R\n\nListEvents\x12\x1e.taskyard.v1.ListEventsRequest\x1a\x1f.taskyard.v1.ListEventsResponse\"\x03\x90\x02\x01\x12W\n\x0bWatchEvents\x12\x1f.taskyard.v1.WatchEventsRequest\x1a .taskyard.v1.WatchEventsResponse\"\x03\x90\x02\x01\x30\x01\x12\x64\n\x10ListAuditEntries\x12$.taskyard.v1.ListAuditEntriesRequest\x1a%.taskyard.v1.ListAuditEntriesResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,22 +37,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EVENTSERVICE'].methods_by_name['ListEvents']._serialized_options = b'\220\002\001'
   _globals['_EVENTSERVICE'].methods_by_name['WatchEvents']._loaded_options = None
   _globals['_EVENTSERVICE'].methods_by_name['WatchEvents']._serialized_options = b'\220\002\001'
-  _globals['_RECORDKIND']._serialized_start=792
-  _globals['_RECORDKIND']._serialized_end=1208
-  _globals['_EVENTACTION']._serialized_start=1211
-  _globals['_EVENTACTION']._serialized_end=1356
-  _globals['_EVENT']._serialized_start=74
-  _globals['_EVENT']._serialized_end=324
-  _globals['_EVENTFILTER']._serialized_start=326
-  _globals['_EVENTFILTER']._serialized_end=427
-  _globals['_LISTEVENTSREQUEST']._serialized_start=429
-  _globals['_LISTEVENTSREQUEST']._serialized_end=551
-  _globals['_LISTEVENTSRESPONSE']._serialized_start=553
-  _globals['_LISTEVENTSRESPONSE']._serialized_end=634
-  _globals['_WATCHEVENTSREQUEST']._serialized_start=636
-  _globals['_WATCHEVENTSREQUEST']._serialized_end=714
-  _globals['_WATCHEVENTSRESPONSE']._serialized_start=716
-  _globals['_WATCHEVENTSRESPONSE']._serialized_end=789
-  _globals['_EVENTSERVICE']._serialized_start=1359
-  _globals['_EVENTSERVICE']._serialized_end=1546
+  _globals['_EVENTSERVICE'].methods_by_name['ListAuditEntries']._loaded_options = None
+  _globals['_EVENTSERVICE'].methods_by_name['ListAuditEntries']._serialized_options = b'\220\002\001'
+  _globals['_RECORDKIND']._serialized_start=1224
+  _globals['_RECORDKIND']._serialized_end=1664
+  _globals['_EVENTACTION']._serialized_start=1667
+  _globals['_EVENTACTION']._serialized_end=1812
+  _globals['_EVENT']._serialized_start=100
+  _globals['_EVENT']._serialized_end=386
+  _globals['_EVENTFILTER']._serialized_start=388
+  _globals['_EVENTFILTER']._serialized_end=489
+  _globals['_LISTEVENTSREQUEST']._serialized_start=491
+  _globals['_LISTEVENTSREQUEST']._serialized_end=613
+  _globals['_LISTEVENTSRESPONSE']._serialized_start=615
+  _globals['_LISTEVENTSRESPONSE']._serialized_end=696
+  _globals['_WATCHEVENTSREQUEST']._serialized_start=698
+  _globals['_WATCHEVENTSREQUEST']._serialized_end=776
+  _globals['_WATCHEVENTSRESPONSE']._serialized_start=778
+  _globals['_WATCHEVENTSRESPONSE']._serialized_end=851
+  _globals['_AUDITENTRY']._serialized_start=854
+  _globals['_AUDITENTRY']._serialized_end=1030
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=1032
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=1126
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=1128
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=1221
+  _globals['_EVENTSERVICE']._serialized_start=1815
+  _globals['_EVENTSERVICE']._serialized_end=2104
 # @@protoc_insertion_point(module_scope)

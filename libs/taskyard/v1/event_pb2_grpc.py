@@ -45,6 +45,11 @@ class EventServiceStub:
                 request_serializer=taskyard_dot_v1_dot_event__pb2.WatchEventsRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_event__pb2.WatchEventsResponse.FromString,
                 _registered_method=True)
+        self.ListAuditEntries = channel.unary_unary(
+                '/taskyard.v1.EventService/ListAuditEntries',
+                request_serializer=taskyard_dot_v1_dot_event__pb2.ListAuditEntriesRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_event__pb2.ListAuditEntriesResponse.FromString,
+                _registered_method=True)
 
 
 class EventServiceServicer:
@@ -67,6 +72,13 @@ class EventServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListAuditEntries(self, request, context):
+        """Lists who did what, newest first. Unlike events, these entries are kept for good.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EventServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -79,6 +91,11 @@ def add_EventServiceServicer_to_server(servicer, server):
                     servicer.WatchEvents,
                     request_deserializer=taskyard_dot_v1_dot_event__pb2.WatchEventsRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_event__pb2.WatchEventsResponse.SerializeToString,
+            ),
+            'ListAuditEntries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAuditEntries,
+                    request_deserializer=taskyard_dot_v1_dot_event__pb2.ListAuditEntriesRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_event__pb2.ListAuditEntriesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -136,6 +153,33 @@ class EventService:
             '/taskyard.v1.EventService/WatchEvents',
             taskyard_dot_v1_dot_event__pb2.WatchEventsRequest.SerializeToString,
             taskyard_dot_v1_dot_event__pb2.WatchEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAuditEntries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.EventService/ListAuditEntries',
+            taskyard_dot_v1_dot_event__pb2.ListAuditEntriesRequest.SerializeToString,
+            taskyard_dot_v1_dot_event__pb2.ListAuditEntriesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,8 @@ class EventServiceStub:
     first and read afterwards. OUT_OF_RANGE (`CURSOR_EXPIRED`) if events after the cursor are no longer
     kept.
     """
+    ListAuditEntries: _grpc.UnaryUnaryMultiCallable[_event_pb2.ListAuditEntriesRequest, _event_pb2.ListAuditEntriesResponse]
+    """Lists who did what, newest first. Unlike events, these entries are kept for good."""
 
 @_typing.type_check_only
 class EventServiceAsyncStub(EventServiceStub):
@@ -53,6 +55,8 @@ class EventServiceAsyncStub(EventServiceStub):
     first and read afterwards. OUT_OF_RANGE (`CURSOR_EXPIRED`) if events after the cursor are no longer
     kept.
     """
+    ListAuditEntries: _aio.UnaryUnaryMultiCallable[_event_pb2.ListAuditEntriesRequest, _event_pb2.ListAuditEntriesResponse]  # type: ignore[assignment]
+    """Lists who did what, newest first. Unlike events, these entries are kept for good."""
 
 class EventServiceServicer(metaclass=_abc_1.ABCMeta):
     """Tells of every change in a workspace, in the order of their commits."""
@@ -75,5 +79,13 @@ class EventServiceServicer(metaclass=_abc_1.ABCMeta):
         first and read afterwards. OUT_OF_RANGE (`CURSOR_EXPIRED`) if events after the cursor are no longer
         kept.
         """
+
+    @_abc_1.abstractmethod
+    def ListAuditEntries(
+        self,
+        request: _event_pb2.ListAuditEntriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_event_pb2.ListAuditEntriesResponse, _abc.Awaitable[_event_pb2.ListAuditEntriesResponse]]:
+        """Lists who did what, newest first. Unlike events, these entries are kept for good."""
 
 def add_EventServiceServicer_to_server(servicer: EventServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

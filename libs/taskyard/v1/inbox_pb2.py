@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/inbox.proto\x12\x0btaskyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\xc6\x02\n\tInboxItem\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x04kind\x18\x04 \x01(\x0e\x32\x16.taskyard.v1.InboxKind\x12\r\n\x05title\x18\x05 \x01(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x07 \x01(\t\x12\x0c\n\x04read\x18\x08 \x01(\x08\x12\x10\n\x08issue_id\x18\t \x01(\t\x12\x14\n\x0cissue_number\x18\n \x01(\x03\x12\x0f\n\x07task_id\x18\x0b \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x0c \x01(\t\x12\x12\n\nsubject_id\x18\r \x01(\t\x12#\n\x06\x61\x63tion\x18\x0e \x01(\x0b\x32\x13.taskyard.v1.Action\"z\n\x15ListInboxItemsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x13\n\x0bunread_only\x18\x03 \x01(\x08\x12%\n\x05kinds\x18\x04 \x03(\x0e\x32\x16.taskyard.v1.InboxKind\"n\n\x16ListInboxItemsResponse\x12%\n\x05items\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.InboxItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x14\n\x0cunread_count\x18\x03 \x01(\x03\"#\n\x13GetInboxItemRequest\x12\x0c\n\x04item\x18\x01 \x01(\t\"<\n\x14GetInboxItemResponse\x12$\n\x04item\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.InboxItem\"W\n\x15MarkInboxItemsRequest\x12\r\n\x05items\x18\x01 \x03(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\x12\x0e\n\x06unread\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"/\n\x16MarkInboxItemsResponse\x12\x15\n\rchanged_count\x18\x01 \x01(\x05\":\n\x16\x44\x65leteInboxItemRequest\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x19\n\x17\x44\x65leteInboxItemResponse*\xaa\x02\n\tInboxKind\x12\x1a\n\x16INBOX_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12INBOX_KIND_FAILURE\x10\x01\x12\x15\n\x11INBOX_KIND_REVIEW\x10\x02\x12\x17\n\x13INBOX_KIND_QUESTION\x10\x03\x12\x1c\n\x18INBOX_KIND_CHAIN_STOPPED\x10\x04\x12\x1f\n\x1bINBOX_KIND_SCHEDULE_SKIPPED\x10\x05\x12\x14\n\x10INBOX_KIND_QUOTA\x10\x06\x12\x18\n\x14INBOX_KIND_SET_ASIDE\x10\x07\x12\x1b\n\x17INBOX_KIND_RUNTIME_HELD\x10\x08\x12\x14\n\x10INBOX_KIND_STUCK\x10\t\x12\x17\n\x13INBOX_KIND_EXPIRING\x10\n2\x81\x03\n\x0cInboxService\x12^\n\x0eListInboxItems\x12\".taskyard.v1.ListInboxItemsRequest\x1a#.taskyard.v1.ListInboxItemsResponse\"\x03\x90\x02\x01\x12X\n\x0cGetInboxItem\x12 .taskyard.v1.GetInboxItemRequest\x1a!.taskyard.v1.GetInboxItemResponse\"\x03\x90\x02\x01\x12Y\n\x0eMarkInboxItems\x12\".taskyard.v1.MarkInboxItemsRequest\x1a#.taskyard.v1.MarkInboxItemsResponse\x12\\\n\x0f\x44\x65leteInboxItem\x12#.taskyard.v1.DeleteInboxItemRequest\x1a$.taskyard.v1.DeleteInboxItemResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/inbox.proto\x12\x0btaskyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\x81\x03\n\tInboxItem\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x04kind\x18\x04 \x01(\x0e\x32\x16.taskyard.v1.InboxKind\x12\r\n\x05title\x18\x05 \x01(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x07 \x01(\t\x12\x0c\n\x04read\x18\x08 \x01(\x08\x12\x10\n\x08issue_id\x18\t \x01(\t\x12\x14\n\x0cissue_number\x18\n \x01(\x03\x12\x0f\n\x07task_id\x18\x0b \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x0c \x01(\t\x12\x12\n\nsubject_id\x18\r \x01(\t\x12#\n\x06\x61\x63tion\x18\x0e \x01(\x0b\x32\x13.taskyard.v1.Action\x12\x0e\n\x06people\x18\x0f \x03(\t\x12\x0f\n\x07read_by\x18\x10 \x03(\t\x12\x18\n\x10names_its_people\x18\x11 \x01(\x08\"\x8c\x01\n\x15ListInboxItemsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x13\n\x0bunread_only\x18\x03 \x01(\x08\x12%\n\x05kinds\x18\x04 \x03(\x0e\x32\x16.taskyard.v1.InboxKind\x12\x10\n\x08\x65veryone\x18\x05 \x01(\x08\"n\n\x16ListInboxItemsResponse\x12%\n\x05items\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.InboxItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x14\n\x0cunread_count\x18\x03 \x01(\x03\"#\n\x13GetInboxItemRequest\x12\x0c\n\x04item\x18\x01 \x01(\t\"<\n\x14GetInboxItemResponse\x12$\n\x04item\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.InboxItem\"W\n\x15MarkInboxItemsRequest\x12\r\n\x05items\x18\x01 \x03(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\x12\x0e\n\x06unread\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"/\n\x16MarkInboxItemsResponse\x12\x15\n\rchanged_count\x18\x01 \x01(\x05\":\n\x16\x44\x65leteInboxItemRequest\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x19\n\x17\x44\x65leteInboxItemResponse*\xc2\x02\n\tInboxKind\x12\x1a\n\x16INBOX_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12INBOX_KIND_FAILURE\x10\x01\x12\x15\n\x11INBOX_KIND_REVIEW\x10\x02\x12\x17\n\x13INBOX_KIND_QUESTION\x10\x03\x12\x1c\n\x18INBOX_KIND_CHAIN_STOPPED\x10\x04\x12\x1f\n\x1bINBOX_KIND_SCHEDULE_SKIPPED\x10\x05\x12\x14\n\x10INBOX_KIND_QUOTA\x10\x06\x12\x18\n\x14INBOX_KIND_SET_ASIDE\x10\x07\x12\x1b\n\x17INBOX_KIND_RUNTIME_HELD\x10\x08\x12\x14\n\x10INBOX_KIND_STUCK\x10\t\x12\x17\n\x13INBOX_KIND_EXPIRING\x10\n\x12\x16\n\x12INBOX_KIND_MENTION\x10\x0b\x32\x81\x03\n\x0cInboxService\x12^\n\x0eListInboxItems\x12\".taskyard.v1.ListInboxItemsRequest\x1a#.taskyard.v1.ListInboxItemsResponse\"\x03\x90\x02\x01\x12X\n\x0cGetInboxItem\x12 .taskyard.v1.GetInboxItemRequest\x1a!.taskyard.v1.GetInboxItemResponse\"\x03\x90\x02\x01\x12Y\n\x0eMarkInboxItems\x12\".taskyard.v1.MarkInboxItemsRequest\x1a#.taskyard.v1.MarkInboxItemsResponse\x12\\\n\x0f\x44\x65leteInboxItem\x12#.taskyard.v1.DeleteInboxItemRequest\x1a$.taskyard.v1.DeleteInboxItemResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,26 +37,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INBOXSERVICE'].methods_by_name['ListInboxItems']._serialized_options = b'\220\002\001'
   _globals['_INBOXSERVICE'].methods_by_name['GetInboxItem']._loaded_options = None
   _globals['_INBOXSERVICE'].methods_by_name['GetInboxItem']._serialized_options = b'\220\002\001'
-  _globals['_INBOXKIND']._serialized_start=989
-  _globals['_INBOXKIND']._serialized_end=1287
+  _globals['_INBOXKIND']._serialized_start=1067
+  _globals['_INBOXKIND']._serialized_end=1389
   _globals['_INBOXITEM']._serialized_start=100
-  _globals['_INBOXITEM']._serialized_end=426
-  _globals['_LISTINBOXITEMSREQUEST']._serialized_start=428
-  _globals['_LISTINBOXITEMSREQUEST']._serialized_end=550
-  _globals['_LISTINBOXITEMSRESPONSE']._serialized_start=552
-  _globals['_LISTINBOXITEMSRESPONSE']._serialized_end=662
-  _globals['_GETINBOXITEMREQUEST']._serialized_start=664
-  _globals['_GETINBOXITEMREQUEST']._serialized_end=699
-  _globals['_GETINBOXITEMRESPONSE']._serialized_start=701
-  _globals['_GETINBOXITEMRESPONSE']._serialized_end=761
-  _globals['_MARKINBOXITEMSREQUEST']._serialized_start=763
-  _globals['_MARKINBOXITEMSREQUEST']._serialized_end=850
-  _globals['_MARKINBOXITEMSRESPONSE']._serialized_start=852
-  _globals['_MARKINBOXITEMSRESPONSE']._serialized_end=899
-  _globals['_DELETEINBOXITEMREQUEST']._serialized_start=901
-  _globals['_DELETEINBOXITEMREQUEST']._serialized_end=959
-  _globals['_DELETEINBOXITEMRESPONSE']._serialized_start=961
-  _globals['_DELETEINBOXITEMRESPONSE']._serialized_end=986
-  _globals['_INBOXSERVICE']._serialized_start=1290
-  _globals['_INBOXSERVICE']._serialized_end=1675
+  _globals['_INBOXITEM']._serialized_end=485
+  _globals['_LISTINBOXITEMSREQUEST']._serialized_start=488
+  _globals['_LISTINBOXITEMSREQUEST']._serialized_end=628
+  _globals['_LISTINBOXITEMSRESPONSE']._serialized_start=630
+  _globals['_LISTINBOXITEMSRESPONSE']._serialized_end=740
+  _globals['_GETINBOXITEMREQUEST']._serialized_start=742
+  _globals['_GETINBOXITEMREQUEST']._serialized_end=777
+  _globals['_GETINBOXITEMRESPONSE']._serialized_start=779
+  _globals['_GETINBOXITEMRESPONSE']._serialized_end=839
+  _globals['_MARKINBOXITEMSREQUEST']._serialized_start=841
+  _globals['_MARKINBOXITEMSREQUEST']._serialized_end=928
+  _globals['_MARKINBOXITEMSRESPONSE']._serialized_start=930
+  _globals['_MARKINBOXITEMSRESPONSE']._serialized_end=977
+  _globals['_DELETEINBOXITEMREQUEST']._serialized_start=979
+  _globals['_DELETEINBOXITEMREQUEST']._serialized_end=1037
+  _globals['_DELETEINBOXITEMRESPONSE']._serialized_start=1039
+  _globals['_DELETEINBOXITEMRESPONSE']._serialized_end=1064
+  _globals['_INBOXSERVICE']._serialized_start=1392
+  _globals['_INBOXSERVICE']._serialized_end=1777
 # @@protoc_insertion_point(module_scope)

@@ -49,6 +49,8 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """Work has waited for half an hour for something that a person can change."""
     INBOX_KIND_EXPIRING: _InboxKind.ValueType  # 10
     """The store is about to delete its only copy of an issue's work."""
+    INBOX_KIND_MENTION: _InboxKind.ValueType  # 11
+    """A comment mentions a person. `subject_id` is the comment."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -75,6 +77,8 @@ INBOX_KIND_STUCK: InboxKind.ValueType  # 9
 """Work has waited for half an hour for something that a person can change."""
 INBOX_KIND_EXPIRING: InboxKind.ValueType  # 10
 """The store is about to delete its only copy of an issue's work."""
+INBOX_KIND_MENTION: InboxKind.ValueType  # 11
+"""A comment mentions a person. `subject_id` is the comment."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final
@@ -97,6 +101,9 @@ class InboxItem(_message.Message):
     CHAT_ID_FIELD_NUMBER: _builtins.int
     SUBJECT_ID_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    READ_BY_FIELD_NUMBER: _builtins.int
+    NAMES_ITS_PEOPLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -121,6 +128,8 @@ class InboxItem(_message.Message):
     """The chat concerned, if any."""
     subject_id: _builtins.str
     """What it is about: a task, issue, step, question, chain, autopilot or runtime, by kind."""
+    names_its_people: _builtins.bool
+    """Whether a gate or a mention chose `people`, so that they stay when the issue's owner changes."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -128,6 +137,14 @@ class InboxItem(_message.Message):
     @_builtins.property
     def action(self) -> _common_pb2.Action:
         """The same as `command`, in parts. Items from release 0.1.0 have none."""
+
+    @_builtins.property
+    def people(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of those in whose inboxes it is; empty for everyone."""
+
+    @_builtins.property
+    def read_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The people who have marked it read."""
 
     def __init__(
         self,
@@ -146,10 +163,13 @@ class InboxItem(_message.Message):
         chat_id: _builtins.str = ...,
         subject_id: _builtins.str = ...,
         action: _common_pb2.Action | None = ...,
+        people: _abc.Iterable[_builtins.str] | None = ...,
+        read_by: _abc.Iterable[_builtins.str] | None = ...,
+        names_its_people: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "chat_id", b"chat_id", "command", b"command", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "issue_number", b"issue_number", "kind", b"kind", "message", b"message", "read", b"read", "subject_id", b"subject_id", "task_id", b"task_id", "title", b"title", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "chat_id", b"chat_id", "command", b"command", "create_time", b"create_time", "id", b"id", "issue_id", b"issue_id", "issue_number", b"issue_number", "kind", b"kind", "message", b"message", "names_its_people", b"names_its_people", "people", b"people", "read", b"read", "read_by", b"read_by", "subject_id", b"subject_id", "task_id", b"task_id", "title", b"title", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -165,12 +185,15 @@ class ListInboxItemsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     UNREAD_ONLY_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
+    EVERYONE_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most results to return: 50 if unset, never more than 1,000."""
     page_token: _builtins.str
     """`next_page_token` of the page before; empty for the first page."""
     unread_only: _builtins.bool
     """Leave out the items that have been read."""
+    everyone: _builtins.bool
+    """List every person's items, as a token that is nobody's always does."""
     @_builtins.property
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[Global___InboxKind.ValueType]:
         """Only items of one of these kinds."""
@@ -182,10 +205,11 @@ class ListInboxItemsRequest(_message.Message):
         page_token: _builtins.str = ...,
         unread_only: _builtins.bool = ...,
         kinds: _abc.Iterable[Global___InboxKind.ValueType] | None = ...,
+        everyone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kinds", b"kinds", "page_size", b"page_size", "page_token", b"page_token", "unread_only", b"unread_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["everyone", b"everyone", "kinds", b"kinds", "page_size", b"page_size", "page_token", b"page_token", "unread_only", b"unread_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

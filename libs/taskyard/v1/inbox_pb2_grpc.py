@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class InboxServiceStub:
-    """Tells people what needs them. A workspace has one inbox.
+    """Tells people what needs them. Each person has an inbox and read marks of their own.
+    A token that is nobody's sees every item, and its marks count for all.
     """
 
     def __init__(self, channel):
@@ -58,7 +59,8 @@ class InboxServiceStub:
 
 
 class InboxServiceServicer:
-    """Tells people what needs them. A workspace has one inbox.
+    """Tells people what needs them. Each person has an inbox and read marks of their own.
+    A token that is nobody's sees every item, and its marks count for all.
     """
 
     def ListInboxItems(self, request, context):
@@ -121,7 +123,8 @@ def add_InboxServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class InboxService:
-    """Tells people what needs them. A workspace has one inbox.
+    """Tells people what needs them. Each person has an inbox and read marks of their own.
+    A token that is nobody's sees every item, and its marks count for all.
     """
 
     @staticmethod

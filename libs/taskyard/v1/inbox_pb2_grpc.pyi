@@ -27,7 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class InboxServiceStub:
-    """Tells people what needs them. A workspace has one inbox."""
+    """Tells people what needs them. Each person has an inbox and read marks of their own.
+    A token that is nobody's sees every item, and its marks count for all.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -44,7 +46,9 @@ class InboxServiceStub:
 
 @_typing.type_check_only
 class InboxServiceAsyncStub(InboxServiceStub):
-    """Tells people what needs them. A workspace has one inbox."""
+    """Tells people what needs them. Each person has an inbox and read marks of their own.
+    A token that is nobody's sees every item, and its marks count for all.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListInboxItems: _aio.UnaryUnaryMultiCallable[_inbox_pb2.ListInboxItemsRequest, _inbox_pb2.ListInboxItemsResponse]  # type: ignore[assignment]
@@ -57,7 +61,9 @@ class InboxServiceAsyncStub(InboxServiceStub):
     """Deletes an item."""
 
 class InboxServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Tells people what needs them. A workspace has one inbox."""
+    """Tells people what needs them. Each person has an inbox and read marks of their own.
+    A token that is nobody's sees every item, and its marks count for all.
+    """
 
     @_abc_1.abstractmethod
     def ListInboxItems(

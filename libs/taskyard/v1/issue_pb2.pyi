@@ -160,6 +160,8 @@ class Issue(_message.Message):
     BRANCHES_FIELD_NUMBER: _builtins.int
     CAUSED_USAGE_FIELD_NUMBER: _builtins.int
     CAUSED_TASKS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    FOLLOWERS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -208,6 +210,10 @@ class Issue(_message.Message):
     """
     caused_tasks: _builtins.int
     """Output only. How many such tasks have been dispatched."""
+    owner: _builtins.str
+    """The person whose inbox gets its questions, reviews and failures; everyone's does if empty. By default,
+    whoever files it.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -276,6 +282,10 @@ class Issue(_message.Message):
         against `budget` together with `usage`.
         """
 
+    @_builtins.property
+    def followers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The people who get those items beside its owner."""
+
     def __init__(
         self,
         *,
@@ -316,10 +326,12 @@ class Issue(_message.Message):
         branches: _abc.Iterable[Global___Branch] | None = ...,
         caused_usage: _common_pb2.Usage | None = ...,
         caused_tasks: _builtins.int = ...,
+        owner: _builtins.str = ...,
+        followers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
     _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
@@ -469,12 +481,16 @@ class Plan(_message.Message):
     LEAVES_FIELD_NUMBER: _builtins.int
     MERGE_TASK_ID_FIELD_NUMBER: _builtins.int
     TAKEN_TASK_IDS_FIELD_NUMBER: _builtins.int
+    APPROVERS_FIELD_NUMBER: _builtins.int
+    EXCLUDE_AUTHOR_FIELD_NUMBER: _builtins.int
     max_parallel: _builtins.int
     """The most steps at a time."""
     approval: _builtins.bool
     """Whether a person approves the finished issue."""
     merge_task_id: _builtins.str
     """The task that merges several leaves into one branch."""
+    exclude_author: _builtins.bool
+    """The workflow's `exclude_author`."""
     @_builtins.property
     def leaves(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The nodes that no other needs."""
@@ -482,6 +498,10 @@ class Plan(_message.Message):
     @_builtins.property
     def taken_task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tasks outside the workflow whose work is merged with that of the leaves."""
+
+    @_builtins.property
+    def approvers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The workflow's `approvers`."""
 
     def __init__(
         self,
@@ -491,10 +511,12 @@ class Plan(_message.Message):
         leaves: _abc.Iterable[_builtins.str] | None = ...,
         merge_task_id: _builtins.str = ...,
         taken_task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        approvers: _abc.Iterable[_builtins.str] | None = ...,
+        exclude_author: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "leaves", b"leaves", "max_parallel", b"max_parallel", "merge_task_id", b"merge_task_id", "taken_task_ids", b"taken_task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "approvers", b"approvers", "exclude_author", b"exclude_author", "leaves", b"leaves", "max_parallel", b"max_parallel", "merge_task_id", b"merge_task_id", "taken_task_ids", b"taken_task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -515,6 +537,7 @@ class IssueFilter(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     UNMERGED_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
     assignee: _builtins.str
     """Assigned to this agent."""
     workflow: _builtins.str
@@ -531,6 +554,8 @@ class IssueFilter(_message.Message):
     """With changes to a repository whose merge has not been recorded. Unless `statuses` says otherwise, only
     completed issues.
     """
+    owner: _builtins.str
+    """Owned by this person."""
     @_builtins.property
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[Global___IssueStatus.ValueType]:
         """In one of these statuses; if empty, in any but ARCHIVED."""
@@ -551,10 +576,11 @@ class IssueFilter(_message.Message):
         repository: _builtins.str = ...,
         key: _builtins.str = ...,
         unmerged: _builtins.bool = ...,
+        owner: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "author_kind", b"author_kind", "key", b"key", "labels", b"labels", "repository", b"repository", "statuses", b"statuses", "text", b"text", "unmerged", b"unmerged", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "author_kind", b"author_kind", "key", b"key", "labels", b"labels", "owner", b"owner", "repository", b"repository", "statuses", b"statuses", "text", b"text", "unmerged", b"unmerged", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1499,3 +1525,57 @@ class RecordIssueMergeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecordIssueMergeResponse: _TypeAlias = RecordIssueMergeResponse  # noqa: Y015
+
+@_typing.final
+class FollowIssueRequest(_message.Message):
+    """The request of FollowIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    issue: _builtins.str
+    """Its ID or number."""
+    stop: _builtins.bool
+    """Stop following it."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        issue: _builtins.str = ...,
+        stop: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "request_id", b"request_id", "stop", b"stop"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FollowIssueRequest: _TypeAlias = FollowIssueRequest  # noqa: Y015
+
+@_typing.final
+class FollowIssueResponse(_message.Message):
+    """The answer of FollowIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def issue(self) -> Global___Issue:
+        """The issue."""
+
+    def __init__(
+        self,
+        *,
+        issue: Global___Issue | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FollowIssueResponse: _TypeAlias = FollowIssueResponse  # noqa: Y015

@@ -116,6 +116,11 @@ class IssueServiceStub:
                 request_serializer=taskyard_dot_v1_dot_issue__pb2.ArchiveIssueRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_issue__pb2.ArchiveIssueResponse.FromString,
                 _registered_method=True)
+        self.FollowIssue = channel.unary_unary(
+                '/taskyard.v1.IssueService/FollowIssue',
+                request_serializer=taskyard_dot_v1_dot_issue__pb2.FollowIssueRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_issue__pb2.FollowIssueResponse.FromString,
+                _registered_method=True)
 
 
 class IssueServiceServicer:
@@ -244,6 +249,13 @@ class IssueServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FollowIssue(self, request, context):
+        """Adds the caller to the issue's followers, or takes them off.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IssueServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -326,6 +338,11 @@ def add_IssueServiceServicer_to_server(servicer, server):
                     servicer.ArchiveIssue,
                     request_deserializer=taskyard_dot_v1_dot_issue__pb2.ArchiveIssueRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_issue__pb2.ArchiveIssueResponse.SerializeToString,
+            ),
+            'FollowIssue': grpc.unary_unary_rpc_method_handler(
+                    servicer.FollowIssue,
+                    request_deserializer=taskyard_dot_v1_dot_issue__pb2.FollowIssueRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_issue__pb2.FollowIssueResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -762,6 +779,33 @@ class IssueService:
             '/taskyard.v1.IssueService/ArchiveIssue',
             taskyard_dot_v1_dot_issue__pb2.ArchiveIssueRequest.SerializeToString,
             taskyard_dot_v1_dot_issue__pb2.ArchiveIssueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FollowIssue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.IssueService/FollowIssue',
+            taskyard_dot_v1_dot_issue__pb2.FollowIssueRequest.SerializeToString,
+            taskyard_dot_v1_dot_issue__pb2.FollowIssueResponse.FromString,
             options,
             channel_credentials,
             insecure,

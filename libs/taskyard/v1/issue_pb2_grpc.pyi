@@ -84,6 +84,8 @@ class IssueServiceStub:
     """
     ArchiveIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.ArchiveIssueRequest, _issue_pb2.ArchiveIssueResponse]
     """Cancels all of an issue's tasks and hides it from default lists."""
+    FollowIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.FollowIssueRequest, _issue_pb2.FollowIssueResponse]
+    """Adds the caller to the issue's followers, or takes them off."""
 
 @_typing.type_check_only
 class IssueServiceAsyncStub(IssueServiceStub):
@@ -141,6 +143,8 @@ class IssueServiceAsyncStub(IssueServiceStub):
     """
     ArchiveIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.ArchiveIssueRequest, _issue_pb2.ArchiveIssueResponse]  # type: ignore[assignment]
     """Cancels all of an issue's tasks and hides it from default lists."""
+    FollowIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.FollowIssueRequest, _issue_pb2.FollowIssueResponse]  # type: ignore[assignment]
+    """Adds the caller to the issue's followers, or takes them off."""
 
 class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
     """Manages issues. A move that the issue's status does not allow is FAILED_PRECONDITION
@@ -291,5 +295,13 @@ class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_issue_pb2.ArchiveIssueResponse, _abc.Awaitable[_issue_pb2.ArchiveIssueResponse]]:
         """Cancels all of an issue's tasks and hides it from default lists."""
+
+    @_abc_1.abstractmethod
+    def FollowIssue(
+        self,
+        request: _issue_pb2.FollowIssueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_issue_pb2.FollowIssueResponse, _abc.Awaitable[_issue_pb2.FollowIssueResponse]]:
+        """Adds the caller to the issue's followers, or takes them off."""
 
 def add_IssueServiceServicer_to_server(servicer: IssueServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -387,6 +387,7 @@ class Task(_message.Message):
     CAUSE_ISSUE_IDS_FIELD_NUMBER: _builtins.int
     CONTINUED_TASK_ID_FIELD_NUMBER: _builtins.int
     TAKEN_TASK_ID_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -443,6 +444,8 @@ class Task(_message.Message):
     """The stopped task that it goes on from, if any."""
     taken_task_id: _builtins.str
     """The task whose branch it brings into its issue's result, if any."""
+    person: _builtins.str
+    """Output only. Whose work it is: its issue's owner, else the person who caused it or the work that did."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -543,10 +546,11 @@ class Task(_message.Message):
         cause_issue_ids: _abc.Iterable[_builtins.str] | None = ...,
         continued_task_id: _builtins.str = ...,
         taken_task_id: _builtins.str = ...,
+        person: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

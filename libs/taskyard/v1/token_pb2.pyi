@@ -41,6 +41,14 @@ class _TokenKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TokenKind.V
     """Held by a running tool: read, comment, file issues, and give its own verdict. Taskyard makes these,
     and each dies with its attempt.
     """
+    TOKEN_KIND_ADMIN: _TokenKind.ValueType  # 6
+    """Everything that a member may, and change people and integrations."""
+    TOKEN_KIND_INTEGRATION: _TokenKind.ValueType  # 7
+    """Held by a program such as the connector: read, subscribe, file issues and comment, as itself or for a
+    person who has an account mapped.
+    """
+    TOKEN_KIND_SIGN_IN: _TokenKind.ValueType  # 8
+    """Held by a gateway with an identity provider: start any person's session."""
 
 class TokenKind(_TokenKind, metaclass=_TokenKindEnumTypeWrapper):
     """What a token may do."""
@@ -59,6 +67,14 @@ TOKEN_KIND_ATTEMPT: TokenKind.ValueType  # 5
 """Held by a running tool: read, comment, file issues, and give its own verdict. Taskyard makes these,
 and each dies with its attempt.
 """
+TOKEN_KIND_ADMIN: TokenKind.ValueType  # 6
+"""Everything that a member may, and change people and integrations."""
+TOKEN_KIND_INTEGRATION: TokenKind.ValueType  # 7
+"""Held by a program such as the connector: read, subscribe, file issues and comment, as itself or for a
+person who has an account mapped.
+"""
+TOKEN_KIND_SIGN_IN: TokenKind.ValueType  # 8
+"""Held by a gateway with an identity provider: start any person's session."""
 Global___TokenKind: _TypeAlias = TokenKind  # noqa: Y015
 
 @_typing.final
@@ -78,6 +94,7 @@ class Token(_message.Message):
     ETAG_FIELD_NUMBER: _builtins.int
     MAKER_ID_FIELD_NUMBER: _builtins.int
     LAST_USE_TIME_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -92,6 +109,10 @@ class Token(_message.Message):
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     maker_id: _builtins.str
     """Output only. The ID of the token that created it, if one did."""
+    person: _builtins.str
+    """Whose it is. It then has at most their role's rights, and by default their role's kind. A token that
+    someone other than an admin makes is their own.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -122,10 +143,11 @@ class Token(_message.Message):
         etag: _builtins.str = ...,
         maker_id: _builtins.str = ...,
         last_use_time: _timestamp_pb2.Timestamp | None = ...,
+        person: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "last_use_time", b"last_use_time", "revoke_time", b"revoke_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "etag", b"etag", "expire_time", b"expire_time", "id", b"id", "kind", b"kind", "last_use_time", b"last_use_time", "maker_id", b"maker_id", "name", b"name", "revoke_time", b"revoke_time", "secret", b"secret", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "etag", b"etag", "expire_time", b"expire_time", "id", b"id", "kind", b"kind", "last_use_time", b"last_use_time", "maker_id", b"maker_id", "name", b"name", "person", b"person", "revoke_time", b"revoke_time", "secret", b"secret", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -435,6 +457,7 @@ class GetCallerResponse(_message.Message):
     ISSUE_ID_FIELD_NUMBER: _builtins.int
     CHAT_ID_FIELD_NUMBER: _builtins.int
     SERVER_VERSION_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
     kind: Global___TokenKind.ValueType
     """The kind of the caller's token."""
     name: _builtins.str
@@ -449,6 +472,8 @@ class GetCallerResponse(_message.Message):
     """For an attempt, its task's chat, if any."""
     server_version: _builtins.str
     """The release of Taskyard that answered."""
+    person: _builtins.str
+    """The person who calls, unless the token is nobody's."""
     def __init__(
         self,
         *,
@@ -459,10 +484,11 @@ class GetCallerResponse(_message.Message):
         issue_id: _builtins.str = ...,
         chat_id: _builtins.str = ...,
         server_version: _builtins.str = ...,
+        person: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chat_id", b"chat_id", "issue_id", b"issue_id", "kind", b"kind", "name", b"name", "server_version", b"server_version", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chat_id", b"chat_id", "issue_id", b"issue_id", "kind", b"kind", "name", b"name", "person", b"person", "server_version", b"server_version", "task_id", b"task_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

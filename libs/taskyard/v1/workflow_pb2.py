@@ -27,7 +27,7 @@ from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mas
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ataskyard/v1/workflow.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x02\n\x08Workflow\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12 \n\x05nodes\x18\x06 \x03(\x0b\x32\x11.taskyard.v1.Node\x12 \n\x05\x65\x64ges\x18\x07 \x03(\x0b\x32\x11.taskyard.v1.Edge\x12\x14\n\x0cmax_parallel\x18\x08 \x01(\x05\x12\x10\n\x08\x61pproval\x18\t \x01(\x08\x12\x0c\n\x04\x65tag\x18\n \x01(\t\x12\x0f\n\x07missing\x18\x0b \x03(\t\"\xca\x01\n\x04Node\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\r\n\x05needs\x18\x04 \x03(\t\x12\r\n\x05\x63heck\x18\x05 \x01(\t\x12#\n\x06review\x18\x06 \x01(\x0b\x32\x13.taskyard.v1.Review\x12\x18\n\x0bmax_retries\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12*\n\x07timeout\x18\x08 \x01(\x0b\x32\x19.google.protobuf.DurationB\x0e\n\x0c_max_retries\"&\n\x04\x45\x64ge\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\"_\n\x06Review\x12!\n\x02\x62y\x18\x01 \x01(\x0e\x32\x15.taskyard.v1.Reviewer\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x13\n\x0bmax_reviews\x18\x04 \x01(\x05\"?\n\x0fWorkflowProblem\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05\x66ield\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"T\n\x15\x43reateWorkflowRequest\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43reateWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\"&\n\x12GetWorkflowRequest\x12\x10\n\x08workflow\x18\x01 \x01(\t\"O\n\x13GetWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\x12\x0f\n\x07used_by\x18\x02 \x03(\t\"=\n\x14ListWorkflowsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListWorkflowsResponse\x12(\n\tworkflows\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.Workflow\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x93\x01\n\x15UpdateWorkflowRequest\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"A\n\x16UpdateWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\"=\n\x15\x44\x65leteWorkflowRequest\x12\x10\n\x08workflow\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\")\n\x16\x44\x65leteWorkflowResponse\x12\x0f\n\x07used_by\x18\x01 \x03(\t\"B\n\x17ValidateWorkflowRequest\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\"J\n\x18ValidateWorkflowResponse\x12.\n\x08problems\x18\x01 \x03(\x0b\x32\x1c.taskyard.v1.WorkflowProblem*M\n\x08Reviewer\x12\x18\n\x14REVIEWER_UNSPECIFIED\x10\x00\x12\x13\n\x0fREVIEWER_PERSON\x10\x01\x12\x12\n\x0eREVIEWER_AGENT\x10\x02\x32\xbc\x04\n\x0fWorkflowService\x12Y\n\x0e\x43reateWorkflow\x12\".taskyard.v1.CreateWorkflowRequest\x1a#.taskyard.v1.CreateWorkflowResponse\x12U\n\x0bGetWorkflow\x12\x1f.taskyard.v1.GetWorkflowRequest\x1a .taskyard.v1.GetWorkflowResponse\"\x03\x90\x02\x01\x12[\n\rListWorkflows\x12!.taskyard.v1.ListWorkflowsRequest\x1a\".taskyard.v1.ListWorkflowsResponse\"\x03\x90\x02\x01\x12Y\n\x0eUpdateWorkflow\x12\".taskyard.v1.UpdateWorkflowRequest\x1a#.taskyard.v1.UpdateWorkflowResponse\x12Y\n\x0e\x44\x65leteWorkflow\x12\".taskyard.v1.DeleteWorkflowRequest\x1a#.taskyard.v1.DeleteWorkflowResponse\x12\x64\n\x10ValidateWorkflow\x12$.taskyard.v1.ValidateWorkflowRequest\x1a%.taskyard.v1.ValidateWorkflowResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ataskyard/v1/workflow.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x02\n\x08Workflow\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12 \n\x05nodes\x18\x06 \x03(\x0b\x32\x11.taskyard.v1.Node\x12 \n\x05\x65\x64ges\x18\x07 \x03(\x0b\x32\x11.taskyard.v1.Edge\x12\x14\n\x0cmax_parallel\x18\x08 \x01(\x05\x12\x10\n\x08\x61pproval\x18\t \x01(\x08\x12\x0c\n\x04\x65tag\x18\n \x01(\t\x12\x0f\n\x07missing\x18\x0b \x03(\t\x12\x11\n\tapprovers\x18\x0c \x03(\t\x12\x16\n\x0e\x65xclude_author\x18\r \x01(\x08\"\xca\x01\n\x04Node\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\r\n\x05needs\x18\x04 \x03(\t\x12\r\n\x05\x63heck\x18\x05 \x01(\t\x12#\n\x06review\x18\x06 \x01(\x0b\x32\x13.taskyard.v1.Review\x12\x18\n\x0bmax_retries\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12*\n\x07timeout\x18\x08 \x01(\x0b\x32\x19.google.protobuf.DurationB\x0e\n\x0c_max_retries\"&\n\x04\x45\x64ge\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\"\x87\x01\n\x06Review\x12!\n\x02\x62y\x18\x01 \x01(\x0e\x32\x15.taskyard.v1.Reviewer\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x13\n\x0bmax_reviews\x18\x04 \x01(\x05\x12\x0e\n\x06people\x18\x05 \x03(\t\x12\x16\n\x0e\x65xclude_author\x18\x06 \x01(\x08\"?\n\x0fWorkflowProblem\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\r\n\x05\x66ield\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"T\n\x15\x43reateWorkflowRequest\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"A\n\x16\x43reateWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\"&\n\x12GetWorkflowRequest\x12\x10\n\x08workflow\x18\x01 \x01(\t\"O\n\x13GetWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\x12\x0f\n\x07used_by\x18\x02 \x03(\t\"=\n\x14ListWorkflowsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListWorkflowsResponse\x12(\n\tworkflows\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.Workflow\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x93\x01\n\x15UpdateWorkflowRequest\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"A\n\x16UpdateWorkflowResponse\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\"=\n\x15\x44\x65leteWorkflowRequest\x12\x10\n\x08workflow\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\")\n\x16\x44\x65leteWorkflowResponse\x12\x0f\n\x07used_by\x18\x01 \x03(\t\"B\n\x17ValidateWorkflowRequest\x12\'\n\x08workflow\x18\x01 \x01(\x0b\x32\x15.taskyard.v1.Workflow\"J\n\x18ValidateWorkflowResponse\x12.\n\x08problems\x18\x01 \x03(\x0b\x32\x1c.taskyard.v1.WorkflowProblem*M\n\x08Reviewer\x12\x18\n\x14REVIEWER_UNSPECIFIED\x10\x00\x12\x13\n\x0fREVIEWER_PERSON\x10\x01\x12\x12\n\x0eREVIEWER_AGENT\x10\x02\x32\xbc\x04\n\x0fWorkflowService\x12Y\n\x0e\x43reateWorkflow\x12\".taskyard.v1.CreateWorkflowRequest\x1a#.taskyard.v1.CreateWorkflowResponse\x12U\n\x0bGetWorkflow\x12\x1f.taskyard.v1.GetWorkflowRequest\x1a .taskyard.v1.GetWorkflowResponse\"\x03\x90\x02\x01\x12[\n\rListWorkflows\x12!.taskyard.v1.ListWorkflowsRequest\x1a\".taskyard.v1.ListWorkflowsResponse\"\x03\x90\x02\x01\x12Y\n\x0eUpdateWorkflow\x12\".taskyard.v1.UpdateWorkflowRequest\x1a#.taskyard.v1.UpdateWorkflowResponse\x12Y\n\x0e\x44\x65leteWorkflow\x12\".taskyard.v1.DeleteWorkflowRequest\x1a#.taskyard.v1.DeleteWorkflowResponse\x12\x64\n\x10ValidateWorkflow\x12$.taskyard.v1.ValidateWorkflowRequest\x1a%.taskyard.v1.ValidateWorkflowResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,42 +40,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORKFLOWSERVICE'].methods_by_name['ListWorkflows']._serialized_options = b'\220\002\001'
   _globals['_WORKFLOWSERVICE'].methods_by_name['ValidateWorkflow']._loaded_options = None
   _globals['_WORKFLOWSERVICE'].methods_by_name['ValidateWorkflow']._serialized_options = b'\220\002\001'
-  _globals['_REVIEWER']._serialized_start=1715
-  _globals['_REVIEWER']._serialized_end=1792
+  _globals['_REVIEWER']._serialized_start=1799
+  _globals['_REVIEWER']._serialized_end=1876
   _globals['_WORKFLOW']._serialized_start=143
-  _globals['_WORKFLOW']._serialized_end=410
-  _globals['_NODE']._serialized_start=413
-  _globals['_NODE']._serialized_end=615
-  _globals['_EDGE']._serialized_start=617
-  _globals['_EDGE']._serialized_end=655
-  _globals['_REVIEW']._serialized_start=657
-  _globals['_REVIEW']._serialized_end=752
-  _globals['_WORKFLOWPROBLEM']._serialized_start=754
-  _globals['_WORKFLOWPROBLEM']._serialized_end=817
-  _globals['_CREATEWORKFLOWREQUEST']._serialized_start=819
-  _globals['_CREATEWORKFLOWREQUEST']._serialized_end=903
-  _globals['_CREATEWORKFLOWRESPONSE']._serialized_start=905
-  _globals['_CREATEWORKFLOWRESPONSE']._serialized_end=970
-  _globals['_GETWORKFLOWREQUEST']._serialized_start=972
-  _globals['_GETWORKFLOWREQUEST']._serialized_end=1010
-  _globals['_GETWORKFLOWRESPONSE']._serialized_start=1012
-  _globals['_GETWORKFLOWRESPONSE']._serialized_end=1091
-  _globals['_LISTWORKFLOWSREQUEST']._serialized_start=1093
-  _globals['_LISTWORKFLOWSREQUEST']._serialized_end=1154
-  _globals['_LISTWORKFLOWSRESPONSE']._serialized_start=1156
-  _globals['_LISTWORKFLOWSRESPONSE']._serialized_end=1246
-  _globals['_UPDATEWORKFLOWREQUEST']._serialized_start=1249
-  _globals['_UPDATEWORKFLOWREQUEST']._serialized_end=1396
-  _globals['_UPDATEWORKFLOWRESPONSE']._serialized_start=1398
-  _globals['_UPDATEWORKFLOWRESPONSE']._serialized_end=1463
-  _globals['_DELETEWORKFLOWREQUEST']._serialized_start=1465
-  _globals['_DELETEWORKFLOWREQUEST']._serialized_end=1526
-  _globals['_DELETEWORKFLOWRESPONSE']._serialized_start=1528
-  _globals['_DELETEWORKFLOWRESPONSE']._serialized_end=1569
-  _globals['_VALIDATEWORKFLOWREQUEST']._serialized_start=1571
-  _globals['_VALIDATEWORKFLOWREQUEST']._serialized_end=1637
-  _globals['_VALIDATEWORKFLOWRESPONSE']._serialized_start=1639
-  _globals['_VALIDATEWORKFLOWRESPONSE']._serialized_end=1713
-  _globals['_WORKFLOWSERVICE']._serialized_start=1795
-  _globals['_WORKFLOWSERVICE']._serialized_end=2367
+  _globals['_WORKFLOW']._serialized_end=453
+  _globals['_NODE']._serialized_start=456
+  _globals['_NODE']._serialized_end=658
+  _globals['_EDGE']._serialized_start=660
+  _globals['_EDGE']._serialized_end=698
+  _globals['_REVIEW']._serialized_start=701
+  _globals['_REVIEW']._serialized_end=836
+  _globals['_WORKFLOWPROBLEM']._serialized_start=838
+  _globals['_WORKFLOWPROBLEM']._serialized_end=901
+  _globals['_CREATEWORKFLOWREQUEST']._serialized_start=903
+  _globals['_CREATEWORKFLOWREQUEST']._serialized_end=987
+  _globals['_CREATEWORKFLOWRESPONSE']._serialized_start=989
+  _globals['_CREATEWORKFLOWRESPONSE']._serialized_end=1054
+  _globals['_GETWORKFLOWREQUEST']._serialized_start=1056
+  _globals['_GETWORKFLOWREQUEST']._serialized_end=1094
+  _globals['_GETWORKFLOWRESPONSE']._serialized_start=1096
+  _globals['_GETWORKFLOWRESPONSE']._serialized_end=1175
+  _globals['_LISTWORKFLOWSREQUEST']._serialized_start=1177
+  _globals['_LISTWORKFLOWSREQUEST']._serialized_end=1238
+  _globals['_LISTWORKFLOWSRESPONSE']._serialized_start=1240
+  _globals['_LISTWORKFLOWSRESPONSE']._serialized_end=1330
+  _globals['_UPDATEWORKFLOWREQUEST']._serialized_start=1333
+  _globals['_UPDATEWORKFLOWREQUEST']._serialized_end=1480
+  _globals['_UPDATEWORKFLOWRESPONSE']._serialized_start=1482
+  _globals['_UPDATEWORKFLOWRESPONSE']._serialized_end=1547
+  _globals['_DELETEWORKFLOWREQUEST']._serialized_start=1549
+  _globals['_DELETEWORKFLOWREQUEST']._serialized_end=1610
+  _globals['_DELETEWORKFLOWRESPONSE']._serialized_start=1612
+  _globals['_DELETEWORKFLOWRESPONSE']._serialized_end=1653
+  _globals['_VALIDATEWORKFLOWREQUEST']._serialized_start=1655
+  _globals['_VALIDATEWORKFLOWREQUEST']._serialized_end=1721
+  _globals['_VALIDATEWORKFLOWRESPONSE']._serialized_start=1723
+  _globals['_VALIDATEWORKFLOWRESPONSE']._serialized_end=1797
+  _globals['_WORKFLOWSERVICE']._serialized_start=1879
+  _globals['_WORKFLOWSERVICE']._serialized_end=2451
 # @@protoc_insertion_point(module_scope)

@@ -63,6 +63,8 @@ class Workflow(_message.Message):
     APPROVAL_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
     MISSING_FIELD_NUMBER: _builtins.int
+    APPROVERS_FIELD_NUMBER: _builtins.int
+    EXCLUDE_AUTHOR_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -77,6 +79,8 @@ class Workflow(_message.Message):
     """Whether a person approves the finished issue."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    exclude_author: _builtins.bool
+    """With `approval`, whoever filed the issue may not give it."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -95,6 +99,10 @@ class Workflow(_message.Message):
         names, so that an export can always be applied. It is not stored.
         """
 
+    @_builtins.property
+    def approvers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `approval`, only these people may give it. If none of them can, an admin may."""
+
     def __init__(
         self,
         *,
@@ -109,10 +117,12 @@ class Workflow(_message.Message):
         approval: _builtins.bool = ...,
         etag: _builtins.str = ...,
         missing: _abc.Iterable[_builtins.str] | None = ...,
+        approvers: _abc.Iterable[_builtins.str] | None = ...,
+        exclude_author: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "create_time", b"create_time", "description", b"description", "edges", b"edges", "etag", b"etag", "id", b"id", "max_parallel", b"max_parallel", "missing", b"missing", "name", b"name", "nodes", b"nodes", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "approvers", b"approvers", "create_time", b"create_time", "description", b"description", "edges", b"edges", "etag", b"etag", "exclude_author", b"exclude_author", "id", b"id", "max_parallel", b"max_parallel", "missing", b"missing", "name", b"name", "nodes", b"nodes", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -212,6 +222,8 @@ class Review(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     PROMPT_FIELD_NUMBER: _builtins.int
     MAX_REVIEWS_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    EXCLUDE_AUTHOR_FIELD_NUMBER: _builtins.int
     by: Global___Reviewer.ValueType
     """A person or an agent."""
     agent: _builtins.str
@@ -220,6 +232,12 @@ class Review(_message.Message):
     """What the reviewer should look for."""
     max_reviews: _builtins.int
     """After this many rejections a person reviews in the agent's place; 3 if unset."""
+    exclude_author: _builtins.bool
+    """Whoever filed the issue may not approve."""
+    @_builtins.property
+    def people(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """When a person decides, only these may approve. If none of them can, an admin may."""
+
     def __init__(
         self,
         *,
@@ -227,10 +245,12 @@ class Review(_message.Message):
         agent: _builtins.str = ...,
         prompt: _builtins.str = ...,
         max_reviews: _builtins.int = ...,
+        people: _abc.Iterable[_builtins.str] | None = ...,
+        exclude_author: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "by", b"by", "max_reviews", b"max_reviews", "prompt", b"prompt"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "by", b"by", "exclude_author", b"exclude_author", "max_reviews", b"max_reviews", "people", b"people", "prompt", b"prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -50,5 +50,6 @@ def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.
     app.router.redirect_slashes = False  # Behind a proxy, we do not know our own address.
     app.state.scheduler = scheduler
     app.state.stopping = stopping
-    app.state.floods = FloodLimiter()
+    app.state.floods = FloodLimiter("deliveries")
+    app.state.failed_sign_ins = FloodLimiter("sign-ins")
     return app

@@ -1,4 +1,4 @@
-"""Where a request carries its token: in the Authorization header, or in the console's cookie."""
+"""Where a request carries its secret: a token in the Authorization header, or a session in the cookie."""
 
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode
@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from taskyard.rpc.auth import TOKEN_KEY, WORKSPACE_KEY, read_metadata
+from taskyard.rpc.auth import TOKEN_KEY, WORKSPACE_KEY, read_metadata, read_person
 
 SIGN_IN_SECONDS = 30 * 86400
 
@@ -17,6 +17,7 @@ class Credentials:
 
     token: str = ""
     workspace: str = ""
+    person: str = ""  # For whom an integration acts.
 
 
 def _cookie_name(request: Request) -> str:
@@ -28,7 +29,7 @@ def _cookie_name(request: Request) -> str:
 def credentials_of(request: Request) -> Credentials:
     """Read the credentials from the Authorization header, or else from the console's cookie."""
     if TOKEN_KEY in request.headers:
-        return Credentials(*read_metadata(request.headers.items()))
+        return Credentials(*read_metadata(request.headers.items()), read_person(request.headers.items()))
     cookie = dict(parse_qsl(request.cookies.get(_cookie_name(request), "")))
     return Credentials(
         cookie.get("token", ""), request.headers.get(WORKSPACE_KEY) or cookie.get("workspace", "")
@@ -36,7 +37,7 @@ def credentials_of(request: Request) -> Credentials:
 
 
 def remember(request: Request, response: Response, credentials: Credentials) -> None:
-    """Keep the token in the browser, so that any replica can serve it. An empty one signs out."""
+    """Keep a session in the browser, so that any replica can serve it. An empty one signs out."""
     response.set_cookie(
         _cookie_name(request),
         urlencode({"token": credentials.token, "workspace": credentials.workspace}),

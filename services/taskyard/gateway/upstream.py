@@ -35,7 +35,7 @@ class Scheduler:
         """Make the unary call that takes this kind of request."""
         method = _METHODS[type(request)]
         send = self._channel.unary_unary(method.path, _serialize, method.response.FromString)
-        metadata = call_metadata(credentials.token, credentials.workspace)
+        metadata = call_metadata(credentials.token, credentials.workspace, credentials.person)
         async with self._calling(method):
             return await send(request, metadata=metadata, timeout=timeout)
 
@@ -43,7 +43,7 @@ class Scheduler:
         """Yield the responses of the streaming call that takes this kind of request."""
         method = _METHODS[type(request)]
         send = self._channel.unary_stream(method.path, _serialize, method.response.FromString)
-        metadata = call_metadata(credentials.token, credentials.workspace)
+        metadata = call_metadata(credentials.token, credentials.workspace, credentials.person)
         async with self._calling(method):
             call = send(request, metadata=metadata)
             try:

@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 
 from taskyard.core.errors import DeadlineExceeded
-from taskyard.rpc.auth import TOKEN_KEY, WORKSPACE_KEY
+from taskyard.rpc.auth import PERSON_KEY, TOKEN_KEY, WORKSPACE_KEY
 from taskyard.rpc.errors import cut_off
 from taskyard.rpc.methods import Method
 from taskyard.rpc.serving import Context, Route
@@ -25,7 +25,7 @@ def relay(method: Method, channel: "grpc.aio.Channel", batches: Batches) -> Rout
 
     async def handle(request: Any, context: Context) -> bytes | None:
         given: Any = context.invocation_metadata() or ()
-        metadata = [(key, value) for key, value in given if key in (TOKEN_KEY, WORKSPACE_KEY)]
+        metadata = [(key, value) for key, value in given if key in (TOKEN_KEY, WORKSPACE_KEY, PERSON_KEY)]
         timeout = context.time_remaining() or longest
         if may_batch and batches.is_open and len(request) <= LARGEST_REQUEST:
             try:

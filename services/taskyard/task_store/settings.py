@@ -28,6 +28,21 @@ class StoreSettings(ServerSettings):
     )
     member_token: str = Field(default="", description="A first member's token for the workspace `default`.")
     runtime_token: str = Field(default="", description="A first runtime's token for the workspace `default`.")
+    connector_token: str = Field(default="", description="An integration's token for every workspace.")
+    sign_in_token: str = Field(
+        default="", description="A token with which a gateway signs people in to the workspace `default`."
+    )
+    first_person: str = Field(
+        default="", description="The name of a first admin in `default`, whose token the operator's then is."
+    )
+    console_url: str = Field(
+        default="", description="The console's address, for `taskyard login` and invitations."
+    )
+    calls_per_second: float = Field(
+        default=500,
+        ge=0.1,
+        description="The rate that each token may keep up, after a burst of a minute's worth.",
+    )
     max_checkpoint_size: Size = Field(
         default=256 * limits.MIB, description="The largest checkpoint, like 256MiB."
     )
@@ -45,7 +60,9 @@ class StoreSettings(ServerSettings):
         default=timedelta(days=30), description="How long the checkpoints of finished work are kept."
     )
 
-    @field_validator("service_token", "operator_token", "member_token", "runtime_token")
+    @field_validator(
+        "service_token", "operator_token", "member_token", "runtime_token", "connector_token", "sign_in_token"
+    )
     @classmethod
     def _hard_to_guess(cls, value: str | list[str]) -> str | list[str]:
         # A Secret made with echo ends in a newline.

@@ -72,8 +72,9 @@ def delete(key: str, yes: bool) -> None:
 
 _EXPIRES = Flag("--expires WHEN", "expire_time", "When it stops working: a time, or a duration such as 30d.")
 _NEW_TOKEN = (
-    Flag("--kind KIND", "kind", "What it may do.", required=True),
-    Flag("--name NAME", "name", "Who holds it. Their comments bear this name."),
+    Flag("--kind KIND", "kind", "What it may do; with --person, by default what their role may."),
+    Flag("--person NAME", "person", "Whose it is."),
+    Flag("--name NAME", "name", "What it is for. If it is no person's, its comments bear this name."),
     _EXPIRES,
 )
 TOKENS = Resource(
@@ -83,6 +84,7 @@ TOKENS = Resource(
         "id": "id",
         "name": "name",
         "kind": "kind",
+        "person": "person",
         "created": "create_time",
         "last used": "last_use_time",
         "expires": "expire_time",
@@ -112,6 +114,8 @@ def revoke(key: str, descendants: bool) -> None:
 def create(**given: Any) -> None:
     """Create a token, and print its secret."""
     set_fields(wanted := Token(), _NEW_TOKEN, given)
+    if not (wanted.kind or wanted.person):
+        raise click.UsageError("Give --kind or --person.")
     created = TOKENS.call("Create", wanted)
     if created.expire_time != wanted.expire_time:
         terminal.warn(

@@ -8,6 +8,7 @@ import click
 from taskyard.cli import terminal, views
 from taskyard.cli.commands.autopilots import AUTOPILOTS
 from taskyard.cli.commands.forges import FORGES
+from taskyard.cli.commands.people import PEOPLE
 from taskyard.cli.commands.setup import AGENTS, REPOSITORIES
 from taskyard.cli.commands.workflows import WORKFLOWS
 from taskyard.cli.invocation import Command, client, common
@@ -23,6 +24,8 @@ _KINDS = {
     "workflow": WORKFLOWS,
     "autopilot": AUTOPILOTS,
 }
+# Only an admin can apply people, so they are exported only on request.
+_ON_REQUEST = {"person": PEOPLE}
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -66,13 +69,13 @@ def apply(paths: tuple[Path, ...], dry_run: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("kind", required=False, type=click.Choice(list(_KINDS), case_sensitive=False))
+@click.argument("kind", required=False, type=click.Choice([*_KINDS, *_ON_REQUEST], case_sensitive=False))
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 def export(kind: str | None, names: tuple[str, ...]) -> None:
     """Print the set-up in the form that `apply` reads."""
     records = [
         record
-        for resource in ([_KINDS[kind]] if kind else _KINDS.values())
+        for resource in ([(_KINDS | _ON_REQUEST)[kind]] if kind else _KINDS.values())
         for record in ([resource.call("Get", name) for name in names] or resource.every())
     ]
     click.echo(write_json(records) if common("json") else write_documents(records), nl=False)

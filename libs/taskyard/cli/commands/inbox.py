@@ -16,7 +16,10 @@ from taskyard.v1.inbox_pb2 import INBOX_KIND_QUESTION, InboxItem, ListInboxItems
 ITEMS = Resource(InboxItem, "inbox", columns={}, label=lambda item: views.short(item.id))
 inbox = ITEMS.group("inbox", "See what needs a person.", "get delete")
 
-_FILTERS = [Flag("--kind KIND", "kinds", "Only these; repeatable.")]
+_FILTERS = [
+    Flag("--kind KIND", "kinds", "Only these; repeatable."),
+    Flag("--everyone", "everyone", "Other people's items too."),
+]
 
 
 def _draw(items: list[InboxItem]) -> None:

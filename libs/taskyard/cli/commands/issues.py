@@ -79,6 +79,8 @@ SETTINGS = (
     Flag("--check TEXT", "check", "A shell command that the work must pass; by default the repository's."),
     Flag("--max-fixes N", "max_fixes", "How often a failing check goes back to the agent; by default 3."),
     Flag("--label LABEL", "labels", "A label to find it by. Repeatable."),
+    Flag("--owner PERSON", "owner", "Who gets its questions, reviews and failures; by default you."),
+    Flag("--follower PERSON", "followers", "Someone who gets them too. Repeatable."),
     *budget("max", "budget", "for the whole issue"),
 )
 _DESCRIPTION = Flag("--description TEXT", "description", "What is to be done, in Markdown.")
@@ -106,6 +108,7 @@ ISSUES = Resource(
     filters=[
         Flag("--status STATUS", "filter.statuses", "Only these; repeatable. By default all but archived."),
         Flag("--agent AGENT", "filter.assignee", "Only those assigned to this agent."),
+        Flag("--owner PERSON", "filter.owner", "Only those that this person owns."),
         Flag("--workflow WORKFLOW", "filter.workflow", "Only those that this workflow drives."),
         Flag("--source SOURCE", "filter.author_kind", "Who filed them; autopilots are the system."),
         Flag("--search WORDS", "filter.text", "Only those with this in the title or the description."),
@@ -349,3 +352,11 @@ def archive(key: str) -> None:
 
 for command in COMMANDS:
     issue.add_command(command)
+
+
+@issue.command()
+@click.argument("key", metavar="ISSUE")
+@click.option("--stop", is_flag=True, help="Follow it no longer.")
+def follow(key: str, stop: bool) -> None:
+    """Get an issue's questions, reviews and failures in your inbox too."""
+    ISSUES.report(ISSUES.call("Follow", key, stop=stop), "No longer following" if stop else "Following")

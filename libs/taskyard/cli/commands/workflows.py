@@ -57,6 +57,8 @@ WORKFLOWS = Resource(
         Flag("--description TEXT", "description", "What it is for."),
         Flag("--max-parallel N", "max_parallel", "The most steps at a time."),
         Flag("--approval/--no-approval", "approval", "Whether a person approves the finished issue."),
+        Flag("--approver PERSON", "approvers", "Someone who may give that approval. Repeatable."),
+        Flag("--exclude-author/--no-exclude-author", "exclude_author", "Whoever filed the issue may not."),
     ],
     show=_show,
     when_empty="See `taskyard workflow templates`, or write one for `taskyard apply`.",

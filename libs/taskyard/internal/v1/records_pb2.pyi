@@ -700,3 +700,59 @@ class QueuedFiring(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___QueuedFiring: _TypeAlias = QueuedFiring  # noqa: Y015
+
+@_typing.final
+class SignIn(_message.Message):
+    """A session, or a link that starts one, found by the hash of its secret."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    CREDENTIAL_ID_FIELD_NUMBER: _builtins.int
+    PERSON_FIELD_NUMBER: _builtins.int
+    MAKER_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The SHA-256 of the secret, in hexadecimal."""
+    workspace_id: _builtins.str
+    """Its workspace; empty if it came from an operator's token."""
+    credential_id: _builtins.str
+    """The token whose rights it has, if it came from one."""
+    person: _builtins.str
+    """Whose it is. Without a token, it has the rights of their role."""
+    maker_id: _builtins.str
+    """The ID of the token that made it."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was made."""
+
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it ends."""
+
+    @_builtins.property
+    def limit_time(self) -> _timestamp_pb2.Timestamp:
+        """Nothing that descends from it may outlive this."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+        credential_id: _builtins.str = ...,
+        person: _builtins.str = ...,
+        maker_id: _builtins.str = ...,
+        limit_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "limit_time", b"limit_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "credential_id", b"credential_id", "expire_time", b"expire_time", "id", b"id", "limit_time", b"limit_time", "maker_id", b"maker_id", "person", b"person", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignIn: _TypeAlias = SignIn  # noqa: Y015

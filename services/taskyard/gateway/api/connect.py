@@ -26,7 +26,7 @@ async def call(request: Request) -> Response:
     """Pass a Connect request on to the RPC that its path names, and answer in the same encoding."""
     method, media_type = _method(request.url.path), _media_type(request)
     answer: Message
-    if method.request is FireWebhookRequest:  # This is the only call that needs no token.
+    if method.request is FireWebhookRequest:  # Its secret is its credential.
         body = await read_body(request, 2 * limits.WEBHOOK_PAYLOAD_BYTES)
         answer = await webhooks.fire(request, _decode(body, media_type, FireWebhookRequest))
     else:

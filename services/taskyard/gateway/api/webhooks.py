@@ -4,6 +4,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from taskyard.core import limits
+from taskyard.gateway.api.floods import address_of
 from taskyard.gateway.api.wire import json_response, read_body
 from taskyard.gateway.credentials import Credentials
 from taskyard.v1.autopilot_pb2 import FireWebhookRequest, FireWebhookResponse
@@ -26,7 +27,7 @@ async def deliver(request: Request) -> Response:
 async def fire(request: Request, delivery: FireWebhookRequest) -> FireWebhookResponse:
     """Pass a delivery on without a token, unless its sender has been refused too often."""
     state = request.app.state
-    with state.floods.admit(request.client.host if request.client else "", delivery.secret):
+    with state.floods.admit(address_of(request), delivery.secret):
         answer: FireWebhookResponse = await state.scheduler.call(delivery, Credentials())
     return answer
 

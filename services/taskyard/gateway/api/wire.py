@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import zlib
 from typing import TypeVar
 
@@ -57,7 +58,9 @@ def error_body(error: errors.TaskyardError) -> dict[str, object]:
 
 def error_response(error: errors.TaskyardError, status: int | None = None) -> Response:
     """The error as JSON, with its usual status unless one is given."""
-    headers = {"www-authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else None
+    headers = {"www-authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else {}
+    if error.retry_after:
+        headers["retry-after"] = str(math.ceil(error.retry_after))
     return JSONResponse(error_body(error), status or http_status(error), headers)
 
 

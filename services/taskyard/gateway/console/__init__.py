@@ -46,6 +46,7 @@ ROUTES = [
     Route("/workspaces", session.workspaces),
     Route("/login", session.form),
     Route("/login", session.sign_in, methods=["POST"]),
+    Route("/login/terminal", session.terminal),
     Route("/logout", session.sign_out, methods=["POST"]),
     Mount("/static/{version}", assets.Assets()),
 ]

@@ -10,7 +10,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from taskyard.core import branches
+from taskyard.core import access, branches
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status
@@ -18,7 +18,7 @@ from taskyard.gateway.console import assets, formats, markup
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
 from taskyard.v1.inbox_pb2 import ListInboxItemsRequest
-from taskyard.v1.token_pb2 import TOKEN_KIND_MEMBER, TOKEN_KIND_OPERATOR, GetCallerRequest
+from taskyard.v1.token_pb2 import GetCallerRequest
 
 PAGE_SIZE = 100
 
@@ -59,7 +59,7 @@ async def page(request: Request, template: str, /, **values: Any) -> Response:
         name: call for name, call in values.items() if inspect.isawaitable(call)
     }
     values.update(zip(calls, await together(*calls.values()), strict=True))
-    values["can_write"] = values["me"].kind in (TOKEN_KIND_OPERATOR, TOKEN_KIND_MEMBER)
+    values["can_write"] = access.may_call(values["me"].kind, "ApproveIssue")
     # Markdown and highlighting take long enough to hold up other callers' streams.
     return await asyncio.to_thread(draw, request, template, **values)
 

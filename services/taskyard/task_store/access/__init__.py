@@ -1,1 +1,1 @@
-"""Who may call, and what a team sets up: workspaces, tokens, agents and repositories."""
+"""Who may call, and what a team sets up: workspaces, people, tokens, sessions, agents and repositories."""

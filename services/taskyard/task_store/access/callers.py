@@ -4,13 +4,14 @@ import dataclasses
 import hashlib
 import secrets
 
-from taskyard.core import access, times
+from taskyard.core import access, people, times
 from taskyard.core.enums import word
 from taskyard.core.errors import NotFound, PermissionDenied, Unauthenticated
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.internal.v1.records_pb2 import Credential
-from taskyard.task_store.access.tables import CREDENTIALS, WORKSPACES
+from taskyard.task_store.access.tables import CREDENTIALS, PEOPLE, WORKSPACES
+from taskyard.task_store.calls import lookup
 from taskyard.task_store.calls.caller import ANONYMOUS, Caller
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
@@ -64,22 +65,45 @@ def no_workspace(name: str) -> NotFound:
     return NotFound(f"There is no workspace {headline(name)!r} for this token.", "WORKSPACE_NOT_FOUND")
 
 
-def authorise(tx: Tx, method: str, secret: str, workspace: str = "") -> Caller:
-    """Who calls, if the secret lets them call this method in this workspace. It changes nothing."""
+def authorise(tx: Tx, method: str, secret: str, workspace: str = "", person: str = "") -> Caller:
+    """Who calls, if the secret lets them call this method in this workspace. It changes nothing.
+
+    An integration may name a person to act for.
+    """
     if method in access.WITHOUT_TOKEN:
         return ANONYMOUS
     caller = _holder(tx, secret)
-    if not access.may_call(caller.kind, method):
+    if not person and not access.may_call(caller.kind, method):
         kind = word(token_pb2.TokenKind.DESCRIPTOR, caller.kind)
-        raise PermissionDenied(
-            f"This token is of the kind {kind}, which may not call {method}.", "NOT_ALLOWED"
-        )
-    if caller.kind != access.OPERATOR and not workspace:
-        return caller
+        who = f"{caller.person} calls with the rights of" if caller.person else "This token is of"
+        raise PermissionDenied(f"{who} the kind {kind}, which may not call {method}.", "NOT_ALLOWED")
+    if workspace or caller.in_every_workspace:
+        caller = _in_workspace(tx, caller, workspace)
+    return _on_behalf_of(tx, caller, person, method) if person else caller
+
+
+def _in_workspace(tx: Tx, caller: Caller, workspace: str) -> Caller:
     named = workspace_named(tx, workspace or DEFAULT_WORKSPACE)
-    if not named or (caller.kind != access.OPERATOR and named.id != caller.workspace_id):
+    if not named or not (caller.in_every_workspace or named.id == caller.workspace_id):
         raise no_workspace(workspace)
-    return dataclasses.replace(caller, workspace_id=named.id)
+    # Another workspace has people of its own, so there an operator is none of them.
+    is_home = not caller.in_every_workspace or named.name == DEFAULT_WORKSPACE
+    return dataclasses.replace(caller, workspace_id=named.id, person=caller.person if is_home else "")
+
+
+def _on_behalf_of(tx: Tx, caller: Caller, name: str, method: str) -> Caller:
+    if caller.kind != access.INTEGRATION:
+        raise PermissionDenied("Only an integration may act on behalf of a person.", "NOT_ALLOWED")
+    person = lookup.by_name(tx[PEOPLE], caller.workspace_id, name)
+    if not person or person.disabled or not person.accounts:
+        raise PermissionDenied(
+            f"{headline(name)!r} is no enabled person with an account mapped, so nothing may act for them.",
+            "NOT_MAPPED",
+        )
+    kind = people.limited(access.MEMBER, person)
+    if not access.may_call_for_person(kind, method):
+        raise PermissionDenied(f"An integration may not call {method} for {person.name}.", "NOT_ALLOWED")
+    return dataclasses.replace(caller, kind=kind, name=person.name, person=person.name, via=caller.name)
 
 
 def _holder(tx: Tx, secret: str) -> Caller:
@@ -87,15 +111,34 @@ def _holder(tx: Tx, secret: str) -> Caller:
         raise Unauthenticated(
             f"The call has no token; run `{Remedy.SIGN_IN.command()}`, or set TASKYARD_TOKEN.", "NO_TOKEN"
         )
+    secret_hash = digest(secret)
     for issuer in tx.extensions(TokenIssuer):
         if secret.startswith(issuer.prefix):
-            return issuer.caller(tx, secret)
-    credential = valid_credential(tx, digest(secret))
-    token = credential.token
-    return Caller(
+            return dataclasses.replace(issuer.caller(tx, secret), secret_hash=secret_hash)
+    return token_holder(tx, secret_hash)
+
+
+def token_holder(tx: Tx, secret_hash: str) -> Caller:
+    """Who holds the stored token with this hash. Raises `Unauthenticated` unless it can be used now."""
+    token = valid_credential(tx, secret_hash).token
+    caller = Caller(
         token.kind,
         token.name,
-        credential.workspace_id,
+        token.workspace_id,
         token_id=token.id,
         expiry=times.micros(token.expire_time),
+        in_every_workspace=not token.workspace_id,
+        secret_hash=secret_hash,
     )
+    return as_person(tx, caller, token.person) if token.person else caller
+
+
+def as_person(tx: Tx, caller: Caller, name: str) -> Caller:
+    """The caller under a person's name, and with no more rights than their role has now."""
+    # The person of an operator's token is one of the default workspace.
+    home = workspace_named(tx, DEFAULT_WORKSPACE) if caller.in_every_workspace else None
+    person = lookup.by_name(tx[PEOPLE], home.id if home else caller.workspace_id, name)
+    if not person or person.disabled:
+        raise Unauthenticated(f"{name} is disabled here; ask an admin.", "BAD_TOKEN")
+    kind = people.limited(caller.kind, person)
+    return dataclasses.replace(caller, kind=kind, name=person.name, person=person.name)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.person_pb2 import Person
 from taskyard.v1.workspace_pb2 import Workspace
 
 
@@ -33,3 +34,11 @@ class RunsStopped:
     """A workspace is paused, and its live runs are to stop too."""
 
     workspace: Workspace
+
+
+@dataclass(frozen=True)
+class PersonChanged:
+    """A person's role, address or accounts were changed, or they were disabled or enabled."""
+
+    before: Person
+    person: Person

@@ -1,11 +1,11 @@
 """Workspaces."""
 
-from taskyard.core import access, names
+from taskyard.core import names
 from taskyard.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from taskyard.core.text import headline
 from taskyard.task_store.access.callers import DEFAULT_WORKSPACE, no_workspace, workspace_named
 from taskyard.task_store.access.facts import RunsStopped, WorkspaceDeleted
-from taskyard.task_store.access.tables import CREDENTIALS, WORKSPACES
+from taskyard.task_store.access.tables import CREDENTIALS, SIGN_INS, WORKSPACES
 from taskyard.task_store.calls import checks, etags
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc, rpc_across_workspaces
@@ -22,7 +22,7 @@ etags.cover(pb.Workspace, _CHANGEABLE)
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Workspace:
     found = workspace_named(tx, typed or caller.workspace_id)
-    if not found or (caller.kind != access.OPERATOR and found.id != caller.workspace_id):
+    if not found or (not caller.in_every_workspace and found.id != caller.workspace_id):
         raise no_workspace(typed)
     return found
 
@@ -52,8 +52,8 @@ def get_workspace(tx: Tx, caller: Caller, request: pb.GetWorkspaceRequest) -> pb
 
 @rpc
 def list_workspaces(tx: Tx, caller: Caller, request: pb.ListWorkspacesRequest) -> pb.ListWorkspacesResponse:
-    """Give an operator all workspaces, and anyone else their own."""
-    visible = [] if caller.kind == access.OPERATOR else [WORKSPACES.c.id == caller.workspace_id]
+    """Give all workspaces to an operator and to the connector, and to anyone else their own."""
+    visible = [] if caller.in_every_workspace else [WORKSPACES.c.id == caller.workspace_id]
     found, token = page(tx[WORKSPACES], request, visible)
     return pb.ListWorkspacesResponse(workspaces=found, next_page_token=token)
 
@@ -89,6 +89,7 @@ def delete_workspace(
         raise FailedPrecondition("The workspace `default` cannot be deleted.")
     tx.announce(WorkspaceDeleted(workspace))
     tx[CREDENTIALS].purge(CREDENTIALS.c.workspace_id == workspace.id)
+    tx[SIGN_INS].purge(SIGN_INS.c.workspace_id == workspace.id)
     tx[WORKSPACES].delete(workspace)
     for table in metadata.tables.values():
         if "workspace_id" in table.c:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from taskyard.core import limits
-from taskyard.core.errors import InvalidArgument, TaskyardError
+from taskyard.core import access, limits
+from taskyard.core.errors import InvalidArgument, PermissionDenied, TaskyardError
 from taskyard.core.text import headline
-from taskyard.task_store.access import agents, forges, repositories
+from taskyard.task_store.access import agents, forges, people, repositories
 from taskyard.task_store.autopilots import api as autopilots
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
@@ -17,6 +17,7 @@ from taskyard.v1 import config_pb2 as pb
 
 # They are applied in this order, since each kind can name those before it.
 _CATALOGS: tuple[Catalog[Any], ...] = (
+    people.CATALOG,
     agents.CATALOG,
     forges.CATALOG,
     repositories.CATALOG,
@@ -48,6 +49,8 @@ def apply(tx: Tx, caller: Caller, request: pb.ApplyRequest) -> pb.ApplyResponse:
                 raise InvalidArgument(
                     f"{kind} {headline(record.name)!r}: {error.message}", error.reason
                 ) from error
+            if outcome != pb.APPLY_OUTCOME_UNCHANGED and not access.may_call(caller.kind, f"Update{kind}"):
+                raise PermissionDenied(f"{kind} {record.name!r}: only an admin may change it.", "NOT_ALLOWED")
             results[position] = pb.Applied(kind=kind, name=record.name, outcome=outcome)
     response = pb.ApplyResponse(results=[results[position] for position in sorted(results)])
     if request.validate_only:

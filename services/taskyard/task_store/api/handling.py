@@ -10,14 +10,18 @@ from taskyard.task_store.calls import etags
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import UNARY
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.events import audit
 from taskyard.task_store.views import standings
 
 
 def handle(tx: Tx, caller: Caller, method: Method, request: Any) -> bytes:
-    """Check an update's etag, run the handler, and return its response's bytes."""
+    """Check an update's etag, run the handler as its caller, audit it, and return its response's bytes."""
     if getattr(request, "etag", ""):
         etags.check(request.etag, _record_to_update(tx, caller, request))
-    response = UNARY[method.name](tx, caller, request)
+    with tx.acting_as(caller.author):
+        response = UNARY[method.name](tx, caller, request)
+        if not method.read_only:
+            audit.record(tx, caller, method.name, request, response)
     etags.fill_in(response)
     # Other writes are spared this work in their turn. A comment's sender must learn if it has to wait.
     if method.read_only or method.name == "CreateComment":

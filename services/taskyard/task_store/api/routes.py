@@ -1,6 +1,8 @@
 """Serves the public RPCs: parsing each request, and passing it to its handler."""
 
 import asyncio
+import contextlib
+import dataclasses
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -8,12 +10,13 @@ from google.protobuf.message import DecodeError, Message
 
 from taskyard.core import limits
 from taskyard.core.errors import InvalidArgument, TaskyardError
-from taskyard.rpc.auth import read_metadata
+from taskyard.rpc.auth import read_metadata, read_person
 from taskyard.rpc.methods import Method, public_methods
 from taskyard.rpc.serving import Context, Route
 from taskyard.task_store.access.callers import authorise
 from taskyard.task_store.access.last_use import UseRecorder
 from taskyard.task_store.api import wiring
+from taskyard.task_store.api.rate_limits import RateLimits
 from taskyard.task_store.api.unary import Credentials, UnaryCalls
 from taskyard.task_store.calls import checks
 from taskyard.task_store.calls.handlers import STREAMING, UNARY, Stream
@@ -26,11 +29,11 @@ _PARSED_AT_ONCE = 64 * limits.KIB
 def public_routes(database: Database, settings: StoreSettings) -> list[Route]:
     """A route for each public method that has a handler."""
     wiring.load_handlers()
-    uses = UseRecorder(database)
+    uses, rates = UseRecorder(database), RateLimits(settings.calls_per_second)
     return [
-        _unary(method, database, uses)
+        _unary(method, database, uses, rates)
         if method.name in UNARY
-        else _streaming(method, database, settings, uses)
+        else _streaming(method, database, settings, uses, rates)
         for method in public_methods()
         if method.name in UNARY or method.name in STREAMING
     ]
@@ -46,25 +49,35 @@ def _parse(method: Method, data: bytes) -> Any:
     return request
 
 
-def _unary(method: Method, database: Database, uses: UseRecorder) -> Route:
+def _admit(context: Context, rates: RateLimits) -> Credentials:
+    metadata = context.invocation_metadata()
+    given = Credentials(*read_metadata(metadata), read_person(metadata))
+    rates.admit(given.secret)
+    return given
+
+
+def _unary(method: Method, database: Database, uses: UseRecorder, rates: RateLimits) -> Route:
     calls = UnaryCalls(method, database)
 
     async def handle(data: bytes, context: Context) -> bytes:
-        given = Credentials(*read_metadata(context.invocation_metadata()))
+        given = _admit(context, rates)
         if len(data) <= _PARSED_AT_ONCE:
             request = _parse(method, data)
         else:
             # A large request is slow to check, so that is done neither for a stranger nor on the event loop.
             await calls.admit(given)
             request = await asyncio.to_thread(_parse, method, data)
-        response = await calls.answer(given, request)
+        async with rates.place_to_read(given.secret) if method.read_only else contextlib.nullcontext():
+            response = await calls.answer(given, request)
         uses.note(given.secret)
         return response
 
     return Route(method, handle)
 
 
-def _streaming(method: Method, database: Database, settings: StoreSettings, uses: UseRecorder) -> Route:
+def _streaming(
+    method: Method, database: Database, settings: StoreSettings, uses: UseRecorder, rates: RateLimits
+) -> Route:
     handler = STREAMING[method.name]
 
     async def parse_each(pieces: AsyncIterator[bytes]) -> AsyncIterator[Any]:
@@ -76,8 +89,10 @@ def _streaming(method: Method, database: Database, settings: StoreSettings, uses
             uses.note(secret)
             await context.write(message.SerializeToString())
 
-        secret, workspace = read_metadata(context.invocation_metadata())
-        stream = Stream(database, settings, lambda tx: authorise(tx, method.name, secret, workspace), send)
+        secret, workspace, person = dataclasses.astuple(_admit(context, rates))
+        stream = Stream(
+            database, settings, lambda tx: authorise(tx, method.name, secret, workspace, person), send
+        )
         request = parse_each(data) if method.client_streaming else _parse(method, data)
         try:
             response = await handler(stream, request)

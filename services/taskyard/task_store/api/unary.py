@@ -24,6 +24,7 @@ class Credentials:
 
     secret: str
     workspace: str
+    person: str = ""
 
 
 class UnaryCalls:
@@ -50,7 +51,7 @@ class UnaryCalls:
         request_id, repeatable = getattr(request, "request_id", ""), None
         if request_id:
             repeatable = RepeatableRequest(
-                given.secret, given.workspace, self._method.name, request_id, request
+                given.secret, given.workspace, self._method.name + given.person, request_id, request
             )
 
         def change(tx: Tx) -> bytes | TaskyardError:
@@ -78,7 +79,7 @@ class UnaryCalls:
         return outcome
 
     def _caller(self, tx: Tx, given: Credentials) -> Caller:
-        return authorise(tx, self._method.name, given.secret, given.workspace)
+        return authorise(tx, self._method.name, given.secret, given.workspace, given.person)
 
     def _handle(self, tx: Tx, caller: Caller, request: Any) -> bytes:
         return handle(tx, caller, self._method, request)

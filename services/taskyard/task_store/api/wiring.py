@@ -5,7 +5,14 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from taskyard.task_store.access.facts import AgentChanged, AgentDeleted, RunsStopped, WorkspaceDeleted
+from taskyard.task_store.access import people, sessions
+from taskyard.task_store.access.facts import (
+    AgentChanged,
+    AgentDeleted,
+    PersonChanged,
+    RunsStopped,
+    WorkspaceDeleted,
+)
 from taskyard.task_store.api import receipts, retention
 from taskyard.task_store.autopilots import caps, firing, runs, webhooks
 from taskyard.task_store.autopilots.facts import AutopilotChanged
@@ -42,7 +49,7 @@ from taskyard.task_store.queue.runtimes import holds
 from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import expiry, logs, outcomes
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.threads import alerts, questions
+from taskyard.task_store.threads import addressing, alerts, questions
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
 from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
@@ -55,14 +62,14 @@ F = TypeVar("F")
 
 # Importing these modules fills the table of handlers.
 _HANDLERS = """
-    access.workspaces access.tokens access.agents access.repositories
+    access.workspaces access.people access.tokens access.sessions access.agents access.repositories
     queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api
     threads.comments threads.chats threads.inbox
-    issues.api issues.actions issues.stopping issues.landing
+    issues.api issues.actions issues.stopping issues.landing issues.owners
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
-    events.journal events.subscriptions
+    events.audit events.journal events.subscriptions
     forges.api
     api.apply
 """
@@ -85,6 +92,7 @@ WIRING = Wiring(
         [
             _on(RecordSetAside, alerts.record_set_aside),
             _on(WorkspaceDeleted, queue.workspace_deleted, webhooks.workspace_deleted),
+            _on(PersonChanged, people.keep_own_rights, sessions.person_changed, addressing.person_changed),
             _on(AgentChanged, queue.agent_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
             _on(AutopilotChanged, firing.autopilot_changed),
@@ -117,6 +125,7 @@ WIRING = Wiring(
     ),
     extensions=[
         AttemptTokens(),
+        sessions.Sessions(),
         RuntimeStreams(),
         SetUpReferrers(),
         runtimes.RuntimeProviders(),
@@ -157,5 +166,6 @@ def trims(settings: StoreSettings) -> list[Callable[[Tx], bool]]:
     return [
         lambda tx: journal.trim(tx, settings.event_retention, settings.subscription_retention),
         lambda tx: logs.trim(tx, settings.log_retention),
+        sessions.trim,
         lambda tx: receipts.trim(tx, timedelta(days=1)),
     ]

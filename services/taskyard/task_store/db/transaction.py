@@ -1,6 +1,7 @@
 """One transaction: its records, its clock, and the news that its commit will spread."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import structlog
@@ -16,6 +17,7 @@ from taskyard.task_store.db.set_aside import RecordSetAside
 from taskyard.task_store.db.tables import SET_ASIDE, events
 from taskyard.task_store.db.wiring import Wiring
 from taskyard.v1 import event_pb2
+from taskyard.v1.common_pb2 import AUTHOR_KIND_SYSTEM, Author
 
 log = structlog.get_logger()
 
@@ -24,6 +26,8 @@ Caches = dict[Kind[Any], Cache[Any]]
 
 # Schedulers tick at least this often, so they need no signal for what is due later.
 _SIGNALLED_WITHIN = times.MINUTE
+
+SYSTEM = Author(kind=AUTHOR_KIND_SYSTEM, name="Taskyard")
 
 
 class Tx:
@@ -42,6 +46,8 @@ class Tx:
         self.now = now
         self.workspace_id = workspace_id  # The workspace whose turn this is; empty without a turn.
         self.news = News()
+        self.actor = SYSTEM  # Whose call is being handled. Between calls, Taskyard acts.
+        self.changed_records: list[Any] = []  # What that call has changed so far.
         self._dialect = dialect
         self._wiring = wiring
         self._last_stamp = now
@@ -54,6 +60,15 @@ class Tx:
         if (records := self._records.get(kind)) is None:
             records = self._records[kind] = Records(kind, self, self._caches.setdefault(kind, Cache()))
         return records
+
+    @contextlib.contextmanager
+    def acting_as(self, actor: Author) -> Iterator[None]:
+        """Attribute the block's changes to this actor. Several actors' calls may share one transaction."""
+        self.actor, self.changed_records = actor, []
+        try:
+            yield
+        finally:
+            self.actor = SYSTEM
 
     def stamp(self) -> int:
         """The present moment, later at each call, so that moments order what shares a commit."""
@@ -94,6 +109,7 @@ class Tx:
     def record_event(self, workspace_id: str, event: event_pb2.Event) -> None:
         """Add an event to a workspace's journal, and wake those who watch it."""
         self._check_turn(workspace_id)
+        event.actor.CopyFrom(self.actor)
         row = {"kind": event.kind, "record_id": event.record_id, "body": event.SerializeToString()}
         subjects = {"issue_id": event.issue_id or None, "chat_id": event.chat_id or None}
         self.append(events, {"workspace_id": workspace_id, **row, **subjects})
@@ -105,6 +121,8 @@ class Tx:
         """Add the event for a change to a record, if its kind has events."""
         if kind.watched:
             self.news.topics.add(record.id)
+        if kind.event_kind or kind.watched:
+            self.changed_records.append(record)
         if kind.event_kind:
             # A workspace has no `workspace_id`, and its events go to its own journal.
             self.record_event(getattr(record, "workspace_id", record.id), kind.event(record, action, message))

@@ -1,10 +1,10 @@
-"""The table of subscriptions."""
+"""The tables of subscriptions and of the audit."""
 
 from sqlalchemy import BigInteger
 
 from taskyard.task_store.db import paging
 from taskyard.task_store.db.kinds import Kind, name_column
-from taskyard.task_store.db.schema import named_table
+from taskyard.task_store.db.schema import Key, index, journal_table, named_table
 from taskyard.v1.subscription_pb2 import Subscription
 
 
@@ -21,3 +21,7 @@ SUBSCRIPTIONS = Kind(
     lambda subscription: {**name_column(subscription), "position": position_of(subscription.cursor)},
     watched=True,
 )
+
+audit = journal_table("audit", actor=Key, issue_id=Key)
+index(audit, "workspace_id", "position")
+index(audit, "issue_id", "position")

@@ -10,7 +10,7 @@ from taskyard.task_store.calls import checks
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, branches, status
+from taskyard.task_store.issues import assignee, branches, owners, status
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.work import IssueThread, check_terms, person_stepped_in
@@ -62,7 +62,9 @@ def rerun_issue(tx: Tx, caller: Caller, request: pb.RerunIssueRequest) -> pb.Rer
 def approve_issue(tx: Tx, caller: Caller, request: pb.ApproveIssueRequest) -> pb.ApproveIssueResponse:
     """Accept the work of an issue that waits for review, which completes the issue."""
     issue = take_over(tx, caller, request.issue)
+    owners.check_may_approve(tx, caller, issue, issue.plan.approvers, issue.plan.exclude_author)
     status.move(tx, issue, rules.APPROVED)
+    owners.note_verdict(tx, caller, issue, "Approved.")
     rules.check_covers(request.commit, issue.work.commit)
     _refuse_failed_check(tx, issue)
     issue.approval.CopyFrom(

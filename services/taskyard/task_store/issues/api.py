@@ -14,7 +14,7 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, branches, budgets, status
+from taskyard.task_store.issues import assignee, branches, budgets, owners, status
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES, listed
@@ -31,6 +31,8 @@ _MOST_LABELS = 50
 _CHANGEABLE = (
     "title",
     "description",
+    "owner",
+    "followers",
     "priority",
     "budget",
     "max_retries",
@@ -66,6 +68,7 @@ def _prepare(tx: Tx, issue: pb.Issue) -> None:
         )
     checks.text("description", issue.description, limits.PROMPT_BYTES)
     checks.priority(issue.priority)
+    owners.check_names(tx, issue)
     checks.budget("budget", issue.budget)
     if not 0 <= issue.max_retries <= workflows.MAX_RETRIES:
         raise InvalidArgument(f"max_retries: it must be from 0 to {workflows.MAX_RETRIES}.")
@@ -98,6 +101,8 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
         return pb.CreateIssueResponse(issue=earlier, existed=True)
     issue = pb.Issue(workspace_id=caller.workspace_id, author=caller.author, key=key)
     checks.copy_fields(given, issue, _CHANGEABLE)
+    # What an agent files is the work of the same person as its own task, and it cannot choose another.
+    issue.owner = tx[TASKS][caller.task_id].person if caller.task_id else issue.owner or caller.person
     if caller.task_id:
         _hold_to_own_task(tx, caller, issue, request.start)
     _prepare(tx, issue)
@@ -163,6 +168,8 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnEl
         conditions.append(c.import_key == wanted.key.strip())
     if wanted.assignee:
         conditions.append(c.assignee == folded(wanted.assignee))
+    if wanted.owner:
+        conditions.append(c.owner == folded(wanted.owner))
     if wanted.workflow:
         conditions.append(c.workflow == folded(wanted.workflow))
     if wanted.author_kind:
@@ -222,6 +229,7 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
         )
     issue.update_time.CopyFrom(times.timestamp(tx.now))
     tx[ISSUES].updated(issue)
+    owners.hand_over(tx, before, issue)
     if issue.budget != before.budget:
         budgets.cap_changed(tx, issue)
     tx.wake_dispatch()

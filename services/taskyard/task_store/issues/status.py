@@ -6,6 +6,7 @@ from taskyard.core import issues as rules
 from taskyard.core import times
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import owners
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.threads import inbox, questions
@@ -50,4 +51,7 @@ def ask_for_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
     """Put an issue's review in the inbox, unless what it really waits for is an answer to its assignee."""
     if not (issue.assignee and questions.still_open(tx, issue.id, issue.assignee)):
         title = f"Issue {issue.number} is ready for review: {issue.title}"
-        inbox.tell(tx, inbox.REVIEW, issue, title=title, message=summary, remedy=Remedy.APPROVE_ISSUE)
+        people = owners.asked_to_review(tx, issue, issue.plan.approvers, issue.plan.exclude_author)
+        inbox.tell(
+            tx, inbox.REVIEW, issue, title=title, message=summary, people=people, remedy=Remedy.APPROVE_ISSUE
+        )

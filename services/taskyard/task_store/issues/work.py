@@ -34,6 +34,7 @@ def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
         repositories=issue.repositories,
         issue_id=issue.id,
         issue_number=issue.number,
+        person=issue.owner,
     )
 
 

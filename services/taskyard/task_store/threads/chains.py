@@ -1,6 +1,7 @@
 """Chains of agents waking agents, which stop unless a person takes part, and cannot escape their caps."""
 
 from taskyard.core import tasks
+from taskyard.core.people import is_person
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
@@ -14,9 +15,12 @@ from taskyard.v1.task_pb2 import Task
 
 def extend(tx: Tx, author: Author, agent: str, thread: Thread) -> str | None:
     """The chain ID for a task that this author causes: empty for a person, None if the chain is too long."""
-    if not author.task_id:
+    if is_person(author):
         return ""
-    waker = tx[TASKS][author.task_id]
+    # An integration reacts to the thread's latest task, as CI does to a push, so it extends that chain.
+    waker = tx[TASKS].get(author.task_id) or tx[TASKS].first("-created", **{thread.field: thread.id})
+    if not waker:
+        return ""
     chain_id = waker.chain_id or waker.id
     if 1 + tx[TASKS].count(TASKS.c.chain_id == chain_id) < tasks.MAX_CHAIN:
         return chain_id

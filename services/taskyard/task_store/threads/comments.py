@@ -2,6 +2,7 @@
 
 from taskyard.core import limits
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
+from taskyard.core.people import is_person
 from taskyard.core.text import headline
 from taskyard.task_store.calls import checks, etags, lookup
 from taskyard.task_store.calls.caller import Caller
@@ -55,7 +56,7 @@ def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> 
         raise InvalidArgument("kind: only a running agent asks questions, in its own task's thread.")
     if kind not in (pb.COMMENT_KIND_MESSAGE, pb.COMMENT_KIND_NOTE, pb.COMMENT_KIND_QUESTION):
         raise InvalidArgument("kind: choose message, note or question.")
-    if question and caller.task_id:
+    if question and not is_person(caller.author):
         raise PermissionDenied("Only a person answers an agent's question.", "NOT_ALLOWED")
     if question and not (question.awaits_answer and is_home):
         raise FailedPrecondition(
@@ -85,6 +86,8 @@ def update_comment(tx: Tx, caller: Caller, request: pb.UpdateCommentRequest) -> 
     comment = _find(tx, caller, request.comment.id)
     if comment.author.kind != common_pb2.AUTHOR_KIND_PERSON:
         raise FailedPrecondition("Only a person's comment can be edited.")
+    if comment.author.person not in ("", caller.person):
+        raise PermissionDenied(f"Only {comment.author.person} can edit their comment.", "NOT_ALLOWED")
     checks.copy_fields(
         request.comment, comment, checks.masked_paths(request.comment, request.update_mask, ["body"])
     )

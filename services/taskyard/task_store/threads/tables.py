@@ -1,6 +1,8 @@
 """The tables of comments, chats and the inbox."""
 
-from sqlalchemy import Integer
+from collections.abc import Sequence
+
+from sqlalchemy import Integer, Text
 
 from taskyard.task_store.db.kinds import Kind, Row, name_column
 from taskyard.task_store.db.schema import Key, index, named_table, record_table
@@ -35,16 +37,25 @@ CHATS = Kind(
 )
 
 
+def listed(names: Sequence[str]) -> str:
+    """Names as one column holds them. A space on each side of each lets a query find it whole."""
+    return f" {' '.join(names)} ".lower()
+
+
 def _item_columns(item: InboxItem) -> Row:
     return {
         "kind": item.kind,
         "subject_id": item.subject_id,
         "issue_id": item.issue_id or None,
+        "people": listed(item.people) if item.people else None,
+        "read_by": listed(item.read_by),
         "unread_in": None if item.read else item.workspace_id,
     }
 
 
-_inbox = record_table("inbox", kind=Integer, subject_id=Key, issue_id=Key, unread_in=Key)
+_inbox = record_table(
+    "inbox", kind=Integer, subject_id=Key, issue_id=Key, unread_in=Key, people=Text, read_by=Text
+)
 index(_inbox, "workspace_id", "created")
 index(_inbox, "unread_in", "created")
 index(_inbox, "subject_id")

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from taskyard.core import tasks
 from taskyard.core.mentions import TooIntricate, mentions
+from taskyard.core.people import is_person
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
-from taskyard.task_store.access import agents
+from taskyard.task_store.access import agents, people
 from taskyard.task_store.calls.caller import SYSTEM
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
@@ -76,9 +77,11 @@ def post(
             tx, inbox.QUESTION, asker, subject_id=comment.id, title=title, message=body, remedy=Remedy.ANSWER
         )
 
+    told = _tell_mentioned_people(tx, thread, comment, named)
     for name, source in wanted.items():
         if not (agent := agents.CATALOG.named(tx, thread.workspace_id, name)):
-            posted.warnings.append(f"Nobody ran for @{name}: there is no such agent.")
+            if name not in told:
+                posted.warnings.append(f"Nobody ran for @{name}: there is no such agent.")
             continue
         if name in named:
             comment.mentions.append(agent.name)
@@ -94,11 +97,31 @@ def post(
     return posted
 
 
+def _tell_mentioned_people(tx: Tx, thread: Thread, comment: pb.Comment, named: list[str]) -> set[str]:
+    """Put a comment in the inboxes of the people that it mentions, and return those mentions."""
+    found = [each for name in named if (each := people.CATALOG.named(tx, thread.workspace_id, name))]
+    comment.mentioned_people[:] = [each.name for each in found if not each.disabled]
+    if others := [name for name in comment.mentioned_people if name != comment.author.person]:
+        title = f"{comment.author.name} mentions you: {headline(comment.body)}"
+        inbox.tell(
+            tx,
+            inbox.MENTION,
+            thread.record,
+            subject_id=comment.id,
+            title=title,
+            message=comment.body,
+            remedy=Remedy.READ_MENTION,
+            people=others,
+        )
+    tx[COMMENTS].save(comment)
+    return {name.lower() for name in comment.mentioned_people}
+
+
 def _addressees(
     tx: Tx, thread: Thread, comment: pb.Comment, question: pb.Comment | None, named: list[str]
 ) -> list[str]:
     """Whom a person's message is for, beside those that it mentions."""
-    if not question:
+    if not question and is_person(comment.author):
         unanswered = tx[COMMENTS].by("-created", open_in=thread.id)
         question = next((q for q in unanswered if not named or q.author.name.lower() in named), None)
     hearers = thread.hearers(is_for_others=bool(named or question))
@@ -120,12 +143,12 @@ def wake(
 ) -> Task | None:
     """Add a comment to the agent's queued task here, or queue a new one. None if the chain is too long."""
     task = thread.new_task(agent, source, comment)
-    if not comment.author.task_id:
+    if is_person(comment.author):
         chains.person_took_part(tx, thread)
     if queued := tx[TASKS].first("-created", lane=tasks.lane(task), status=tasks.QUEUED):
         queued.comment_ids.append(comment.id)
         lifecycle.ignore_late_result(tx, queued.line_id)  # A lost attempt has not read this comment.
-        if queued.chain_id and not comment.author.task_id:  # A person has made it their own.
+        if queued.chain_id and is_person(comment.author):  # A person has made it their own.
             queued.chain_id, queued.priority = "", max(queued.priority, task.priority)
             queued.ClearField("cause_issue_ids")
             tx.wake_dispatch()
@@ -135,6 +158,8 @@ def wake(
         return queued
     if (chain_id := chains.extend(tx, comment.author, agent, thread)) is None:
         return None
+    if not task.person and (cause := tx[TASKS].get(comment.author.task_id)):
+        task.person = cause.person
     task.chain_id, task.comment_ids[:] = chain_id, [comment.id]
     chains.hold_to_cause(tx, task, comment.author)
     inbox.work_goes_on(tx, task)

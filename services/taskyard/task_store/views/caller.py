@@ -18,6 +18,7 @@ def get_caller(tx: Tx, caller: Caller, request: pb.GetCallerRequest) -> pb.GetCa
     response = pb.GetCallerResponse(
         kind=caller.kind,
         name=caller.name,
+        person=caller.person,
         workspace=tx[WORKSPACES][caller.workspace_id].name,
         server_version=_VERSION,
     )

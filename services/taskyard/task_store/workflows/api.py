@@ -8,6 +8,7 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import owners
 from taskyard.task_store.issues.actions import take_over
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.threads import questions
@@ -101,6 +102,12 @@ def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.Rev
             "AWAITS_ANSWER",
         )
     issues.check_covers(request.commit, step.commit)
+    approves = request.decision == pb.DECISION_APPROVE
+    if approves and not caller.task_id:
+        owners.check_may_approve(tx, caller, issue, step.review.people, step.review.exclude_author)
+    owners.note_verdict(
+        tx, caller, issue, f"Approved step {step.node}." if approves else f"Sent step {step.node} back."
+    )
     step.verdict.CopyFrom(
         pb.Verdict(
             decision=request.decision, commit=step.commit, reasons=request.reasons, author=caller.author

@@ -54,7 +54,13 @@ def start(tx: Tx, issue: Issue) -> None:
     steps = rules.plan(workflow)
     leaves = [step.node for step in steps if not step.needed_by]
     issue.plan.CopyFrom(
-        Plan(max_parallel=workflow.max_parallel or 1, approval=workflow.approval, leaves=leaves)
+        Plan(
+            max_parallel=workflow.max_parallel or 1,
+            approval=workflow.approval,
+            approvers=workflow.approvers,
+            exclude_author=workflow.exclude_author,
+            leaves=leaves,
+        )
     )
     status.move(tx, issue, issues.PLANNED)
     for step in steps:

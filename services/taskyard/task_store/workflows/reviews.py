@@ -6,6 +6,7 @@ from taskyard.core.remedies import Remedy
 from taskyard.core.steps import Event
 from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import owners
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
@@ -49,6 +50,7 @@ def ask_agent(tx: Tx, issue: Issue, step: Step, *, fresh: bool = False) -> None:
 
 def _ask_person(tx: Tx, issue: Issue, step: Step, message: str) -> None:
     title = f"Step {step.node} of issue {issue.number} waits for your review"
+    people = owners.asked_to_review(tx, issue, step.review.people, step.review.exclude_author)
     inbox.tell(
         tx,
         inbox.REVIEW,
@@ -56,6 +58,7 @@ def _ask_person(tx: Tx, issue: Issue, step: Step, message: str) -> None:
         subject_id=step.id,
         title=title,
         message=message,
+        people=people,
         remedy=Remedy.APPROVE_STEP,
         node=step.node,
     )

@@ -2,7 +2,7 @@
 
 from taskyard.core.errors import InvalidArgument
 from taskyard.task_store.access.references import show_missing, used_by
-from taskyard.task_store.access.tables import AGENTS
+from taskyard.task_store.access.tables import AGENTS, PEOPLE
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
 from taskyard.task_store.calls.handlers import rpc
@@ -17,12 +17,14 @@ _MOST_PROBLEMS = 100
 def _prepare(tx: Tx, workflow: pb.Workflow) -> None:
     if problems := problems_of(tx, workflow):
         raise InvalidArgument(problems[0].message, "INVALID_WORKFLOW")
+    if (workflow.approvers or workflow.exclude_author) and not workflow.approval:
+        raise InvalidArgument("approval: set it, since `approvers` and `exclude_author` say who may give it.")
     workflow.ClearField("missing")
 
 
 CATALOG = Catalog(
     WORKFLOWS,
-    ("description", "nodes", "edges", "max_parallel", "approval"),
+    ("description", "nodes", "edges", "max_parallel", "approval", "approvers", "exclude_author"),
     _prepare,
 )
 
@@ -40,7 +42,7 @@ def get_workflow(tx: Tx, caller: Caller, request: pb.GetWorkflowRequest) -> pb.G
     response = pb.GetWorkflowResponse(
         workflow=workflow, used_by=used_by(tx, caller.workspace_id, "workflow", workflow.name)
     )
-    show_missing(tx, [response.workflow], [AGENTS])
+    show_missing(tx, [response.workflow], [AGENTS, PEOPLE])
     return response
 
 
@@ -49,7 +51,7 @@ def list_workflows(tx: Tx, caller: Caller, request: pb.ListWorkflowsRequest) -> 
     """Give a page of workflows, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
     response = pb.ListWorkflowsResponse(workflows=found, next_page_token=token)
-    show_missing(tx, response.workflows, [AGENTS])
+    show_missing(tx, response.workflows, [AGENTS, PEOPLE])
     return response
 
 

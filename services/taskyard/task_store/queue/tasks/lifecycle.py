@@ -33,6 +33,7 @@ def is_live(attempt: pb.Attempt) -> bool:
 def queue(tx: Tx, task: pb.Task, *, new_line: bool = False) -> pb.Task:
     """Store a new task. Unless told otherwise, it continues the line of work of the last one in its lane."""
     task.id, task.status = new_id(), rules.QUEUED
+    task.person = task.person or tx.actor.person
     continues = (task.issue_id or task.chat_id) and not new_line
     before = tx[TASKS].first("-created", lane=rules.lane(task)) if continues else None
     task.line_id = before.line_id if before else task.id

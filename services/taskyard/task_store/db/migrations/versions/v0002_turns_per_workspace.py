@@ -43,6 +43,7 @@ def upgrade() -> None:
     _forges()
     _tokens_and_firings()
     _issues()
+    _people()
 
 
 def _turns_per_workspace() -> None:
@@ -132,3 +133,25 @@ def _issues() -> None:
             )
             values = {"repositories": names, "unmerged_in": issue.workspace_id if changed else None}
             database.execute(issues.update().where(issues.c.id == last).values(values))
+
+
+def _people() -> None:
+    record_table("people", name=KEY)
+    index("people", "workspace_id", "name", unique=True)
+    op.add_column("credentials", sa.Column("person", KEY))
+    record_table("sign_ins", person=KEY, maker_id=KEY, expires=sa.BigInteger)
+    op.create_table(
+        "audit",
+        sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("created", sa.BigInteger, nullable=False),
+        sa.Column("actor", KEY),
+        sa.Column("issue_id", KEY),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    index("audit", "workspace_id", "position")
+    index("audit", "issue_id", "position")
+    op.add_column("inbox", sa.Column("people", sa.Text))
+    op.add_column("inbox", sa.Column("read_by", sa.Text))
+    op.add_column("issues", sa.Column("owner", KEY))
