@@ -44,6 +44,7 @@ services:
       TASKYARD_OPERATOR_TOKEN: ${TASKYARD_OPERATOR_TOKEN:?}
       TASKYARD_MEMBER_TOKEN: ${TASKYARD_MEMBER_TOKEN:?}
       TASKYARD_RUNTIME_TOKEN: ${TASKYARD_RUNTIME_TOKEN:?}
+      TASKYARD_CONNECTOR_TOKEN: ${TASKYARD_CONNECTOR_TOKEN:?run deploy/secrets/generate again}
     depends_on:
       postgres: {condition: service_healthy}
     networks: [database, store]
@@ -70,6 +71,18 @@ services:
       TASKYARD_SERVER: scheduler:7600
     depends_on: [scheduler]
     ports: ["127.0.0.1:7680:7680"]
+
+  connector:
+    <<: *service
+    command: [serve, connector]
+    env_file:
+      - {path: secrets/generated/connector.env, required: false}  # NOTIFY_TEAM, FORGE_TOKEN and the like
+    environment:
+      <<: *settings
+      TASKYARD_SERVER: scheduler:7600
+      TASKYARD_TOKEN: ${TASKYARD_CONNECTOR_TOKEN:?run deploy/secrets/generate again}
+    depends_on: [scheduler]
+    stop_grace_period: 30s  # A delivery that is under way gets 10 s to finish.
 
   runtime:
     <<: *service

@@ -1,4 +1,4 @@
-# The task-store, the scheduler, the gateway and the CLI. From the top of the checkout:
+# The task-store, the scheduler, the gateway, the connector and the CLI. From the top of the checkout:
 #   docker build -f deploy/docker/services.Dockerfile -t taskyard:0.1.0 .
 
 FROM python:3.11-slim-bookworm AS build

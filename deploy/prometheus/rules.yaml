@@ -69,3 +69,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Most attempts fail in the tool. `taskyard inbox list` has the causes, often a login or a quota.
+
+      - alert: TaskyardNotificationsFailing
+        expr: sum(increase(taskyard_notifications_total{outcome="failed"}[15m])) > 1
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: A notifier keeps failing, so its messages wait. `taskyard doctor` has the cause.

@@ -20,6 +20,9 @@ secretGenerator:
   - name: runtime-tls
     type: kubernetes.io/tls
     files: [generated/ca.crt, tls.crt=generated/runtime.crt, tls.key=generated/runtime.key]
+  - name: connector-tls
+    type: kubernetes.io/tls
+    files: [generated/ca.crt, tls.crt=generated/connector.crt, tls.key=generated/connector.key]
   - name: postgres-tls
     type: kubernetes.io/tls
     files: [generated/ca.crt, tls.crt=generated/postgres.crt, tls.key=generated/postgres.key]

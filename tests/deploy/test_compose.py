@@ -52,7 +52,7 @@ def test_the_services_run_a_task(engine, services, secrets):
     check = engine.inside(database, services["postgres"]["healthcheck"]["test"][1:])
     eventually(lambda: subprocess.run(check, capture_output=True).returncode == 0)
     for process in [engine.start(container) for container in containers.values()]:
-        process.wait_for_line("connected as" if process.name == "runtime" else "listening on")
+        process.wait_for_line("connected" if process.name in ("runtime", "connector") else "listening on")
     token = secrets.tokens["TASKYARD_MEMBER_TOKEN"]
 
     with Client("scheduler:7600", token, allow_plaintext=True) as client:

@@ -9,7 +9,7 @@ from taskyard.task_store.settings import StoreSettings
 from tests.deploy.kubelet import ROLE
 from tests.deploy.policies import Peer, admits, selects
 
-ROLES = ("task-store", "scheduler", "gateway", "runtime")
+ROLES = ("task-store", "scheduler", "gateway", "connector", "runtime")
 SLOW_UPLOAD = MIB  # a second
 
 
@@ -68,6 +68,7 @@ def test_each_pod_holds_only_the_secrets_that_it_needs(kubelet, secrets):
 
     assert held("scheduler") == {"TASKYARD_SERVICE_TOKEN"}
     assert held("runtime") == {"TASKYARD_RUNTIME_TOKEN"}
+    assert held("connector") == {"TASKYARD_CONNECTOR_TOKEN"}
     assert held("gateway") == set()
 
 
@@ -110,9 +111,11 @@ def test_network_policies_admit_these_connections_and_no_others(kubelet, overlay
         ("task-store", "postgres", 5432),
         ("gateway", "scheduler", 7600),
         ("runtime", "scheduler", 7600),
+        ("connector", "scheduler", 7600),
         *((source, "scheduler", 7600) for source in others),
         *((source, "gateway", 7680) for source in others),
         *(("runtime", public, 443) for public in {"internet", "postgres"} & set(others)),
+        *(("connector", public, 443) for public in {"internet", "postgres"} & set(others)),
         *((role, "dns", 53) for role in ours),
         *(("prometheus", role, 9090) for role in ours),
     }

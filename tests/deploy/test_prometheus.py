@@ -56,7 +56,7 @@ def test_the_rules_feed_the_autoscaler_and_alert_only_on_trouble(kubelet, client
     running, queued = submit(client, "sleep 600"), submit(client, provider="kiro")
     kubelet.wait(lambda: read_task(client, running).status == TASK_STATUS_RUNNING)
 
-    kubelet.wait(lambda: values("sum(up)") == [8] and values(wanted) == [2])
+    kubelet.wait(lambda: values("sum(up)") == [10] and values(wanted) == [2])
 
     # Of the two workspaces with a queue, only the one without runtimes raises an alert.
     operator = secrets.tokens["TASKYARD_OPERATOR_TOKEN"]

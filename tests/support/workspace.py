@@ -36,7 +36,17 @@ class Workspace(Lab):
 
     @cached_property
     def connector_token(self):
-        return self.cluster.create_token(self.name, "member")
+        return self.cluster.create_token(self.name, "integration")
+
+    @cached_property
+    def as_admin(self):
+        """The variables with which `cli` acts as an admin."""
+        return variables({"token": self.cluster.create_token(self.name, "admin")})
+
+    @cached_property
+    def admin(self):
+        """A client that may change people and integrations."""
+        return self.cluster.client(self.as_admin["TASKYARD_TOKEN"], retry_for=PATIENCE)
 
     def connector(self, name="connector", *, env=None, wait=True, **settings):
         """Start a connector for this workspace. Its secrets go in `env`."""

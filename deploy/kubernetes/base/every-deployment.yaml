@@ -1,4 +1,4 @@
-# What the four Deployments share.
+# What the Deployments share.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -34,6 +34,8 @@ spec:
               valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_MEMBER_TOKEN}}
             - name: TASKYARD_RUNTIME_TOKEN
               valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_RUNTIME_TOKEN}}
+            - name: TASKYARD_CONNECTOR_TOKEN
+              valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_CONNECTOR_TOKEN, optional: true}}
           ports:
             - {name: grpc, containerPort: 7601}
           resources:

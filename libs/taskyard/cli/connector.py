@@ -8,6 +8,7 @@ from taskyard.client import Client, paged
 from taskyard.core.connector_secrets import is_meant_for_connector
 from taskyard.core.errors import TaskyardError
 from taskyard.rpc.home import Profile
+from taskyard.v1.notifier_pb2 import ListNotifiersRequest
 from taskyard.v1.workspace_pb2 import ListWorkspacesRequest
 
 _LOOK_SECONDS = 1.5
@@ -15,16 +16,16 @@ _LOOK_SECONDS = 1.5
 
 def _has_work(client: Client) -> bool:
     """Whether the client's workspace has a record of a kind that the connector serves."""
-    return False
+    return bool(client.notifiers.ListNotifiers(ListNotifiersRequest(page_size=1)).notifiers)
 
 
 def wait_until_needed(profile: Profile, stopping: threading.Event) -> None:
     """Return once any workspace has something for the connector to do, or `stopping` is set."""
-    with Client(profile.server, profile.token) as operator:
+    with Client(profile.server, profile.connector_token) as everywhere:
         while not stopping.is_set():
             with suppress(TaskyardError):  # The other services may be starting, and report their own faults.
-                for workspace in paged(operator.workspaces.ListWorkspaces, ListWorkspacesRequest()):
-                    with Client(profile.server, profile.token, workspace=workspace.name) as client:
+                for workspace in paged(everywhere.workspaces.ListWorkspaces, ListWorkspacesRequest()):
+                    with Client(profile.server, profile.connector_token, workspace=workspace.name) as client:
                         if _has_work(client):
                             return
             stopping.wait(_LOOK_SECONDS)

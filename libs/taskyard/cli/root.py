@@ -31,6 +31,7 @@ _SECTIONS = {
         "forge": "forges",
         "workflow": "workflows",
         "autopilot": "autopilots",
+        "notifier": "notifiers",
         "apply": "config",
         "export": "config",
     },

@@ -30,6 +30,7 @@ from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
 from taskyard.v1.issue_pb2_grpc import IssueServiceStub
 from taskyard.v1.log_pb2 import LogEntry, WatchTaskLogRequest, WatchTaskLogResponse
 from taskyard.v1.log_pb2_grpc import LogServiceStub
+from taskyard.v1.notifier_pb2_grpc import NotifierServiceStub
 from taskyard.v1.person_pb2_grpc import PersonServiceStub
 from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
 from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
@@ -95,6 +96,7 @@ class Client:
         self.issues = IssueServiceStub(channel)
         self.logs = LogServiceStub(channel)
         self.people = PersonServiceStub(channel)
+        self.notifiers = NotifierServiceStub(channel)
         self.repositories = RepositoryServiceStub(channel)
         self.runtimes = RuntimeServiceStub(channel)
         self.status = StatusServiceStub(channel)

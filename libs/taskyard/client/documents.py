@@ -17,16 +17,17 @@ from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.autopilot_pb2 import Autopilot
 from taskyard.v1.config_pb2 import Document
 from taskyard.v1.forge_pb2 import Forge
+from taskyard.v1.notifier_pb2 import Notifier
 from taskyard.v1.person_pb2 import Person
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.workflow_pb2 import Workflow
 
-Record = Person | Agent | Forge | Repository | Workflow | Autopilot
+Record = Person | Agent | Forge | Repository | Workflow | Autopilot | Notifier
 
-KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Person")
+KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Notifier", "Person")
 _OUTPUT_ONLY = (
     *("id", "workspace_id", "create_time", "etag", "identity"),
-    *("has_webhook", "next_times", "latest_run", "skips_in_a_row", "spent", "health"),
+    *("has_webhook", "next_times", "latest_run", "skips_in_a_row", "spent", "delivery", "health"),
 )
 # YAML treats these as line breaks, and keeps them unchanged only inside double quotes.
 _OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")

@@ -18,7 +18,8 @@ LINK_PREFIX = "ty_link_"
 # unless that is to sign in.
 _GRANTS: dict[tuple[int, ...], str] = {
     (OPERATOR,): "CreateWorkspace DeleteWorkspace",
-    (OPERATOR, ADMIN): "CreatePerson UpdatePerson",
+    (OPERATOR, ADMIN): "CreatePerson UpdatePerson CreateNotifier UpdateNotifier DeleteNotifier TestNotifier",
+    (OPERATOR, INTEGRATION): "ReportDelivery",
     (OPERATOR, MEMBER): """
         UpdateWorkspace Apply
         CreateToken GetToken ListTokens UpdateToken RevokeToken
@@ -49,7 +50,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
         GetInboxItem ListInboxItems GetSubscription ListSubscriptions GetPerson ListPeople
-        GetWorkflow ListWorkflows ValidateWorkflow GetForge ListForges
+        GetWorkflow ListWorkflows ValidateWorkflow GetNotifier ListNotifiers GetForge ListForges
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments
@@ -86,7 +87,7 @@ def _allowed() -> dict[str, set[int]]:
 ALLOWED = _allowed()
 
 # These changes are bookkeeping, or are recorded on the one record that they make.
-NOT_AUDITED = frozenset({"MarkInboxItems", "AcknowledgeEvents", "SubmitTask"})
+NOT_AUDITED = frozenset({"MarkInboxItems", "AcknowledgeEvents", "ReportDelivery", "SubmitTask"})
 
 # These calls need no token, because a secret in the request is their credential, or they tell nothing secret.
 WITHOUT_TOKEN = frozenset({"FireWebhook", "UseSignInLink", "GetConsole"})

@@ -51,6 +51,10 @@ class Remedy(Enum):
 
     # Repositories and sandboxes.
 
+    # Notifiers.
+    START_CONNECTOR = "Start a connector", "serve connector"
+    TEST_NOTIFIER = "Once it is mended, try it", "notifier test {notifier}"
+
     # Pauses, caps and runtimes.
     RESUME_WORKSPACE = "Resume the workspace", "workspace resume {workspace}"
     RESUME_AGENT = "Resume the agent", "agent resume {agent}"

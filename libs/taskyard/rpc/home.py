@@ -40,6 +40,7 @@ class Profile:
     workspace: str = ""
     runtime_token: str = ""
     service_token: str = ""
+    connector_token: str = ""
     console: str = ""
     public_server: str = ""  # Under `up --listen`, the address that other machines dial.
     tls_ca: str = ""

@@ -11,6 +11,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from taskyard.v1 import agent_pb2 as _agent_pb2
 from taskyard.v1 import autopilot_pb2 as _autopilot_pb2
 from taskyard.v1 import forge_pb2 as _forge_pb2
+from taskyard.v1 import notifier_pb2 as _notifier_pb2
 from taskyard.v1 import person_pb2 as _person_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 from taskyard.v1 import workflow_pb2 as _workflow_pb2
@@ -65,6 +66,7 @@ class Document(_message.Message):
     AUTOPILOT_FIELD_NUMBER: _builtins.int
     FORGE_FIELD_NUMBER: _builtins.int
     PERSON_FIELD_NUMBER: _builtins.int
+    NOTIFIER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def agent(self) -> _agent_pb2.Agent:
         """An agent."""
@@ -89,6 +91,10 @@ class Document(_message.Message):
     def person(self) -> _person_pb2.Person:
         """A person. Only an admin may create or change one."""
 
+    @_builtins.property
+    def notifier(self) -> _notifier_pb2.Notifier:
+        """A notifier."""
+
     def __init__(
         self,
         *,
@@ -98,12 +104,13 @@ class Document(_message.Message):
         autopilot: _autopilot_pb2.Autopilot | None = ...,
         forge: _forge_pb2.Forge | None = ...,
         person: _person_pb2.Person | None = ...,
+        notifier: _notifier_pb2.Notifier | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person", "notifier"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 
@@ -119,7 +126,7 @@ class Applied(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """`Agent`, `Repository`, `Workflow` or `Autopilot`."""
+    """The kind of record, such as `Agent`."""
     name: _builtins.str
     """The record's name."""
     outcome: Global___ApplyOutcome.ValueType

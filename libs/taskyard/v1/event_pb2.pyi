@@ -61,6 +61,8 @@ class _RecordKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RecordKind
     """A forge."""
     RECORD_KIND_PERSON: _RecordKind.ValueType  # 15
     """A person."""
+    RECORD_KIND_NOTIFIER: _RecordKind.ValueType  # 16
+    """A notifier."""
 
 class RecordKind(_RecordKind, metaclass=_RecordKindEnumTypeWrapper):
     """The kinds of record."""
@@ -99,6 +101,8 @@ RECORD_KIND_FORGE: RecordKind.ValueType  # 20
 """A forge."""
 RECORD_KIND_PERSON: RecordKind.ValueType  # 15
 """A person."""
+RECORD_KIND_NOTIFIER: RecordKind.ValueType  # 16
+"""A notifier."""
 Global___RecordKind: _TypeAlias = RecordKind  # noqa: Y015
 
 class _EventAction:

@@ -7,7 +7,7 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/env/-
         value: {name: TASKYARD_TLS_CLIENT_CA, value: /etc/taskyard/tls/ca.crt}
-  - target: {kind: Deployment, name: runtime}
+  - target: {kind: Deployment, name: runtime|connector}
     patch: |
       - op: add
         path: /spec/template/spec/containers/0/env/-

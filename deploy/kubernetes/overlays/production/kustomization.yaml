@@ -16,3 +16,4 @@ configMapGenerator:
     behavior: merge
     literals:
       - TASKYARD_ALLOWED_HOST=taskyard.example.com
+      - TASKYARD_CONSOLE_URL=https://taskyard.example.com

@@ -8,6 +8,7 @@ import click
 from taskyard.cli import terminal, views
 from taskyard.cli.commands.autopilots import AUTOPILOTS
 from taskyard.cli.commands.forges import FORGES
+from taskyard.cli.commands.notifiers import NOTIFIERS
 from taskyard.cli.commands.people import PEOPLE
 from taskyard.cli.commands.setup import AGENTS, REPOSITORIES
 from taskyard.cli.commands.workflows import WORKFLOWS
@@ -23,6 +24,7 @@ _KINDS = {
     "repo": REPOSITORIES,
     "workflow": WORKFLOWS,
     "autopilot": AUTOPILOTS,
+    "notifier": NOTIFIERS,
 }
 # Only an admin can apply people, so they are exported only on request.
 _ON_REQUEST = {"person": PEOPLE}

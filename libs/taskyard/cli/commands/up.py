@@ -31,7 +31,7 @@ _DRAIN = "5s"  # Ctrl-C should not take minutes, and a task that is handed back 
 _WITHHELD = (
     *("SERVER", "TOKEN", "WORKSPACE", "STORE", "LISTEN", "METRICS_LISTEN", "HEALTH_LISTEN"),
     *("TLS_CA", "TLS_CERT", "TLS_KEY", "TLS_CLIENT_CA"),
-    *("DATABASE_URL", "SERVICE_TOKEN", "OPERATOR_TOKEN", "MEMBER_TOKEN", "RUNTIME_TOKEN"),
+    *("DATABASE_URL", "SERVICE_TOKEN", "OPERATOR_TOKEN", "MEMBER_TOKEN", "RUNTIME_TOKEN", "CONNECTOR_TOKEN"),
 )
 
 
@@ -57,6 +57,8 @@ def _local_profile(where: Listening, grpc: str, http: str) -> Profile:
         profile = Profile(
             token=token, runtime_token=runtime_token, service_token=service_token, others=profile.others
         )
+    # A profile from an earlier release has none.
+    profile.connector_token = profile.connector_token or secrets.token_hex(24)
     profile.server = server
     profile.console = f"{'https' if where.tls else 'http'}://{where.from_afar(http)}"
     profile.public_server = where.from_afar(grpc) if where.tls else ""
@@ -83,6 +85,7 @@ def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: st
             service_token=profile.service_token,
             operator_token=profile.token,
             runtime_token=profile.runtime_token,
+            connector_token=profile.connector_token,
         ),
         _child(
             "scheduler",
@@ -106,7 +109,11 @@ def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: st
 def _connector(profile: Profile) -> Child:
     console = os.environ.get("TASKYARD_CONSOLE_URL") or profile.console
     child = _child(
-        "connector", server=profile.server, token=profile.token, tls_ca=profile.tls_ca, console_url=console
+        "connector",
+        server=profile.server,
+        token=profile.connector_token,
+        tls_ca=profile.tls_ca,
+        console_url=console,
     )
     child.wait_until_needed = lambda stopping: connector.wait_until_needed(profile, stopping)
     return child

@@ -12,6 +12,7 @@ from taskyard.task_store.calls.catalog import Catalog
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.commits import Undo
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.events import notifiers
 from taskyard.task_store.workflows import templates
 from taskyard.v1 import config_pb2 as pb
 
@@ -23,6 +24,7 @@ _CATALOGS: tuple[Catalog[Any], ...] = (
     repositories.CATALOG,
     templates.CATALOG,
     autopilots.CATALOG,
+    notifiers.CATALOG,
 )
 
 

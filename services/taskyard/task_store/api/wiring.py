@@ -69,7 +69,7 @@ _HANDLERS = """
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
-    events.audit events.journal events.subscriptions
+    events.audit events.journal events.subscriptions events.notifiers
     forges.api
     api.apply
 """

@@ -9,7 +9,7 @@ from google.protobuf.duration_pb2 import Duration
 from sqlalchemy import ColumnElement, func, select
 
 from taskyard.core import times
-from taskyard.core.errors import Aborted, InvalidArgument
+from taskyard.core.errors import Aborted, FailedPrecondition, InvalidArgument
 from taskyard.task_store.calls import checks
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
@@ -20,7 +20,7 @@ from taskyard.task_store.db.news import events_topic
 from taskyard.task_store.db.tables import events
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.events import journal
-from taskyard.task_store.events.tables import SUBSCRIPTIONS, position_of
+from taskyard.task_store.events.tables import NOTIFIERS, SUBSCRIPTIONS, position_of
 from taskyard.v1 import subscription_pb2 as pb
 
 _DEFAULT_LEASE = 30 * times.SECOND
@@ -45,7 +45,8 @@ def _unacknowledged(subscription: pb.Subscription) -> list[ColumnElement[bool]]:
     return [*conditions, events.c.kind.in_(set(subscription.kinds))] if subscription.kinds else conditions
 
 
-def _show_backlog(tx: Tx, subscriptions: Iterable[pb.Subscription]) -> None:
+def show_backlog(tx: Tx, subscriptions: Iterable[pb.Subscription]) -> None:
+    """Fill in how many events wait, and clear each lease that has run out. Give it copies."""
     for subscription in subscriptions:
         backlog = select(func.count(), func.min(events.c.created)).where(*_unacknowledged(subscription))
         subscription.pending_events, oldest = tx.connection.execute(backlog).one()
@@ -53,6 +54,17 @@ def _show_backlog(tx: Tx, subscriptions: Iterable[pb.Subscription]) -> None:
             subscription.oldest_pending_time.CopyFrom(times.timestamp(oldest))
         if times.micros(subscription.lease_end_time) <= tx.now:
             _release(subscription)
+
+
+def _free_standing(tx: Tx, caller: Caller, typed: str) -> pb.Subscription:
+    """The subscription that a user wants to change, unless a notifier would lose events by that."""
+    subscription = CATALOG.find(tx, caller.workspace_id, typed)
+    for notifier in tx[NOTIFIERS].of_workspace(caller.workspace_id):
+        if notifier.delivery.subscription == subscription.name:
+            raise FailedPrecondition(
+                f"This subscription belongs to the notifier {notifier.name}; change or delete that instead."
+            )
+    return subscription
 
 
 def _release(subscription: pb.Subscription) -> None:
@@ -80,7 +92,7 @@ def get_subscription(
     response = pb.GetSubscriptionResponse(
         subscription=CATALOG.find(tx, caller.workspace_id, request.subscription)
     )
-    _show_backlog(tx, [response.subscription])
+    show_backlog(tx, [response.subscription])
     return response
 
 
@@ -91,7 +103,7 @@ def list_subscriptions(
     """Give a page of subscriptions, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
     response = pb.ListSubscriptionsResponse(subscriptions=found, next_page_token=token)
-    _show_backlog(tx, response.subscriptions)
+    show_backlog(tx, response.subscriptions)
     return response
 
 
@@ -100,6 +112,7 @@ def update_subscription(
     tx: Tx, caller: Caller, request: pb.UpdateSubscriptionRequest
 ) -> pb.UpdateSubscriptionResponse:
     """Change which events a subscription gets. Its cursor stays."""
+    _free_standing(tx, caller, request.subscription.id or request.subscription.name)
     subscription = CATALOG.update(tx, caller.workspace_id, request.subscription, request.update_mask)
     return pb.UpdateSubscriptionResponse(subscription=subscription)
 
@@ -109,7 +122,7 @@ def delete_subscription(
     tx: Tx, caller: Caller, request: pb.DeleteSubscriptionRequest
 ) -> pb.DeleteSubscriptionResponse:
     """Delete a subscription, so that no event is kept for it any longer."""
-    tx[SUBSCRIPTIONS].delete(CATALOG.find(tx, caller.workspace_id, request.subscription))
+    tx[SUBSCRIPTIONS].delete(_free_standing(tx, caller, request.subscription))
     return pb.DeleteSubscriptionResponse()
 
 

@@ -1,10 +1,12 @@
-"""The tables of subscriptions and of the audit."""
+"""The tables of subscriptions, notifiers and the audit."""
 
 from sqlalchemy import BigInteger
 
 from taskyard.task_store.db import paging
 from taskyard.task_store.db.kinds import Kind, name_column
 from taskyard.task_store.db.schema import Key, index, journal_table, named_table
+from taskyard.v1.event_pb2 import RECORD_KIND_NOTIFIER
+from taskyard.v1.notifier_pb2 import Notifier
 from taskyard.v1.subscription_pb2 import Subscription
 
 
@@ -25,3 +27,5 @@ SUBSCRIPTIONS = Kind(
 audit = journal_table("audit", actor=Key, issue_id=Key)
 index(audit, "workspace_id", "position")
 index(audit, "issue_id", "position")
+
+NOTIFIERS = Kind("notifier", named_table("notifiers"), Notifier, name_column, RECORD_KIND_NOTIFIER)

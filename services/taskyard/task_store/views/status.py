@@ -12,6 +12,7 @@ from taskyard.task_store.access.tables import AGENTS, WORKSPACES
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.events import notifiers
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.dispatch import lookout
 from taskyard.task_store.queue.runtimes.api import shown
@@ -118,6 +119,7 @@ class _Reader:
             yield from _problems_of(machine.runtime)
         if not (agents := tx[AGENTS].by("created", workspace_id=self._workspace_id)):
             yield _needs_person("There is no agent.", Remedy.CREATE_AGENT.action())
+        yield from notifiers.problems(tx, self._workspace_id)
         named = {NO_RUNTIME.message}
         for agent in agents:
             # A task without repositories asks the least of a runtime, so what stops it stops them all.

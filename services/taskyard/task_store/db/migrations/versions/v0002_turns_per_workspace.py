@@ -41,6 +41,7 @@ def upgrade() -> None:
     _reused_checkpoints()
     _subscriptions()
     _forges()
+    _notifiers()
     _tokens_and_firings()
     _issues()
     _people()
@@ -155,3 +156,8 @@ def _people() -> None:
     op.add_column("inbox", sa.Column("people", sa.Text))
     op.add_column("inbox", sa.Column("read_by", sa.Text))
     op.add_column("issues", sa.Column("owner", KEY))
+
+
+def _notifiers() -> None:
+    record_table("notifiers", name=KEY)
+    index("notifiers", "workspace_id", "name", unique=True)
