@@ -55,8 +55,8 @@ def test_every_remedy_has_a_scenario():
 def test_no_other_code_spells_out_a_command_that_changes_existing_work():
     """Outside the table, a message may only name a command that shows or begins something."""
     harmless = re.compile(
-        r"\S+ (get|list|logs|wait|diff|checkout|open|templates|create)\b"
-        r"|(up|run|doctor|status|export|apply)\b"
+        r"\S+ (get|list|logs|wait|diff|checkout|open|templates|create|invite)\b"
+        r"|(up|run|connect|doctor|status|export|apply)\b"
         # These hold a value that the user has typed: a service's name, or the address that they came from.
         r"|(serve|login) $"
     )
@@ -67,7 +67,8 @@ def test_no_other_code_spells_out_a_command_that_changes_existing_work():
         *root.glob("services/**/*.py"),
     ]
     strays = []
-    for path in (each for each in sources if each.name != "prompts.py"):  # Prompts are for agents.
+    # Prompts are for agents, and the help of a setting advises nothing.
+    for path in (each for each in sources if each.name not in ("prompts.py", "settings.py")):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         texts = (

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from taskyard.core import access
+from taskyard.core.remedies import Remedy
 from taskyard.v1 import common_pb2, person_pb2
 from taskyard.v1.common_pb2 import Author
 from taskyard.v1.token_pb2 import TokenKind
@@ -49,7 +50,7 @@ def why_not_approve(
     if reviewers is None and excluded is None:
         return ""
     if not person:
-        return "This gate needs to know who approves; sign in as a person, with `taskyard login ADDRESS`."
+        return f"This gate needs to know who approves; sign in as a person: `{Remedy.SIGN_IN.command()}`."
     if person == excluded:
         return "You filed this issue, and this gate needs someone else to approve it."
     if reviewers and person not in reviewers:

@@ -4,6 +4,7 @@ import re
 
 from taskyard.core import access, people, times
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied, Unauthenticated
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.internal.v1.records_pb2 import SignIn
 from taskyard.task_store.access import people as people_api
@@ -204,7 +205,9 @@ def approve_login(tx: Tx, caller: Caller, request: pb.ApproveLoginRequest) -> pb
     if not re.fullmatch("[0-9a-f]{64}", request.secret_hash):
         raise InvalidArgument("This login link is incomplete; copy all of it from the terminal.")
     if tx[CREDENTIALS].get(request.secret_hash) or tx[SIGN_INS].get(request.secret_hash):
-        raise FailedPrecondition("This login link has been used; run `taskyard login` again.", "BAD_LINK")
+        raise FailedPrecondition(
+            f"This login link has been used; run `{Remedy.SIGN_IN.command()}` again.", "BAD_LINK"
+        )
     # A token that is nobody's signs comments with its name, so it keeps that of the approving one.
     name = f"login on {headline(request.machine, 60)}" if caller.person and request.machine else caller.name
     token = Token(kind=caller.kind, name=name, person=caller.person)
