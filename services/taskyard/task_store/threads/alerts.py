@@ -1,5 +1,7 @@
 """Inbox items about machines and the queue, which lapse when their cause has gone."""
 
+from typing import Any
+
 from taskyard.core import holds, times
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.access.tables import WORKSPACES
@@ -56,6 +58,7 @@ def runtime_faulted(tx: Tx, fact: RuntimeFaulted) -> None:
 def work_stuck(tx: Tx, fact: WorkStuck) -> None:
     """Say what has held work up for long, naming one of the tasks."""
     action = fact.wait.action
+    blanks: dict[str, Any] = dict(action.arguments) if action else {}
     inbox.tell(
         tx,
         pb.INBOX_KIND_STUCK,
@@ -64,7 +67,7 @@ def work_stuck(tx: Tx, fact: WorkStuck) -> None:
         title=f"Work is stuck: {fact.task.title}",
         message=fact.wait.message,
         remedy=Remedy[action.name.upper()] if action else Remedy.DISMISS_ITEM,
-        **(action.arguments if action else {}),
+        **blanks,
     )
 
 
