@@ -13,7 +13,14 @@ from taskyard.core.errors import InvalidArgument, TaskyardError
 
 # Each command's module, which is loaded only when it is needed.
 _SECTIONS = {
-    "Start": {"up": "up", "serve": "up", "login": "login", "whoami": "people", "doctor": "doctor"},
+    "Start": {
+        "up": "up",
+        "serve": "up",
+        "login": "login",
+        "join": "join",
+        "whoami": "people",
+        "doctor": "doctor",
+    },
     "Work": {
         "status": "status",
         "run": "run",

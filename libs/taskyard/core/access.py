@@ -26,7 +26,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         CreateAgent UpdateAgent DeleteAgent
         CreateRepository UpdateRepository DeleteRepository
         CreateForge UpdateForge DeleteForge ReportForge
-        UpdateRuntime DeleteRuntime
+        UpdateRuntime DrainRuntime InviteRuntime DeleteRuntime
         SubmitTask UpdateTask CancelTask DeleteTask
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
         ApproveIssue RequestIssueChanges ArchiveIssue
@@ -90,7 +90,7 @@ ALLOWED = _allowed()
 NOT_AUDITED = frozenset({"MarkInboxItems", "AcknowledgeEvents", "ReportDelivery", "SubmitTask"})
 
 # These calls need no token, because a secret in the request is their credential, or they tell nothing secret.
-WITHOUT_TOKEN = frozenset({"FireWebhook", "UseSignInLink", "GetConsole"})
+WITHOUT_TOKEN = frozenset({"FireWebhook", "JoinRuntime", "UseSignInLink", "GetConsole"})
 
 
 def may_call(kind: int, method: str) -> bool:

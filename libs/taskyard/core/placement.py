@@ -36,6 +36,7 @@ class Route(NamedTuple):
     has_repositories: bool
     is_new: bool  # Caps on the number of tasks hold back only those that have had no attempt.
     is_chat: bool = False
+    person: str = ""  # Whose work they are, which matters to a runtime that has an owner.
 
     @classmethod
     def of(cls, task: pb.Task) -> "Route":
@@ -48,6 +49,7 @@ class Route(NamedTuple):
             bool(task.repositories),
             not task.attempts,
             bool(task.chat_id),
+            task.person,
         )
 
     def encode(self) -> str:
@@ -71,7 +73,11 @@ class Route(NamedTuple):
                     places = (
                         Place(each) if isinstance(each, str) else Place(*map(str, each)) for each in stored
                     )
-                    return Route(workspace_id, agent, tuple(places), has_repositories, is_new, rest == [True])
+                    # Routes that release 0.1.0 stored end before these two.
+                    is_chat, person = rest[:1] == [True], str(rest[1]) if rest[1:] else ""
+                    return Route(
+                        workspace_id, agent, tuple(places), has_repositories, is_new, is_chat, person
+                    )
         except (ValueError, TypeError):
             pass
         return None
@@ -138,6 +144,7 @@ class Needs:
     places: Sequence[Place]
     files: bool
     capabilities: Collection[str] = ()  # Those that follow from `agent` and `files` need not be listed.
+    person: str = ""
 
 
 @dataclass(frozen=True)
@@ -211,6 +218,13 @@ def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
     labels = sorted(agent.labels.items())
     wanted = {*needs.capabilities, *capabilities.for_agent(agent), *([FILES] if needs.files else [])}
     sieves: list[tuple[Callable[[Machine], bool], Callable[[Sequence[Machine]], Wait]]] = [
+        (
+            lambda m: m.runtime.owner in ("", needs.person),
+            lambda _: _unsuited(
+                f"Each online runtime takes only its owner's work, and this is {needs.person or 'nobody'}'s.",
+                Remedy.START_RUNTIME.action(),
+            ),
+        ),
         (
             lambda m: _has_tool(m.runtime, agent),
             lambda left: _unsuited(_no_tool(left, agent.provider)),

@@ -5,12 +5,14 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from taskyard.v1 import task_pb2 as _task_pb2
+from taskyard.v1 import token_pb2 as _token_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -143,6 +145,7 @@ class Runtime(_message.Message):
     HOLDS_FIELD_NUMBER: _builtins.int
     FREE_DISK_BYTES_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Chosen by the runtime and kept in its data folder."""
     workspace_id: _builtins.str
@@ -173,6 +176,8 @@ class Runtime(_message.Message):
     """Output only. The free space where it keeps its work, as of its last heartbeat. Older runtimes do not say."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    owner: _builtins.str
+    """If set, the name of the one person whose work it takes."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it first connected."""
@@ -231,10 +236,11 @@ class Runtime(_message.Message):
         holds: _abc.Iterable[Global___Hold] | None = ...,
         free_disk_bytes: _builtins.int | None = ...,
         etag: _builtins.str = ...,
+        owner: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "create_time", b"create_time", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "etag", b"etag", "fault", b"fault", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "holds", b"holds", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes", "capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "create_time", b"create_time", "draining", b"draining", "etag", b"etag", "fault", b"fault", "free_disk_bytes", b"free_disk_bytes", "heartbeat_time", b"heartbeat_time", "hold_message", b"hold_message", "holds", b"holds", "host", b"host", "id", b"id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "owner", b"owner", "paused", b"paused", "providers", b"providers", "quota_holds", b"quota_holds", "slots", b"slots", "status", b"status", "used_slots", b"used_slots", "version", b"version", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__free_disk_bytes: _TypeAlias = _typing.Literal["free_disk_bytes"]  # noqa: Y015
     _WhichOneofArgType__free_disk_bytes: _TypeAlias = _typing.Literal["_free_disk_bytes", b"_free_disk_bytes"]  # noqa: Y015
@@ -574,3 +580,171 @@ class DeleteRuntimeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteRuntimeResponse: _TypeAlias = DeleteRuntimeResponse  # noqa: Y015
+
+@_typing.final
+class DrainRuntimeRequest(_message.Message):
+    """The request of DrainRuntime."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNTIME_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    runtime: _builtins.str
+    """Its ID or name."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        runtime: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "runtime", b"runtime"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DrainRuntimeRequest: _TypeAlias = DrainRuntimeRequest  # noqa: Y015
+
+@_typing.final
+class DrainRuntimeResponse(_message.Message):
+    """The answer of DrainRuntime."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNTIME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def runtime(self) -> Global___Runtime:
+        """The runtime. It is drained once its `used_slots` is 0."""
+
+    def __init__(
+        self,
+        *,
+        runtime: Global___Runtime | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["runtime", b"runtime"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runtime", b"runtime"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DrainRuntimeResponse: _TypeAlias = DrainRuntimeResponse  # noqa: Y015
+
+@_typing.final
+class InviteRuntimeRequest(_message.Message):
+    """The request of InviteRuntime."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OWNER_FIELD_NUMBER: _builtins.int
+    VALID_FOR_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    owner: _builtins.str
+    """Optional. The runtime's `owner`. Only an admin may name another person."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    @_builtins.property
+    def valid_for(self) -> _duration_pb2.Duration:
+        """How long the code works: an hour if unset, and at most 7 days."""
+
+    def __init__(
+        self,
+        *,
+        owner: _builtins.str = ...,
+        valid_for: _duration_pb2.Duration | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["valid_for", b"valid_for"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["owner", b"owner", "request_id", b"request_id", "valid_for", b"valid_for"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteRuntimeRequest: _TypeAlias = InviteRuntimeRequest  # noqa: Y015
+
+@_typing.final
+class InviteRuntimeResponse(_message.Message):
+    """The answer of InviteRuntime."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """The code. Only its hash is stored."""
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it stops working."""
+
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "expire_time", b"expire_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteRuntimeResponse: _TypeAlias = InviteRuntimeResponse  # noqa: Y015
+
+@_typing.final
+class JoinRuntimeRequest(_message.Message):
+    """The request of JoinRuntime."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    RUNTIME_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """From InviteRuntime."""
+    runtime_id: _builtins.str
+    """The ID that the runtime will say in its hello. No runtime may have it yet."""
+    name: _builtins.str
+    """A name for it and its token, until it says its own."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        runtime_id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "name", b"name", "request_id", b"request_id", "runtime_id", b"runtime_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinRuntimeRequest: _TypeAlias = JoinRuntimeRequest  # noqa: Y015
+
+@_typing.final
+class JoinRuntimeResponse(_message.Message):
+    """The answer of JoinRuntime."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def token(self) -> _token_pb2.Token:
+        """The runtime's token, with its secret."""
+
+    def __init__(
+        self,
+        *,
+        token: _token_pb2.Token | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinRuntimeResponse: _TypeAlias = JoinRuntimeResponse  # noqa: Y015

@@ -50,6 +50,21 @@ class RuntimeServiceStub:
                 request_serializer=taskyard_dot_v1_dot_runtime__pb2.UpdateRuntimeRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_runtime__pb2.UpdateRuntimeResponse.FromString,
                 _registered_method=True)
+        self.DrainRuntime = channel.unary_unary(
+                '/taskyard.v1.RuntimeService/DrainRuntime',
+                request_serializer=taskyard_dot_v1_dot_runtime__pb2.DrainRuntimeRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_runtime__pb2.DrainRuntimeResponse.FromString,
+                _registered_method=True)
+        self.InviteRuntime = channel.unary_unary(
+                '/taskyard.v1.RuntimeService/InviteRuntime',
+                request_serializer=taskyard_dot_v1_dot_runtime__pb2.InviteRuntimeRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_runtime__pb2.InviteRuntimeResponse.FromString,
+                _registered_method=True)
+        self.JoinRuntime = channel.unary_unary(
+                '/taskyard.v1.RuntimeService/JoinRuntime',
+                request_serializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeResponse.FromString,
+                _registered_method=True)
         self.DeleteRuntime = channel.unary_unary(
                 '/taskyard.v1.RuntimeService/DeleteRuntime',
                 request_serializer=taskyard_dot_v1_dot_runtime__pb2.DeleteRuntimeRequest.SerializeToString,
@@ -76,7 +91,29 @@ class RuntimeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateRuntime(self, request, context):
-        """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds.
+        """Changes `paused` or `owner`, or with the masks `quota_holds` and `holds` lifts those holds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DrainRuntime(self, request, context):
+        """Pauses a runtime and stops its runs, which keep their work and go on elsewhere at no cost.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def InviteRuntime(self, request, context):
+        """Makes a code with which one machine can join as a runtime.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def JoinRuntime(self, request, context):
+        """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
+        (`BAD_INVITATION`) if the code is unknown, used or expired.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,6 +121,7 @@ class RuntimeServiceServicer:
 
     def DeleteRuntime(self, request, context):
         """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
+        If it had joined, its token is revoked.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -106,6 +144,21 @@ def add_RuntimeServiceServicer_to_server(servicer, server):
                     servicer.UpdateRuntime,
                     request_deserializer=taskyard_dot_v1_dot_runtime__pb2.UpdateRuntimeRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_runtime__pb2.UpdateRuntimeResponse.SerializeToString,
+            ),
+            'DrainRuntime': grpc.unary_unary_rpc_method_handler(
+                    servicer.DrainRuntime,
+                    request_deserializer=taskyard_dot_v1_dot_runtime__pb2.DrainRuntimeRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_runtime__pb2.DrainRuntimeResponse.SerializeToString,
+            ),
+            'InviteRuntime': grpc.unary_unary_rpc_method_handler(
+                    servicer.InviteRuntime,
+                    request_deserializer=taskyard_dot_v1_dot_runtime__pb2.InviteRuntimeRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_runtime__pb2.InviteRuntimeResponse.SerializeToString,
+            ),
+            'JoinRuntime': grpc.unary_unary_rpc_method_handler(
+                    servicer.JoinRuntime,
+                    request_deserializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeResponse.SerializeToString,
             ),
             'DeleteRuntime': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteRuntime,
@@ -195,6 +248,87 @@ class RuntimeService:
             '/taskyard.v1.RuntimeService/UpdateRuntime',
             taskyard_dot_v1_dot_runtime__pb2.UpdateRuntimeRequest.SerializeToString,
             taskyard_dot_v1_dot_runtime__pb2.UpdateRuntimeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DrainRuntime(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.RuntimeService/DrainRuntime',
+            taskyard_dot_v1_dot_runtime__pb2.DrainRuntimeRequest.SerializeToString,
+            taskyard_dot_v1_dot_runtime__pb2.DrainRuntimeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def InviteRuntime(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.RuntimeService/InviteRuntime',
+            taskyard_dot_v1_dot_runtime__pb2.InviteRuntimeRequest.SerializeToString,
+            taskyard_dot_v1_dot_runtime__pb2.InviteRuntimeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def JoinRuntime(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.RuntimeService/JoinRuntime',
+            taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeRequest.SerializeToString,
+            taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeResponse.FromString,
             options,
             channel_credentials,
             insecure,

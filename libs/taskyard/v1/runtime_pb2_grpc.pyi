@@ -38,9 +38,19 @@ class RuntimeServiceStub:
     ListRuntimes: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.ListRuntimesRequest, _runtime_pb2.ListRuntimesResponse]
     """Lists runtimes."""
     UpdateRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.UpdateRuntimeRequest, _runtime_pb2.UpdateRuntimeResponse]
-    """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds."""
+    """Changes `paused` or `owner`, or with the masks `quota_holds` and `holds` lifts those holds."""
+    DrainRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.DrainRuntimeRequest, _runtime_pb2.DrainRuntimeResponse]
+    """Pauses a runtime and stops its runs, which keep their work and go on elsewhere at no cost."""
+    InviteRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.InviteRuntimeRequest, _runtime_pb2.InviteRuntimeResponse]
+    """Makes a code with which one machine can join as a runtime."""
+    JoinRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.JoinRuntimeRequest, _runtime_pb2.JoinRuntimeResponse]
+    """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
+    (`BAD_INVITATION`) if the code is unknown, used or expired.
+    """
     DeleteRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.DeleteRuntimeRequest, _runtime_pb2.DeleteRuntimeResponse]
-    """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint."""
+    """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
+    If it had joined, its token is revoked.
+    """
 
 @_typing.type_check_only
 class RuntimeServiceAsyncStub(RuntimeServiceStub):
@@ -52,9 +62,19 @@ class RuntimeServiceAsyncStub(RuntimeServiceStub):
     ListRuntimes: _aio.UnaryUnaryMultiCallable[_runtime_pb2.ListRuntimesRequest, _runtime_pb2.ListRuntimesResponse]  # type: ignore[assignment]
     """Lists runtimes."""
     UpdateRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.UpdateRuntimeRequest, _runtime_pb2.UpdateRuntimeResponse]  # type: ignore[assignment]
-    """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds."""
+    """Changes `paused` or `owner`, or with the masks `quota_holds` and `holds` lifts those holds."""
+    DrainRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.DrainRuntimeRequest, _runtime_pb2.DrainRuntimeResponse]  # type: ignore[assignment]
+    """Pauses a runtime and stops its runs, which keep their work and go on elsewhere at no cost."""
+    InviteRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.InviteRuntimeRequest, _runtime_pb2.InviteRuntimeResponse]  # type: ignore[assignment]
+    """Makes a code with which one machine can join as a runtime."""
+    JoinRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.JoinRuntimeRequest, _runtime_pb2.JoinRuntimeResponse]  # type: ignore[assignment]
+    """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
+    (`BAD_INVITATION`) if the code is unknown, used or expired.
+    """
     DeleteRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.DeleteRuntimeRequest, _runtime_pb2.DeleteRuntimeResponse]  # type: ignore[assignment]
-    """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint."""
+    """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
+    If it had joined, its token is revoked.
+    """
 
 class RuntimeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Shows and steers runtimes. They register themselves: see RuntimeStreamService."""
@@ -81,7 +101,33 @@ class RuntimeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runtime_pb2.UpdateRuntimeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_runtime_pb2.UpdateRuntimeResponse, _abc.Awaitable[_runtime_pb2.UpdateRuntimeResponse]]:
-        """Changes `paused`, or with the masks `quota_holds` and `holds` lifts those holds."""
+        """Changes `paused` or `owner`, or with the masks `quota_holds` and `holds` lifts those holds."""
+
+    @_abc_1.abstractmethod
+    def DrainRuntime(
+        self,
+        request: _runtime_pb2.DrainRuntimeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runtime_pb2.DrainRuntimeResponse, _abc.Awaitable[_runtime_pb2.DrainRuntimeResponse]]:
+        """Pauses a runtime and stops its runs, which keep their work and go on elsewhere at no cost."""
+
+    @_abc_1.abstractmethod
+    def InviteRuntime(
+        self,
+        request: _runtime_pb2.InviteRuntimeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runtime_pb2.InviteRuntimeResponse, _abc.Awaitable[_runtime_pb2.InviteRuntimeResponse]]:
+        """Makes a code with which one machine can join as a runtime."""
+
+    @_abc_1.abstractmethod
+    def JoinRuntime(
+        self,
+        request: _runtime_pb2.JoinRuntimeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runtime_pb2.JoinRuntimeResponse, _abc.Awaitable[_runtime_pb2.JoinRuntimeResponse]]:
+        """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
+        (`BAD_INVITATION`) if the code is unknown, used or expired.
+        """
 
     @_abc_1.abstractmethod
     def DeleteRuntime(
@@ -89,6 +135,8 @@ class RuntimeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _runtime_pb2.DeleteRuntimeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_runtime_pb2.DeleteRuntimeResponse, _abc.Awaitable[_runtime_pb2.DeleteRuntimeResponse]]:
-        """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint."""
+        """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
+        If it had joined, its token is revoked.
+        """
 
 def add_RuntimeServiceServicer_to_server(servicer: RuntimeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

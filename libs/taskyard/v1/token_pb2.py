@@ -26,7 +26,7 @@ from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mas
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/token.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x02\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12$\n\x04kind\x18\x05 \x01(\x0e\x32\x16.taskyard.v1.TokenKind\x12\x0e\n\x06secret\x18\x06 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x65tag\x18\t \x01(\t\x12\x10\n\x08maker_id\x18\n \x01(\t\x12\x31\n\rlast_use_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06person\x18\x0c \x01(\t\"K\n\x12\x43reateTokenRequest\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"8\n\x13\x43reateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\" \n\x0fGetTokenRequest\x12\r\n\x05token\x18\x01 \x01(\t\"5\n\x10GetTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListTokensResponse\x12\"\n\x06tokens\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x12UpdateTokenRequest\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"8\n\x13UpdateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\"L\n\x12RevokeTokenRequest\x12\r\n\x05token\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scendants\x18\x03 \x01(\x08\"a\n\x13RevokeTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\x12\'\n\x0b\x64\x65scendants\x18\x02 \x03(\x0b\x32\x12.taskyard.v1.Token\"\x12\n\x10GetCallerRequest\"\xb6\x01\n\x11GetCallerResponse\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.taskyard.v1.TokenKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tworkspace\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x10\n\x08issue_id\x18\x05 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x06 \x01(\t\x12\x16\n\x0eserver_version\x18\x07 \x01(\t\x12\x0e\n\x06person\x18\x08 \x01(\t*\xe8\x01\n\tTokenKind\x12\x1a\n\x16TOKEN_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13TOKEN_KIND_OPERATOR\x10\x01\x12\x15\n\x11TOKEN_KIND_MEMBER\x10\x02\x12\x15\n\x11TOKEN_KIND_VIEWER\x10\x03\x12\x16\n\x12TOKEN_KIND_RUNTIME\x10\x04\x12\x16\n\x12TOKEN_KIND_ATTEMPT\x10\x05\x12\x14\n\x10TOKEN_KIND_ADMIN\x10\x06\x12\x1a\n\x16TOKEN_KIND_INTEGRATION\x10\x07\x12\x16\n\x12TOKEN_KIND_SIGN_IN\x10\x08\x32\xf7\x03\n\x0cTokenService\x12P\n\x0b\x43reateToken\x12\x1f.taskyard.v1.CreateTokenRequest\x1a .taskyard.v1.CreateTokenResponse\x12L\n\x08GetToken\x12\x1c.taskyard.v1.GetTokenRequest\x1a\x1d.taskyard.v1.GetTokenResponse\"\x03\x90\x02\x01\x12R\n\nListTokens\x12\x1e.taskyard.v1.ListTokensRequest\x1a\x1f.taskyard.v1.ListTokensResponse\"\x03\x90\x02\x01\x12P\n\x0bUpdateToken\x12\x1f.taskyard.v1.UpdateTokenRequest\x1a .taskyard.v1.UpdateTokenResponse\x12P\n\x0bRevokeToken\x12\x1f.taskyard.v1.RevokeTokenRequest\x1a .taskyard.v1.RevokeTokenResponse\x12O\n\tGetCaller\x12\x1d.taskyard.v1.GetCallerRequest\x1a\x1e.taskyard.v1.GetCallerResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/token.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x02\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12$\n\x04kind\x18\x05 \x01(\x0e\x32\x16.taskyard.v1.TokenKind\x12\x0e\n\x06secret\x18\x06 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0brevoke_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x65tag\x18\t \x01(\t\x12\x10\n\x08maker_id\x18\n \x01(\t\x12\x31\n\rlast_use_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06person\x18\x0c \x01(\t\x12\x12\n\nruntime_id\x18\r \x01(\t\"K\n\x12\x43reateTokenRequest\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"8\n\x13\x43reateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\" \n\x0fGetTokenRequest\x12\r\n\x05token\x18\x01 \x01(\t\"5\n\x10GetTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListTokensResponse\x12\"\n\x06tokens\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x12UpdateTokenRequest\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"8\n\x13UpdateTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\"L\n\x12RevokeTokenRequest\x12\r\n\x05token\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scendants\x18\x03 \x01(\x08\"a\n\x13RevokeTokenResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\x12\'\n\x0b\x64\x65scendants\x18\x02 \x03(\x0b\x32\x12.taskyard.v1.Token\"\x12\n\x10GetCallerRequest\"\xb6\x01\n\x11GetCallerResponse\x12$\n\x04kind\x18\x01 \x01(\x0e\x32\x16.taskyard.v1.TokenKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tworkspace\x18\x03 \x01(\t\x12\x0f\n\x07task_id\x18\x04 \x01(\t\x12\x10\n\x08issue_id\x18\x05 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x06 \x01(\t\x12\x16\n\x0eserver_version\x18\x07 \x01(\t\x12\x0e\n\x06person\x18\x08 \x01(\t*\xe8\x01\n\tTokenKind\x12\x1a\n\x16TOKEN_KIND_UNSPECIFIED\x10\x00\x12\x17\n\x13TOKEN_KIND_OPERATOR\x10\x01\x12\x15\n\x11TOKEN_KIND_MEMBER\x10\x02\x12\x15\n\x11TOKEN_KIND_VIEWER\x10\x03\x12\x16\n\x12TOKEN_KIND_RUNTIME\x10\x04\x12\x16\n\x12TOKEN_KIND_ATTEMPT\x10\x05\x12\x14\n\x10TOKEN_KIND_ADMIN\x10\x06\x12\x1a\n\x16TOKEN_KIND_INTEGRATION\x10\x07\x12\x16\n\x12TOKEN_KIND_SIGN_IN\x10\x08\x32\xf7\x03\n\x0cTokenService\x12P\n\x0b\x43reateToken\x12\x1f.taskyard.v1.CreateTokenRequest\x1a .taskyard.v1.CreateTokenResponse\x12L\n\x08GetToken\x12\x1c.taskyard.v1.GetTokenRequest\x1a\x1d.taskyard.v1.GetTokenResponse\"\x03\x90\x02\x01\x12R\n\nListTokens\x12\x1e.taskyard.v1.ListTokensRequest\x1a\x1f.taskyard.v1.ListTokensResponse\"\x03\x90\x02\x01\x12P\n\x0bUpdateToken\x12\x1f.taskyard.v1.UpdateTokenRequest\x1a .taskyard.v1.UpdateTokenResponse\x12P\n\x0bRevokeToken\x12\x1f.taskyard.v1.RevokeTokenRequest\x1a .taskyard.v1.RevokeTokenResponse\x12O\n\tGetCaller\x12\x1d.taskyard.v1.GetCallerRequest\x1a\x1e.taskyard.v1.GetCallerResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,34 +39,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TOKENSERVICE'].methods_by_name['ListTokens']._serialized_options = b'\220\002\001'
   _globals['_TOKENSERVICE'].methods_by_name['GetCaller']._loaded_options = None
   _globals['_TOKENSERVICE'].methods_by_name['GetCaller']._serialized_options = b'\220\002\001'
-  _globals['_TOKENKIND']._serialized_start=1414
-  _globals['_TOKENKIND']._serialized_end=1646
+  _globals['_TOKENKIND']._serialized_start=1434
+  _globals['_TOKENKIND']._serialized_end=1666
   _globals['_TOKEN']._serialized_start=108
-  _globals['_TOKEN']._serialized_end=463
-  _globals['_CREATETOKENREQUEST']._serialized_start=465
-  _globals['_CREATETOKENREQUEST']._serialized_end=540
-  _globals['_CREATETOKENRESPONSE']._serialized_start=542
-  _globals['_CREATETOKENRESPONSE']._serialized_end=598
-  _globals['_GETTOKENREQUEST']._serialized_start=600
-  _globals['_GETTOKENREQUEST']._serialized_end=632
-  _globals['_GETTOKENRESPONSE']._serialized_start=634
-  _globals['_GETTOKENRESPONSE']._serialized_end=687
-  _globals['_LISTTOKENSREQUEST']._serialized_start=689
-  _globals['_LISTTOKENSREQUEST']._serialized_end=747
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=749
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=830
-  _globals['_UPDATETOKENREQUEST']._serialized_start=833
-  _globals['_UPDATETOKENREQUEST']._serialized_end=971
-  _globals['_UPDATETOKENRESPONSE']._serialized_start=973
-  _globals['_UPDATETOKENRESPONSE']._serialized_end=1029
-  _globals['_REVOKETOKENREQUEST']._serialized_start=1031
-  _globals['_REVOKETOKENREQUEST']._serialized_end=1107
-  _globals['_REVOKETOKENRESPONSE']._serialized_start=1109
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=1206
-  _globals['_GETCALLERREQUEST']._serialized_start=1208
-  _globals['_GETCALLERREQUEST']._serialized_end=1226
-  _globals['_GETCALLERRESPONSE']._serialized_start=1229
-  _globals['_GETCALLERRESPONSE']._serialized_end=1411
-  _globals['_TOKENSERVICE']._serialized_start=1649
-  _globals['_TOKENSERVICE']._serialized_end=2152
+  _globals['_TOKEN']._serialized_end=483
+  _globals['_CREATETOKENREQUEST']._serialized_start=485
+  _globals['_CREATETOKENREQUEST']._serialized_end=560
+  _globals['_CREATETOKENRESPONSE']._serialized_start=562
+  _globals['_CREATETOKENRESPONSE']._serialized_end=618
+  _globals['_GETTOKENREQUEST']._serialized_start=620
+  _globals['_GETTOKENREQUEST']._serialized_end=652
+  _globals['_GETTOKENRESPONSE']._serialized_start=654
+  _globals['_GETTOKENRESPONSE']._serialized_end=707
+  _globals['_LISTTOKENSREQUEST']._serialized_start=709
+  _globals['_LISTTOKENSREQUEST']._serialized_end=767
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=769
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=850
+  _globals['_UPDATETOKENREQUEST']._serialized_start=853
+  _globals['_UPDATETOKENREQUEST']._serialized_end=991
+  _globals['_UPDATETOKENRESPONSE']._serialized_start=993
+  _globals['_UPDATETOKENRESPONSE']._serialized_end=1049
+  _globals['_REVOKETOKENREQUEST']._serialized_start=1051
+  _globals['_REVOKETOKENREQUEST']._serialized_end=1127
+  _globals['_REVOKETOKENRESPONSE']._serialized_start=1129
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=1226
+  _globals['_GETCALLERREQUEST']._serialized_start=1228
+  _globals['_GETCALLERREQUEST']._serialized_end=1246
+  _globals['_GETCALLERRESPONSE']._serialized_start=1249
+  _globals['_GETCALLERRESPONSE']._serialized_end=1431
+  _globals['_TOKENSERVICE']._serialized_start=1669
+  _globals['_TOKENSERVICE']._serialized_end=2172
 # @@protoc_insertion_point(module_scope)

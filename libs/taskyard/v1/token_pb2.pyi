@@ -95,6 +95,7 @@ class Token(_message.Message):
     MAKER_ID_FIELD_NUMBER: _builtins.int
     LAST_USE_TIME_FIELD_NUMBER: _builtins.int
     PERSON_FIELD_NUMBER: _builtins.int
+    RUNTIME_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -113,6 +114,8 @@ class Token(_message.Message):
     """Whose it is. It then has at most their role's rights, and by default their role's kind. A token that
     someone other than an admin makes is their own.
     """
+    runtime_id: _builtins.str
+    """Output only. For the token of a runtime that has joined, the one runtime that it serves."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -144,10 +147,11 @@ class Token(_message.Message):
         maker_id: _builtins.str = ...,
         last_use_time: _timestamp_pb2.Timestamp | None = ...,
         person: _builtins.str = ...,
+        runtime_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "last_use_time", b"last_use_time", "revoke_time", b"revoke_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "etag", b"etag", "expire_time", b"expire_time", "id", b"id", "kind", b"kind", "last_use_time", b"last_use_time", "maker_id", b"maker_id", "name", b"name", "person", b"person", "revoke_time", b"revoke_time", "secret", b"secret", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "etag", b"etag", "expire_time", b"expire_time", "id", b"id", "kind", b"kind", "last_use_time", b"last_use_time", "maker_id", b"maker_id", "name", b"name", "person", b"person", "revoke_time", b"revoke_time", "runtime_id", b"runtime_id", "secret", b"secret", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,7 +11,6 @@ import pytest
 
 from taskyard.cli.main import main
 from taskyard.cli.root import taskyard
-from taskyard.cli.serve import SERVICES
 from tests.support.ports import reserve_address
 
 ROOT = Path(__file__).parents[3]
@@ -31,7 +30,9 @@ def test_every_command_explains_itself_and_takes_json(capsys):
         assert main([*path, "--help"]) == 0
         printed = capsys.readouterr().out
         assert command.help, path
-        assert "--json" in printed or isinstance(command, click.Group) or path[0] in ("up", "serve"), path
+        assert (
+            "--json" in printed or isinstance(command, click.Group) or path[0] in ("up", "serve", "join")
+        ), path
 
 
 def test_every_group_lists_its_verbs_in_the_same_order():
@@ -111,7 +112,7 @@ def test_listing_tasks_loads_nothing_heavy():
 
 
 def test_serve_hands_its_arguments_to_the_service_and_loads_no_other_command():
-    printed = loaded_by("serve", SERVICES[-1], "--help")
+    printed = loaded_by("serve", "runtime-agent", "--help")
 
     assert "--allow-secret" in printed
     assert "taskyard.cli.root" not in printed.split()

@@ -1,16 +1,28 @@
 """Runtimes."""
 
+import time
 from collections.abc import Iterable
 
 import click
 from rich.table import Table
 
 from taskyard.cli import terminal, views
+from taskyard.cli.commands.join import join_line
+from taskyard.cli.invocation import client, seconds
 from taskyard.cli.resources import Resource
+from taskyard.core import times
 from taskyard.core.providers import CODING_TOOLS
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import format_size
-from taskyard.v1.runtime_pb2 import PROVIDER_STATE_READY, ProviderInfo, Runtime
+from taskyard.rpc.channels import is_loopback, split_address
+from taskyard.rpc.home import Profile
+from taskyard.v1.runtime_pb2 import (
+    PROVIDER_STATE_READY,
+    RUNTIME_STATUS_ONLINE,
+    InviteRuntimeRequest,
+    ProviderInfo,
+    Runtime,
+)
 
 
 def show_tools(providers: Iterable[ProviderInfo]) -> None:
@@ -45,6 +57,7 @@ RUNTIMES = Resource(
         "free disk": lambda found: (
             format_size(found.free_disk_bytes) if found.HasField("free_disk_bytes") else ""
         ),
+        "owner": "owner",
         "labels": "labels",
         "tools": _ready_tools,
         "held": "hold_message",
@@ -60,14 +73,58 @@ runtime = RUNTIMES.group(
 @runtime.command()
 @click.argument("key", metavar="RUNTIME")
 @click.option("--paused/--no-paused", default=None, help="Whether it gets no new task.")
+@click.option("--owner", metavar="PERSON", help="Take only this person's work; empty for everyone's.")
 @click.option(
     "--lift-holds", is_flag=True, help="Let tools that met a quota or could not work take tasks at once."
 )
-def update(key: str, paused: bool | None, lift_holds: bool) -> None:
+def update(key: str, paused: bool | None, owner: str | None, lift_holds: bool) -> None:
     """Change a runtime."""
-    paths = ["paused"] * (paused is not None) + ["quota_holds", "holds"] * lift_holds
+    paths = (
+        ["paused"] * (paused is not None)
+        + ["owner"] * (owner is not None)
+        + ["quota_holds", "holds"] * lift_holds
+    )
     if not paths:
         raise click.UsageError("Say what to change.")
     RUNTIMES.report(
-        RUNTIMES.call("Update", Runtime(id=key, paused=bool(paused)), update_mask={"paths": paths}), "Updated"
+        RUNTIMES.call(
+            "Update", Runtime(id=key, paused=bool(paused), owner=owner or ""), update_mask={"paths": paths}
+        ),
+        "Updated",
     )
+
+
+@runtime.command()
+@click.argument("key", metavar="RUNTIME")
+@click.option("--no-wait", is_flag=True, help="Return before its runs have saved their work.")
+def drain(key: str, no_wait: bool) -> None:
+    """Pause a runtime, and move its runs elsewhere with their work. `resume` undoes it."""
+    found = RUNTIMES.call("Drain", key)
+    while not no_wait and found.used_slots and found.paused and found.status == RUNTIME_STATUS_ONLINE:
+        time.sleep(0.2)
+        found = RUNTIMES.call("Get", found.id)
+    RUNTIMES.report(found, "Paused" if found.used_slots else "Drained")
+
+
+@runtime.command()
+@click.option("--owner", metavar="PERSON", help="Have it take only this person's work.")
+@click.option("--expires", type=seconds, metavar="DURATION", help="How long the line works; 1h by default.")
+@click.option("--address", metavar="HOST:PORT", help="How that machine reaches the scheduler.")
+def invite(owner: str | None, expires: float | None, address: str | None) -> None:
+    """Print the line with which another machine joins as a runtime."""
+    endpoint = client().connection.endpoint
+    address = address or Profile.load().switched_to(endpoint.address).public_server or endpoint.address
+    is_local = is_loopback(split_address(address.split(",")[0])[0])
+    valid_for = times.duration(round((expires or 0) * times.SECOND))
+    invited = client().runtimes.InviteRuntime(InviteRuntimeRequest(owner=owner or "", valid_for=valid_for))
+    if views.printed_json(invited):
+        return
+    if is_local:
+        terminal.warn(
+            "Only this machine can reach that address; for others, use `taskyard up --listen 0.0.0.0`."
+        )
+    until = times.spoken_moment(times.micros(invited.expire_time))
+    terminal.remark(
+        f"Run this on the other machine. It works once, until {until}; --service keeps it running."
+    )
+    click.echo(join_line(address, invited.code, endpoint))

@@ -241,6 +241,8 @@ class Presence(_message.Message):
     HEARTBEAT_TIME_FIELD_NUMBER: _builtins.int
     ONLINE_FIELD_NUMBER: _builtins.int
     TIMINGS_FIELD_NUMBER: _builtins.int
+    OWN_CREDENTIAL_ID_FIELD_NUMBER: _builtins.int
+    KEPT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The runtime's ID."""
     workspace_id: _builtins.str
@@ -257,6 +259,10 @@ class Presence(_message.Message):
     """The token that opened it."""
     online: _builtins.bool
     """Whether its silence is still to be judged."""
+    own_credential_id: _builtins.str
+    """If it has joined, the hash of the one token with which it may connect."""
+    kept: _builtins.bool
+    """Whether it is somebody's machine, and so is not forgotten when it has long been away."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When the runtime first connected."""
@@ -288,10 +294,12 @@ class Presence(_message.Message):
         heartbeat_time: _timestamp_pb2.Timestamp | None = ...,
         online: _builtins.bool = ...,
         timings: _store_pb2.Timings | None = ...,
+        own_credential_id: _builtins.str = ...,
+        kept: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time", "timings", b"timings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "create_time", b"create_time", "credential_id", b"credential_id", "epoch", b"epoch", "exchange_id", b"exchange_id", "heartbeat_time", b"heartbeat_time", "id", b"id", "online", b"online", "reconciled", b"reconciled", "stream", b"stream", "timings", b"timings", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "create_time", b"create_time", "credential_id", b"credential_id", "epoch", b"epoch", "exchange_id", b"exchange_id", "heartbeat_time", b"heartbeat_time", "id", b"id", "kept", b"kept", "online", b"online", "own_credential_id", b"own_credential_id", "reconciled", b"reconciled", "stream", b"stream", "timings", b"timings", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -756,3 +764,53 @@ class SignIn(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SignIn: _TypeAlias = SignIn  # noqa: Y015
+
+@_typing.final
+class Invitation(_message.Message):
+    """An invitation for one machine to join as a runtime, found by the hash of its code."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    MAKER_ID_FIELD_NUMBER: _builtins.int
+    USED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The SHA-256 of the code, in hexadecimal."""
+    workspace_id: _builtins.str
+    """Its workspace."""
+    owner: _builtins.str
+    """The runtime's owner, if any."""
+    maker_id: _builtins.str
+    """The ID of the token that made it. It works only while that token does."""
+    used: _builtins.bool
+    """Whether a machine has joined with it."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was made."""
+
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it stops working."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+        owner: _builtins.str = ...,
+        maker_id: _builtins.str = ...,
+        used: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "expire_time", b"expire_time", "id", b"id", "maker_id", b"maker_id", "owner", b"owner", "used", b"used", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Invitation: _TypeAlias = Invitation  # noqa: Y015

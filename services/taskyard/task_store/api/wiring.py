@@ -45,7 +45,7 @@ from taskyard.task_store.queue.facts import (
     WorkStuck,
 )
 from taskyard.task_store.queue.runtimes import api as runtimes
-from taskyard.task_store.queue.runtimes import holds
+from taskyard.task_store.queue.runtimes import holds, joining
 from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import expiry, logs, outcomes
 from taskyard.task_store.settings import StoreSettings
@@ -63,7 +63,7 @@ F = TypeVar("F")
 # Importing these modules fills the table of handlers.
 _HANDLERS = """
     access.workspaces access.people access.tokens access.sessions access.agents access.repositories
-    queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api
+    queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api queue.runtimes.joining
     threads.comments threads.chats threads.inbox
     issues.api issues.actions issues.stopping issues.landing issues.owners
     workflows.templates workflows.api
@@ -158,6 +158,7 @@ def sweeps(settings: StoreSettings) -> list[Duty[Any]]:
         *retention.sweeps(settings.history_retention),
         *expiry.sweeps(settings.checkpoint_retention),
         runtimes.sweep(timedelta(days=7)),
+        joining.sweep(),
     ]
 
 

@@ -5,7 +5,7 @@ from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text
 from taskyard.core import tasks as rules
 from taskyard.core.placement import Route
 from taskyard.core.times import micros
-from taskyard.internal.v1.records_pb2 import Claim, Lookout, Presence, Spending, Upload, WorkLine
+from taskyard.internal.v1.records_pb2 import Claim, Invitation, Lookout, Presence, Spending, Upload, WorkLine
 from taskyard.task_store.db.kinds import Kind, Row, folded, search_column
 from taskyard.task_store.db.schema import Key, index, journal_table, metadata, record_table
 from taskyard.v1 import event_pb2, runtime_pb2
@@ -120,6 +120,7 @@ def _presence_columns(presence: Presence) -> Row:
     return {
         "left_at": None if presence.online else micros(presence.heartbeat_time),
         "online_in": presence.workspace_id if presence.online else None,
+        "kept": 1 if presence.kept else None,
     }
 
 
@@ -132,6 +133,7 @@ PRESENCES = Kind(
         online_in=Key,
         lease_end=BigInteger,
         free_disk=BigInteger,
+        kept=Integer,
     ),
     Presence,
     _presence_columns,
@@ -145,6 +147,8 @@ LOOKOUTS = Kind(
     lambda lookout: {"due": micros(lookout.look_time)},
     loop_columns=("due",),
 )
+
+INVITATIONS = Kind("invitation", record_table("invitations"), Invitation)
 
 _spending = record_table("spending", day=Key, agent=Key, issue_number=BigInteger)
 index(_spending, "workspace_id", "day", "agent")

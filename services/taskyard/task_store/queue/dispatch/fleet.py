@@ -103,7 +103,7 @@ class Fleet:
 
     def _for_needs(self, agent: Agent, route: Route) -> list[Machine] | Wait:
         if route not in self._suitable:
-            needs = Needs(agent, route.places, route.has_repositories)
+            needs = Needs(agent, route.places, route.has_repositories, person=route.person)
             self._suitable[route] = placement.suitable(needs, self.machines)
         return self._suitable[route]
 
@@ -112,7 +112,7 @@ class Fleet:
         if not (agent := self.agent(task.agent)):
             return _unreadable(task.agent)
         route = Route.of(task)
-        needs = Needs(agent, route.places, route.has_repositories, self._capabilities(task))
+        needs = Needs(agent, route.places, route.has_repositories, self._capabilities(task), task.person)
         return placement.suitable(needs, self.machines if among is None else among)
 
     def has_unheld_runtime(self, task: pb.Task) -> bool:

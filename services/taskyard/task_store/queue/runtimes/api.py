@@ -9,7 +9,9 @@ from taskyard.core import times
 from taskyard.core.errors import FailedPrecondition
 from taskyard.core.holds import CAUSES, causes
 from taskyard.internal.v1.records_pb2 import Presence
+from taskyard.task_store.access import tokens
 from taskyard.task_store.access.agents import ExtraProviders
+from taskyard.task_store.access.tables import CREDENTIALS
 from taskyard.task_store.calls import checks, etags, lookup
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
@@ -18,14 +20,14 @@ from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.facts import CauseGone
-from taskyard.task_store.queue.runtimes import holds, leases, presence
+from taskyard.task_store.queue.runtimes import holds, joining, leases, presence
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES
 from taskyard.v1 import runtime_pb2 as pb
 
 _SHORTEST_PREFIX = 4
 _END_OF_TIME = 2**56  # This moment, in microseconds, is later than any that is stored.
 
-etags.cover(pb.Runtime, ["paused"])
+etags.cover(pb.Runtime, ["paused", "owner"])
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Runtime:
@@ -93,9 +95,13 @@ def list_runtimes(tx: Tx, caller: Caller, request: pb.ListRuntimesRequest) -> pb
 
 @rpc
 def update_runtime(tx: Tx, caller: Caller, request: pb.UpdateRuntimeRequest) -> pb.UpdateRuntimeResponse:
-    """Pause or resume a runtime, or lift its holds."""
+    """Pause or resume a runtime, change its owner, or lift its holds."""
     runtime = _find(tx, caller, request.runtime.id or request.runtime.name)
-    paths = checks.masked_paths(request.runtime, request.update_mask, ("paused", "quota_holds", "holds"))
+    paths = checks.masked_paths(
+        request.runtime, request.update_mask, ("paused", "owner", "quota_holds", "holds")
+    )
+    if "owner" in paths:
+        _set_owner(tx, caller, runtime, request.runtime.owner)
     with holds.changing(tx, runtime):
         if "paused" in paths:
             runtime.paused = request.runtime.paused
@@ -106,12 +112,35 @@ def update_runtime(tx: Tx, caller: Caller, request: pb.UpdateRuntimeRequest) -> 
     return pb.UpdateRuntimeResponse(runtime=shown(tx, [runtime])[0])
 
 
+def _set_owner(tx: Tx, caller: Caller, runtime: pb.Runtime, typed: str) -> None:
+    if runtime.owner:  # Otherwise a member could have anything run on a colleague's own machine.
+        tokens.check_may_manage(caller, runtime.owner)
+    runtime.owner, present = joining.owner_named(tx, caller, typed), tx[PRESENCES][runtime.id]
+    present.kept = bool(runtime.owner or present.own_credential_id)
+    tx[PRESENCES].save(present)
+
+
+@rpc
+def drain_runtime(tx: Tx, caller: Caller, request: pb.DrainRuntimeRequest) -> pb.DrainRuntimeResponse:
+    """Pause a runtime, and move its runs elsewhere with their work."""
+    runtime = _find(tx, caller, request.runtime)
+    with holds.changing(tx, runtime):
+        runtime.paused = True
+    presence.stop_runs(tx, tx[CLAIMS].by(runtime_id=runtime.id), f"runtime {runtime.name} was drained")
+    return pb.DrainRuntimeResponse(runtime=shown(tx, [runtime])[0])
+
+
 @rpc
 def delete_runtime(tx: Tx, caller: Caller, request: pb.DeleteRuntimeRequest) -> pb.DeleteRuntimeResponse:
     """Forget an offline runtime, giving up the attempts that wait for it."""
     runtime = _find(tx, caller, request.runtime)
     if runtime.status == pb.RUNTIME_STATUS_ONLINE:
         raise FailedPrecondition(f"The runtime {runtime.name} is online; stop it first.")
+    if runtime.owner:
+        tokens.check_may_manage(caller, runtime.owner)
+    present = tx[PRESENCES].get(runtime.id)
+    if present and (credential := tx[CREDENTIALS].get(present.own_credential_id)):
+        tokens.revoke(tx, credential)
     _forget(tx, runtime)
     return pb.DeleteRuntimeResponse()
 
@@ -132,7 +161,7 @@ def sweep(kept: timedelta) -> Duty[Presence]:
     waited_for = or_(exists().where(CLAIMS.c.runtime_id == c.id), exists().where(LINES.c.tied_to == c.id))
     return Duty(
         PRESENCES,
-        lambda tx: (c.left_at < tx.now - times.from_timedelta(kept)) & ~waited_for,
+        lambda tx: (c.left_at < tx.now - times.from_timedelta(kept)) & c.kept.is_(None) & ~waited_for,
         lambda tx, present: _forget(tx, tx[RUNTIMES][present.id]),
     )
 

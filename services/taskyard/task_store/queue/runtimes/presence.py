@@ -1,10 +1,9 @@
 """A runtime's coming and going: its hello, its return, the end of its stream, and going offline."""
 
-import re
 from collections.abc import Iterable, Mapping
 
-from taskyard.core import capabilities, limits, times
-from taskyard.core.errors import Aborted, AlreadyExists, InvalidArgument
+from taskyard.core import capabilities, limits, names, times
+from taskyard.core.errors import Aborted, AlreadyExists, InvalidArgument, PermissionDenied
 from taskyard.core.text import headline
 from taskyard.internal.v1 import store_pb2
 from taskyard.internal.v1.records_pb2 import Claim, Presence
@@ -14,7 +13,7 @@ from taskyard.task_store.calls import checks
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims
-from taskyard.task_store.queue.runtimes import leases
+from taskyard.task_store.queue.runtimes import joining, leases
 from taskyard.task_store.queue.tables import CLAIMS, PRESENCES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import outcomes
 from taskyard.v1 import runtime_pb2, task_pb2
@@ -32,9 +31,12 @@ def hello(tx: Tx, exchange_id: str, uplink: store_pb2.Uplink, timings: store_pb2
     caller, said = authorise(tx, "Attach", uplink.token), uplink.hello
     checks.size("hello", said.ByteSize(), _HELLO_BYTES)
     checks.no_nul(said)
-    if not re.fullmatch(r"[A-Za-z0-9_-]{8,64}", said.runtime_id) or said.slots < 0:
-        raise InvalidArgument(
-            "hello: runtime_id needs 8 to 64 letters, digits, - and _, and slots cannot be negative."
+    if not names.is_runtime_id(said.runtime_id) or said.slots < 0:
+        raise InvalidArgument(f"hello: for runtime_id, {names.RUNTIME_ID_RULE}; slots cannot be negative.")
+    if not joining.may_speak_for(tx, caller, said.runtime_id):
+        raise PermissionDenied(
+            "This token is not this runtime's own; use the data folder that joined with it, or join again.",
+            "NOT_ALLOWED",
         )
     present = tx[PRESENCES].get(said.runtime_id) or tx[PRESENCES].add(
         Presence(id=said.runtime_id, workspace_id=caller.workspace_id)
@@ -118,12 +120,12 @@ def heard(tx: Tx, present: Presence, free_disk: Mapping[str, int]) -> None:
     leases.renew(tx, [present], free_disk)
 
 
-def stop_runs(tx: Tx, held: Iterable[Claim]) -> None:
-    """Suspend live attempts for a paused workspace. One on an offline runtime is left until that returns."""
+def stop_runs(tx: Tx, held: Iterable[Claim], when: str = "the workspace was paused") -> None:
+    """Suspend live attempts. One on an offline runtime is left until that returns."""
     for claim in held:
         task = tx[TASKS].get(claim.attempt.task_id)
         if task and claim.live and tx[PRESENCES][claim.runtime_id].online:
-            outcomes.suspend(tx, task, "It was stopped when the workspace was paused.")
+            outcomes.suspend(tx, task, f"It was stopped when {when}.")
 
 
 def closed(tx: Tx, present: Presence) -> None:

@@ -25,6 +25,7 @@ from taskyard.task_store.calls.handlers import Stream, rpc, streaming_rpc
 from taskyard.task_store.db import trash
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue.runtimes.joining import may_speak_for
 from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS, chunks
 from taskyard.task_store.queue.tasks import checkpoint_parts
 from taskyard.task_store.queue.tasks.queries import attempt_on, find_task
@@ -79,7 +80,8 @@ def record_work(tx: Tx, task: Task, attempt: Attempt, work: pb.Work) -> None:
 
 
 def _fence(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint) -> tuple[Task, Attempt]:
-    if found := attempt_on(tx, caller.workspace_id, checkpoint.work.runtime_id, checkpoint.attempt):
+    found = attempt_on(tx, caller.workspace_id, checkpoint.work.runtime_id, checkpoint.attempt)
+    if found and may_speak_for(tx, caller, checkpoint.work.runtime_id):
         return found
     raise FailedPrecondition("That attempt did not run on that runtime.", "NOT_YOUR_ATTEMPT")
 

@@ -66,6 +66,8 @@ def _queue() -> None:
     op.add_column("links", sa.Column("lease_end", sa.BigInteger))
     op.add_column("links", sa.Column("free_disk", sa.BigInteger))
     record_table("lookouts", due=sa.BigInteger)
+    op.add_column("links", sa.Column("kept", sa.Integer))
+    record_table("invitations")
     record_table("daily_totals")
     op.add_column("tasks", sa.Column("due", sa.BigInteger))
     index("tasks", "due")
