@@ -12,7 +12,7 @@ from taskyard.connector.notifiers.delivery import NOTIFIERS
 from taskyard.connector.roster import Roster
 from taskyard.connector.settings import ConnectorSettings
 from taskyard.connector.workers import WorkerKind
-from taskyard.core.errors import DeadlineExceeded, InvalidArgument, Unavailable
+from taskyard.core.errors import DeadlineExceeded, InvalidArgument, ResourceExhausted, Unavailable
 from taskyard.rpc.concurrency import first_to_end
 from taskyard.rpc.service import Lifecycle, run_service
 from taskyard.v1.workspace_pb2 import ListWorkspacesRequest
@@ -40,7 +40,7 @@ async def _follow_workspaces(
         while True:
             try:
                 wanted = await asyncio.to_thread(_workspaces, client, settings.workspace)
-            except (Unavailable, DeadlineExceeded) as error:
+            except (Unavailable, DeadlineExceeded, ResourceExhausted) as error:
                 log.warning(f"not ready: {error.message}")
                 await lifecycle.set_ready(False)
             else:

@@ -10,7 +10,7 @@ class DeliveryFailed(FailedPrecondition):
     """The destination did not take a message. `retry_after` is how many seconds it asked us to wait."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message, "DELIVERY_FAILED")
+        super().__init__(message)
         self.retry_after = retry_after
 
 

@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from taskyard.core import enums
+from taskyard.core.pages import page_of
 from taskyard.core.text import format_duration, headline
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.work_pb2 import Work
@@ -100,6 +101,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "fields": MessageToDict,
     **{
         f.__name__: f
-        for f in (word, label, tone, hue, tokens, compact, money, cost, duration, plural, headline)
+        for f in (word, label, tone, hue, tokens, compact, money, cost, duration, plural, headline, page_of)
     },
 }
