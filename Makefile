@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -22,7 +22,13 @@ demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI acco
 
 # Files are handed out in this order, the slowest first, so that no worker is left with a long one at the end.
 test: $(READY) ## Run the tests that need only Python and git
-	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder tests/system tests/store tests/unit
+	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder -m "not postgres" tests/system tests/store tests/unit
+
+test-postgres: $(READY) ## Run the tests of `make test` that need PostgreSQL
+	$(PYTEST) -n 3 --dist loadfile -m postgres tests/system tests/store tests/unit
+
+test-flows: $(READY) ## Take tasks, issues and workflows from start to end through real runtimes
+	$(PYTEST) -n 4 --dist loadfile tests/flows
 
 test-histories: $(READY) ## Hold the store to its promises over some hundreds of random histories
 	$(PYTEST) -n 2 --hypothesis-profile histories -k sqlite tests/store/test_task_machine.py tests/store/test_workflow_histories.py

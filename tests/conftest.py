@@ -20,11 +20,20 @@ hypothesis.settings.register_profile("thorough", max_examples=2000, derandomize=
 hypothesis.settings.load_profile("quick")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "postgres: needs a PostgreSQL server")
     forget_own_settings()
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if "postgres_server" in item.fixturenames or any(
+        isinstance(p, str) and p == "postgres" for p in parameters
+    ):
+        item.add_marker("postgres")
 
 
 def pytest_collection_finish():

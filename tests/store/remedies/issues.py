@@ -59,7 +59,7 @@ def capped_workflow(store, runtime, cli):
 
 @scenario(Remedy.CANCEL_ISSUE)
 def left_running(store, runtime, cli):
-    # `run` prints this on Ctrl-C, which tests/system/test_cli_work.py shows with a real signal.
+    # `run` prints this on Ctrl-C, which tests/flows/test_cli_work.py shows with a real signal.
     store.file_issue(assignee="coder")
     saved(runtime.run)
     yield Remedy.CANCEL_ISSUE.command(issue=1)
