@@ -103,6 +103,7 @@ def test_a_gate_admits_only_its_reviewers(store, runtime, team, approve, named, 
     issue = file_issue(store, team["ada"], workflow="flow", start=True)
     runtime.run.complete()
     assert list(inboxes(store, team)) == allowed
+    assert [name for name, token in team.items() if store.GetStatus(token).needs_you.total] == allowed
 
     for token in (MEMBER, add_token(store, "integration"), *(team[name] for name in team.keys() - allowed)):
         with pytest.raises(PermissionDenied):

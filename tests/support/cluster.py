@@ -113,7 +113,7 @@ class Cluster(Lab):
         return self._cleanup.enter_context(Client(self.address, token, **options))
 
     def create_token(self, workspace, kind):
-        """The secret of a new `member`, `viewer` or `runtime` token."""
+        """The secret of a new token of a kind such as `member` or `runtime`."""
         request = token_pb2.CreateTokenRequest(token={"kind": f"TOKEN_KIND_{kind.upper()}"})
         with Client(self.address, self.operator_token, workspace=workspace) as operator:
             return operator.tokens.CreateToken(request).token.secret

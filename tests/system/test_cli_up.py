@@ -1,5 +1,6 @@
 """`taskyard up`, as a process."""
 
+import json
 import re
 import shlex
 import signal
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from taskyard.cli.serve import SERVICES
+from tests.support.http import Http
 from tests.support.lab import TASKYARD
 from tests.support.processes import is_alive
 from tests.support.terminal import Terminal
@@ -35,6 +37,10 @@ def services(up):
     return found
 
 
+def saved_token(lab):
+    return json.loads(Path(lab.env["TASKYARD_HOME"], "profile.json").read_text())["token"]
+
+
 def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(lab, taskyard):
     (lab.programs / "pi").write_text("#!/bin/sh\necho 1.2.3\n")
     (lab.programs / "pi").chmod(0o755)
@@ -42,7 +48,15 @@ def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(lab, taskyard):
     up = start(lab, TASKYARD_DRAIN_TIMEOUT="100ms")
 
     profile = Path(lab.env["TASKYARD_HOME"], "profile.json")
-    console, token = re.search(r"(http://\S+)/login#token=(\w+)", up.output).groups()
+    console, link = re.search(r"(http://\S+)/login#token=(\w+)", up.output).groups()
+    token = saved_token(lab)
+    with Http(console) as browser:
+        assert [
+            browser.post("/login", data={"token": link}, headers={"origin": console}).status_code
+            for _ in range(2)
+        ] == [204, 401]
+    assert token not in up.output
+    assert taskyard.json("whoami")["person"] == taskyard.json("person list")[0]["name"]
     children = services(up)
     assert profile.stat().st_mode & 0o777 == 0o600
     assert [(each["name"], each["wait_for_quota"]) for each in taskyard.json("agent list")] == [("pi", True)]
@@ -74,7 +88,7 @@ def test_up_sets_itself_up_restarts_what_dies_and_stops_in_order(lab, taskyard):
         "ATTEMPT_STATUS_RELEASED",
         "ATTEMPT_STATUS_COMPLETED",
     ]
-    assert token in up.output
+    assert saved_token(lab) == token
     assert [agent["name"] for agent in taskyard.json("agent list")] == ["coder"]
 
 
@@ -135,11 +149,12 @@ def test_moving_between_a_teams_server_and_up_loses_no_token(lab, taskyard, work
     team = workspace.cluster.address
     taskyard("login", team, "--token", workspace.token)
     up = start(lab, "--no-runtime")
-    token = re.search(r"#token=(\w+)", up.output)[1]
+    token = saved_token(lab)
     assert f"taskyard login {team}" in up.log
     assert taskyard.json("workspace list --server", team)[0]["name"] == workspace.name
 
     assert f"in workspace {workspace.name}" in taskyard("login", team).out
     up.terminate()
-    assert f"#token={token}" in up.start().output
+    up.start()
+    assert saved_token(lab) == token
     up.terminate()

@@ -30,8 +30,13 @@ def test_signing_in_sets_a_cookie_that_scripts_and_other_sites_cannot_use(worksp
     page = browser.get("/inbox")
     assert page.status_code == 200
     assert workspace.token not in page.text
+    [(name, value)] = browser.cookies.items()
+    assert workspace.token not in value
     browser.post("/logout", headers=OWN_PAGE)
     assert browser.get("/inbox").status_code == 303
+    assert browser.get("/inbox", headers={"cookie": f"{name}={value}"}).status_code == 303
+    # Release 0.1.0 kept the token itself in the cookie.
+    assert browser.get("/inbox", headers={"cookie": f"{name}=token={workspace.token}"}).status_code == 200
 
 
 def test_wrong_tokens_and_machines_tokens_do_not_sign_in(workspace, browser):

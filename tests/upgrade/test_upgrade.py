@@ -1,5 +1,6 @@
 """What a release stored opens in today's code, and its clients work with today's services."""
 
+import json
 import sys
 
 import pytest
@@ -36,6 +37,22 @@ def differences(before, after, path=""):
         yield f"{path} was {before!r}, and is {after!r}"
 
 
+def check_that_people_change_nothing(workspace):
+    """A new person finds the old inbox whole, and her marks leave it so for the old token."""
+
+    def read(*words, token=workspace.token):
+        return json.loads(workspace.cli(*words, "--json", env={"TASKYARD_TOKEN": token}).stdout)
+
+    admin = workspace.cluster.create_token(workspace.name, "admin")
+    for name in ("ada", "bob"):
+        read("person", "create", name, token=admin)
+    ada = read("token", "create", "--person=ada", token=admin)["secret"]
+    unread = [item["id"] for item in read("inbox", "list")]
+    assert [item["id"] for item in read("inbox", "list", token=ada)] == unread != []
+    read("inbox", "read", "--all", token=ada)
+    assert (read("inbox", "list", token=ada), [item["id"] for item in read("inbox", "list")]) == ([], unread)
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request):
     return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
@@ -56,6 +73,7 @@ def test_everything_reads_the_same_after_an_upgrade_and_the_work_finishes(
     assert list(differences(before, team.read_everything(released))) == []
     upgrade(team.runtime)
     cluster.python = team.python = sys.executable
+    check_that_people_change_nothing(team.workspace)
     team.finish_work()
     with Http(cluster.gateway.url) as http:
         assert http.post(f"/hooks/{team.webhook['secret']}", json={}).is_success

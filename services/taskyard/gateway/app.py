@@ -1,6 +1,7 @@
 """Puts the routes together, and turns their errors into JSON or a page."""
 
 import asyncio
+import importlib
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -52,4 +53,9 @@ def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.
     app.state.stopping = stopping
     app.state.floods = FloodLimiter("deliveries")
     app.state.failed_sign_ins = FloodLimiter("sign-ins")
+    app.state.settings = settings
+    app.state.identity_provider = None
+    if settings.oidc_issuer:  # Its libraries are slow to load, so a gateway without a provider does not.
+        provider = importlib.import_module("taskyard.gateway.identity_provider").IdentityProvider
+        app.state.identity_provider = provider(settings)
     return app

@@ -20,7 +20,8 @@ class Credentials:
     person: str = ""  # For whom an integration acts.
 
 
-def _cookie_name(request: Request) -> str:
+def cookie_name(request: Request) -> str:
+    """The name of the console's cookie."""
     # Browsers share cookies among a host's ports, and a host may run several gateways.
     port = request.headers["host"].rpartition(":")[2]
     return f"taskyard-{port}" if port.isdecimal() else "taskyard"
@@ -30,20 +31,25 @@ def credentials_of(request: Request) -> Credentials:
     """Read the credentials from the Authorization header, or else from the console's cookie."""
     if TOKEN_KEY in request.headers:
         return Credentials(*read_metadata(request.headers.items()), read_person(request.headers.items()))
-    cookie = dict(parse_qsl(request.cookies.get(_cookie_name(request), "")))
+    cookie = dict(parse_qsl(request.cookies.get(cookie_name(request), "")))
     return Credentials(
         cookie.get("token", ""), request.headers.get(WORKSPACE_KEY) or cookie.get("workspace", "")
     )
 
 
+def is_https(request: Request) -> bool:
+    """Whether the browser uses HTTPS. Behind a proxy that ends TLS, the request's own URL does not tell."""
+    own = request.app.state.settings.console_url or request.url
+    return request.headers.get("origin", str(own)).startswith("https:")
+
+
 def remember(request: Request, response: Response, credentials: Credentials) -> None:
     """Keep a session in the browser, so that any replica can serve it. An empty one signs out."""
     response.set_cookie(
-        _cookie_name(request),
+        cookie_name(request),
         urlencode({"token": credentials.token, "workspace": credentials.workspace}),
         max_age=SIGN_IN_SECONDS if credentials.token else 0,
         httponly=True,
         samesite="lax",
-        # Behind a proxy that ends TLS, only the Origin header shows that the page uses HTTPS.
-        secure=request.headers.get("origin", str(request.url)).startswith("https:"),
+        secure=is_https(request),
     )

@@ -1,5 +1,6 @@
 """`taskyard up`, and the help of `taskyard serve`."""
 
+import getpass
 import hashlib
 import os
 import secrets
@@ -23,6 +24,7 @@ from taskyard.rpc.channels import DEFAULT_GRPC_PORT, DEFAULT_HTTP_PORT
 from taskyard.rpc.home import Profile, home
 from taskyard.v1.agent_pb2 import Agent, CreateAgentRequest, ListAgentsRequest, Sandbox
 from taskyard.v1.runtime_pb2 import PROVIDER_STATE_MISSING, GetRuntimeRequest
+from taskyard.v1.session_pb2 import CreateSignInLinkRequest
 from taskyard.v1.token_pb2 import GetCallerRequest
 
 _PORT = click.IntRange(0, 65535)
@@ -32,6 +34,7 @@ _WITHHELD = (
     *("SERVER", "TOKEN", "WORKSPACE", "STORE", "LISTEN", "METRICS_LISTEN", "HEALTH_LISTEN"),
     *("TLS_CA", "TLS_CERT", "TLS_KEY", "TLS_CLIENT_CA"),
     *("DATABASE_URL", "SERVICE_TOKEN", "OPERATOR_TOKEN", "MEMBER_TOKEN", "RUNTIME_TOKEN", "CONNECTOR_TOKEN"),
+    *("SIGN_IN_TOKEN", "OIDC_CLIENT_SECRET"),
 )
 
 
@@ -76,6 +79,24 @@ def _child(service: str, **settings: str) -> Child:
     return Child(service, environment)
 
 
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "admin"
+
+
+def _console_url(profile: Profile) -> str:
+    return os.environ.get("TASKYARD_CONSOLE_URL", "").rstrip("/") or profile.console
+
+
+def _sign_in_token(profile: Profile) -> str:
+    """The secret that the gateway and the store share if there is an identity provider, on every start."""
+    if not os.environ.get("TASKYARD_OIDC_ISSUER"):
+        return ""
+    return hashlib.sha256(f"sign-in {profile.service_token}".encode()).hexdigest()
+
+
 def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: str) -> list[Child]:
     return [
         _child(
@@ -84,6 +105,9 @@ def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: st
             database_url=os.environ.get("TASKYARD_DATABASE_URL", ""),
             service_token=profile.service_token,
             operator_token=profile.token,
+            first_person=_user_name(),
+            console_url=_console_url(profile),
+            sign_in_token=_sign_in_token(profile),
             runtime_token=profile.runtime_token,
             connector_token=profile.connector_token,
         ),
@@ -98,6 +122,8 @@ def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: st
         _child(
             "gateway",
             listen=http,
+            sign_in_token=_sign_in_token(profile),
+            oidc_client_secret=os.environ.get("TASKYARD_OIDC_CLIENT_SECRET", ""),
             server=profile.server,
             tls_ca=profile.tls_ca,
             allowed_host=" ".join([*where.names, os.environ.get("TASKYARD_ALLOWED_HOST", "")]).strip(),
@@ -107,7 +133,7 @@ def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: st
 
 
 def _connector(profile: Profile) -> Child:
-    console = os.environ.get("TASKYARD_CONSOLE_URL") or profile.console
+    console = _console_url(profile)
     child = _child(
         "connector",
         server=profile.server,
@@ -178,8 +204,9 @@ def _welcome(profile: Profile, runtime: Child | None) -> None:
         if runtime:
             _adopt_tools(client, runtime.announcement.split()[-1])
         agents = [agent.name for agent in paged(client.agents.ListAgents, ListAgentsRequest())]
+        link = client.sessions.CreateSignInLink(CreateSignInLinkRequest()).secret
     rows = {
-        "Console": f"{profile.console}/login#token={profile.token}",
+        "Console": f"{profile.console}/login#token={link}",
         "Agents": ", ".join(agents) or "none yet; `taskyard doctor` says how to install a tool",
         "Logs": str(home() / "logs"),
     }

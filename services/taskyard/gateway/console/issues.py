@@ -10,6 +10,7 @@ from taskyard.rpc.concurrency import together
 from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.comment_pb2 import ListCommentsRequest
 from taskyard.v1.issue_pb2 import GetIssueRequest
+from taskyard.v1.person_pb2 import ListPeopleRequest
 from taskyard.v1.repository_pb2 import ListRepositoriesRequest
 from taskyard.v1.step_pb2 import ListStepsRequest, Step
 from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, ListTasksRequest, Task
@@ -45,6 +46,7 @@ async def show(request: Request) -> Response:
         "issue.html",
         issue=found.issue,
         steps=steps,
+        people=api.all(ListPeopleRequest()),
         step=step,
         graph=[_node(each) for each in steps],
         tasks=tasks,

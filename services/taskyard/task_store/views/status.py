@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, exists, or_, select, union
+from sqlalchemy import ColumnElement, exists, func, or_, select, true, union
 
 from taskyard.core import holds, issues, standings, steps, tasks
 from taskyard.core.placement import NO_RUNTIME, Route, Wait
@@ -18,7 +18,7 @@ from taskyard.task_store.queue.dispatch import lookout
 from taskyard.task_store.queue.runtimes.api import shown
 from taskyard.task_store.queue.tables import CLAIMS, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import spending
-from taskyard.task_store.threads import inbox
+from taskyard.task_store.threads import addressing, inbox
 from taskyard.task_store.threads.tables import COMMENTS, INBOX
 from taskyard.task_store.views.standings import Explainer
 from taskyard.task_store.workflows.tables import STEPS
@@ -41,7 +41,7 @@ def get_status(tx: Tx, caller: Caller, request: pb.GetStatusRequest) -> pb.GetSt
     """Say what needs a person, what runs and what waits, how the runtimes are, and what today has cost."""
     workspace_id = caller.workspace_id
     limit = min(request.limit, _MOST_ENTRIES) if request.limit > 0 else _DEFAULT_ENTRIES
-    reader = _Reader(tx, workspace_id, limit)
+    reader = _Reader(tx, workspace_id, limit, caller.person)
     running, waiting = reader.unfinished_tasks()
     runtime_ids = [machine.runtime.id for machine in reader.explainer.waits.fleet.machines]
     runtime_ids += [claim.runtime_id for claim in tx[CLAIMS].of_workspace(workspace_id)]
@@ -61,8 +61,9 @@ def get_status(tx: Tx, caller: Caller, request: pb.GetStatusRequest) -> pb.GetSt
 
 
 class _Reader:
-    def __init__(self, tx: Tx, workspace_id: str, limit: int) -> None:
+    def __init__(self, tx: Tx, workspace_id: str, limit: int, person: str) -> None:
         self._tx = tx
+        self._person = person
         self._workspace_id = workspace_id
         self._limit = limit
         self.explainer = Explainer(tx, workspace_id)
@@ -82,10 +83,20 @@ class _Reader:
             ours.where(c.status == issues.IN_PROGRESS, at_gate),
             select(COMMENTS.c.open_in).where(COMMENTS.c.open_in.is_not(None)),
         )
-        section = self._issues(c.id.in_(waiting), c.status != issues.ARCHIVED)
+        section = self._issues(c.id.in_(waiting), c.status != issues.ARCHIVED, self._is_their_turn())
         is_shown = or_(INBOX.c.kind != inbox.QUESTION, INBOX.c.issue_id.is_(None))
         self._add_items(section, INBOX.c.kind.not_in([inbox.REVIEW, inbox.FAILURE]), is_shown)
         return section
+
+    def _is_their_turn(self) -> ColumnElement[bool]:
+        """An issue waits for those whom its unread items address or, once these are read, for its owner."""
+        if not self._person:
+            return true()
+        unread = exists().where(
+            INBOX.c.issue_id == ISSUES.c.id, INBOX.c.unread_in.is_not(None), INBOX.c.kind != inbox.MENTION
+        )
+        is_theirs = func.coalesce(ISSUES.c.owner, "").in_(["", self._person.lower()])
+        return unread.where(addressing.is_for(self._person)) | (~unread & is_theirs)
 
     def ready_to_merge(self) -> pb.StatusSection:
         return self._issues(ISSUES.c.unmerged_in == self._workspace_id, ISSUES.c.status == issues.COMPLETED)
@@ -149,7 +160,11 @@ class _Reader:
         return section
 
     def _add_items(self, section: pb.StatusSection, *conditions: ColumnElement[bool]) -> None:
-        wanted = (INBOX.c.unread_in == self._workspace_id, *conditions)
+        wanted = (
+            addressing.is_unread(self._workspace_id, self._person),
+            addressing.is_for(self._person),
+            *conditions,
+        )
         section.total += self._tx[INBOX].count(*wanted)
         items = self._tx[INBOX].where(
             *wanted, order=[INBOX.c.created], limit=self._limit - len(section.entries)

@@ -18,8 +18,6 @@ const READERS = {
 // Sending the same thing again after a failure reuses its request ID, so it cannot happen twice.
 const requestIds = new Map();
 const sending = new WeakSet();
-// The page behind an open dialog keeps refreshing, but an edit is based on what the dialog showed at first.
-const etagsAtOpening = new WeakMap();
 
 function merge(old, added) {
   if (Array.isArray(old)) return [...old, ...added];
@@ -29,7 +27,6 @@ function merge(old, added) {
 
 function requestOf(form) {
   let request = JSON.parse(form.dataset.request ?? "{}");
-  if (etagsAtOpening.has(form)) request.etag = etagsAtOpening.get(form);
   for (const control of form.querySelectorAll("[name], [data-as]")) {
     if (!control.value || (control.type === "checkbox" && !control.checked)) continue;
     const value = READERS[control.dataset.as]?.(control.value) ?? control.value;
@@ -67,10 +64,5 @@ on("submit", "form[data-rpc]", async (form, event) => {
   }
 });
 
-on("click", "[data-opens]", (button) => {
-  const dialog = document.getElementById(button.dataset.opens);
-  const form = dialog.querySelector("form[data-request]");
-  if (form) etagsAtOpening.set(form, JSON.parse(form.dataset.request).etag);
-  dialog.showModal();
-});
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
