@@ -144,8 +144,8 @@ def test_a_webhook_checks_its_signature_and_fires_each_delivery_once(store, runt
 def test_a_webhook_is_limited_in_size_and_rate_and_can_be_paused(store):
     create(store, cron="")
     secret = store.SetWebhook(autopilot="nightly").secret
-    with pytest.raises(InvalidArgument, match="256 KiB"):
-        store.FireWebhook("", secret=secret, payload=b"x" * (2**18 + 1))
+    with pytest.raises(InvalidArgument, match="25 MiB"):
+        store.FireWebhook("", secret=secret, payload=b"x" * (25 * 2**20 + 1))
     for _ in range(120):
         store.FireWebhook("", secret=secret)
     with pytest.raises(ResourceExhausted):

@@ -15,7 +15,8 @@ DIFF_BYTES = 8 * MIB
 DIFF_SUMMARY_FILES = 200
 CHUNK_BYTES = MIB
 WORK_BYTES = MIB  # the description of a task's files
-WEBHOOK_PAYLOAD_BYTES = 256 * KIB
+WEBHOOK_PAYLOAD_BYTES = 25 * MIB  # GitHub sends up to 25 MB.
+WEBHOOK_PROMPT_BYTES = 256 * KIB  # how much of a payload the agent is shown
 WORKFLOW_NODES = 1000
 APPLY_DOCUMENTS = 1000
 REPOSITORIES_PER_TASK = 20
@@ -30,5 +31,7 @@ DEFAULT_AGENT_CONCURRENCY = 6
 # Stock gRPC clients refuse messages over 4 MiB, so pages stay well below that.
 PAGE_BYTES = 3 * MIB
 MESSAGE_BYTES = 16 * MIB
+# The store checks a webhook's signature over its whole payload, so gRPC itself must carry that much.
+WIRE_BYTES = WEBHOOK_PAYLOAD_BYTES + MIB
 # A shorter secret, such as `true` or a port, is not looked for in files: it would be found in any project.
 SHORTEST_SECRET = 8

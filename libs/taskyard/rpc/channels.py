@@ -33,7 +33,7 @@ _PATIENT = _keepalive(20_000, 10_000)
 _IMPATIENT: Options = [*_keepalive(2_000, 5_000), ("grpc.min_reconnect_backoff_ms", 3_000)]
 
 _BOTH_SIDES: Options = [
-    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    ("grpc.max_receive_message_length", limits.WIRE_BYTES),
     ("grpc.enable_channelz", 0),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),

@@ -173,6 +173,7 @@ class Autopilot(_message.Message):
     FIRING_BUDGET_FIELD_NUMBER: _builtins.int
     DAILY_BUDGET_FIELD_NUMBER: _builtins.int
     SPENT_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -239,6 +240,10 @@ class Autopilot(_message.Message):
     def spent(self) -> Global___AutopilotDay:
         """Output only. What it spent on the last day that it spent anything."""
 
+    @_builtins.property
+    def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The events for which its webhook fires, such as `push` or `issues.opened`; all if empty."""
+
     def __init__(
         self,
         *,
@@ -266,10 +271,11 @@ class Autopilot(_message.Message):
         firing_budget: _common_pb2.Budget | None = ...,
         daily_budget: _common_pb2.Budget | None = ...,
         spent: Global___AutopilotDay | None = ...,
+        events: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "firing_budget", b"firing_budget", "latest_run", b"latest_run", "spent", b"spent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "allow_overlap", b"allow_overlap", "create_time", b"create_time", "cron", b"cron", "daily_budget", b"daily_budget", "etag", b"etag", "firing_budget", b"firing_budget", "has_webhook", b"has_webhook", "id", b"id", "latest_run", b"latest_run", "missing", b"missing", "mode", b"mode", "name", b"name", "next_times", b"next_times", "overlap", b"overlap", "paused", b"paused", "priority", b"priority", "prompt", b"prompt", "repositories", b"repositories", "skips_in_a_row", b"skips_in_a_row", "spent", b"spent", "timezone", b"timezone", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "allow_overlap", b"allow_overlap", "create_time", b"create_time", "cron", b"cron", "daily_budget", b"daily_budget", "etag", b"etag", "events", b"events", "firing_budget", b"firing_budget", "has_webhook", b"has_webhook", "id", b"id", "latest_run", b"latest_run", "missing", b"missing", "mode", b"mode", "name", b"name", "next_times", b"next_times", "overlap", b"overlap", "paused", b"paused", "priority", b"priority", "prompt", b"prompt", "repositories", b"repositories", "skips_in_a_row", b"skips_in_a_row", "spent", b"spent", "timezone", b"timezone", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -831,7 +837,7 @@ class SetWebhookRequest(_message.Message):
     autopilot: _builtins.str
     """Its ID or name."""
     signing_key: _builtins.str
-    """If set, every delivery must carry an HMAC-SHA256 of its payload under this key."""
+    """If set, every delivery must show that its sender has this key; see WebhookProof."""
     remove: _builtins.bool
     """Remove the webhook and make no new one."""
     request_id: _builtins.str
@@ -884,14 +890,22 @@ class FireWebhookRequest(_message.Message):
     PAYLOAD_FIELD_NUMBER: _builtins.int
     DELIVERY_ID_FIELD_NUMBER: _builtins.int
     SIGNATURE_FIELD_NUMBER: _builtins.int
+    EVENT_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
     secret: _builtins.str
     """The webhook's secret."""
     payload: _builtins.bytes
-    """Up to 256 KiB, handed to the agent as data."""
+    """Up to 25 MiB. The first 256 KiB are handed to the agent as data."""
     delivery_id: _builtins.str
     """Optional. A repeated delivery returns the first firing."""
     signature: _builtins.str
     """The payload's HMAC-SHA256 in hexadecimal, with or without `sha256=` before it."""
+    event: _builtins.str
+    """Optional. What happened, such as `push` or `issues.opened`. A `ping` starts nothing."""
+    @_builtins.property
+    def proof(self) -> Global___WebhookProof:
+        """In place of `signature`: any of the ways to show that the sender has the signing key."""
+
     def __init__(
         self,
         *,
@@ -899,14 +913,56 @@ class FireWebhookRequest(_message.Message):
         payload: _builtins.bytes = ...,
         delivery_id: _builtins.str = ...,
         signature: _builtins.str = ...,
+        event: _builtins.str = ...,
+        proof: Global___WebhookProof | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["proof", b"proof"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delivery_id", b"delivery_id", "payload", b"payload", "secret", b"secret", "signature", b"signature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delivery_id", b"delivery_id", "event", b"event", "payload", b"payload", "proof", b"proof", "secret", b"secret", "signature", b"signature"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FireWebhookRequest: _TypeAlias = FireWebhookRequest  # noqa: Y015
+
+@_typing.final
+class WebhookProof(_message.Message):
+    """How a delivery shows that its sender has the signing key. The first of `standard_signatures`, `signature`
+    and `token` that is set decides.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
+    STANDARD_SIGNATURES_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    TIMESTAMP_FIELD_NUMBER: _builtins.int
+    signature: _builtins.str
+    """The payload's HMAC-SHA256 in hexadecimal, with or without `sha256=` before it."""
+    token: _builtins.str
+    """The key itself, as in GitLab's `X-Gitlab-Token`."""
+    standard_signatures: _builtins.str
+    """The header `webhook-signature` of Standard Webhooks."""
+    message_id: _builtins.str
+    """The header `webhook-id`, which those signatures cover. It then counts as the delivery's ID."""
+    timestamp: _builtins.str
+    """The header `webhook-timestamp`, which they cover too. It must be within 5 minutes of now."""
+    def __init__(
+        self,
+        *,
+        signature: _builtins.str = ...,
+        token: _builtins.str = ...,
+        standard_signatures: _builtins.str = ...,
+        message_id: _builtins.str = ...,
+        timestamp: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "signature", b"signature", "standard_signatures", b"standard_signatures", "timestamp", b"timestamp", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WebhookProof: _TypeAlias = WebhookProof  # noqa: Y015
 
 @_typing.final
 class FireWebhookResponse(_message.Message):
@@ -915,18 +971,22 @@ class FireWebhookResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
+    IGNORED_FIELD_NUMBER: _builtins.int
+    ignored: _builtins.str
+    """Why the delivery started nothing, as a sentence: it was a ping, or an event that is not wanted."""
     @_builtins.property
     def run(self) -> Global___AutopilotRun:
-        """The firing, without `message`."""
+        """The firing, without `message`. Unset if the delivery was ignored."""
 
     def __init__(
         self,
         *,
         run: Global___AutopilotRun | None = ...,
+        ignored: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ignored", b"ignored", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -74,6 +74,7 @@ AUTOPILOTS = Resource(
         Flag(*_CRON),
         _TIMEZONE,
         Flag("--mode MODE", "mode", "Whether a firing files an issue, as by default, or just runs a task."),
+        Flag("--event EVENT", "events", "Its webhook fires only for this, such as push; repeat it."),
         REPOSITORIES,
         PRIORITY,
         Flag("--overlap WHAT", "overlap", "What a firing does while an earlier one is active."),
@@ -144,7 +145,7 @@ def preview(**given: Any) -> None:
     type=read_text,
     default="",
     metavar="KEY",
-    help="Require an HMAC-SHA256 under this key; - reads it.",
+    help="Require deliveries to be signed with this key; - reads it.",
 )
 @click.option("--remove", is_flag=True, help="Remove the webhook, and make no new one.")
 def webhook(key: str, signing_key: str, remove: bool) -> None:

@@ -27,7 +27,7 @@ async def call(request: Request) -> Response:
     method, media_type = _method(request.url.path), _media_type(request)
     answer: Message
     if method.request is FireWebhookRequest:  # Its secret is its credential.
-        body = await read_body(request, 2 * limits.WEBHOOK_PAYLOAD_BYTES)
+        body = await read_body(request, 2 * limits.WEBHOOK_PROMPT_BYTES)
         answer = await webhooks.fire(request, _decode(body, media_type, FireWebhookRequest))
     else:
         api = Api(request)

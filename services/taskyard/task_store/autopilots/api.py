@@ -2,7 +2,7 @@
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
-from taskyard.core import limits, schedules, times
+from taskyard.core import limits, schedules, times, webhooks
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.references import known_missing
 from taskyard.task_store.access import agents, repositories
@@ -31,6 +31,7 @@ def _prepare(tx: Tx, autopilot: pb.Autopilot) -> None:
         raise InvalidArgument("mode: a workflow runs on an issue, so the mode must be issue.")
     checks.text("prompt", autopilot.prompt, _PROMPT_BYTES, required=bool(autopilot.agent))
     checks.priority(autopilot.priority)
+    autopilot.events[:] = webhooks.tidy_events(autopilot.events)
     checks.budget("firing_budget", autopilot.firing_budget)
     checks.budget("daily_budget", autopilot.daily_budget)
     if autopilot.allow_overlap and autopilot.overlap in (
@@ -74,7 +75,7 @@ def _carry_over(autopilot: pb.Autopilot, before: pb.Autopilot) -> None:
 
 _CHANGEABLE = """
     agent workflow prompt cron timezone mode repositories priority allow_overlap overlap paused
-    firing_budget daily_budget
+    firing_budget daily_budget events
 """
 CATALOG = Catalog(
     AUTOPILOTS, tuple(_CHANGEABLE.split()), _prepare, changed=AutopilotChanged, carry_over=_carry_over

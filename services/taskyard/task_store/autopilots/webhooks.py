@@ -1,9 +1,7 @@
 """Webhooks: a secret address, an optional signature, and a limit on size and rate."""
 
-import hmac
-
-from taskyard.core import limits, prompts, times
-from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted, Unauthenticated
+from taskyard.core import limits, prompts, times, webhooks
+from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted
 from taskyard.internal.v1.records_pb2 import Webhook
 from taskyard.task_store.access.callers import digest, new_secret
 from taskyard.task_store.access.facts import WorkspaceDeleted
@@ -36,19 +34,19 @@ def set_webhook(tx: Tx, caller: Caller, request: pb.SetWebhookRequest) -> pb.Set
     return pb.SetWebhookResponse(secret=secret)
 
 
-def _check_signature(webhook: Webhook, request: pb.FireWebhookRequest) -> None:
-    expected = hmac.digest(webhook.signing_key.encode(), request.payload, "sha256").hex()
-    if not hmac.compare_digest(request.signature.lower().removeprefix("sha256=").encode(), expected.encode()):
-        raise Unauthenticated("The signature is missing, or does not match the payload.", "BAD_SIGNATURE")
+def _delivery_id(request: pb.FireWebhookRequest) -> str:
+    """A signed ID comes first, since whoever repeats a delivery cannot change it."""
+    return request.proof.message_id if request.proof.standard_signatures else request.delivery_id
 
 
 def _admit(tx: Tx, request: pb.FireWebhookRequest) -> Webhook:
     if not (webhook := tx[WEBHOOKS].get(digest(request.secret))):
         raise NotFound("No autopilot has that webhook.", "WEBHOOK_NOT_FOUND")
     checks.size("payload", len(request.payload), limits.WEBHOOK_PAYLOAD_BYTES)
-    checks.text("delivery_id", request.delivery_id, 256)
+    checks.text("delivery_id", _delivery_id(request), 256)
     if webhook.signing_key:
-        _check_signature(webhook, request)
+        proof = request.proof if request.HasField("proof") else pb.WebhookProof(signature=request.signature)
+        webhooks.check(webhook.signing_key, request.payload, proof, tx.now)
     return webhook
 
 
@@ -62,11 +60,10 @@ def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.
     """Fire for a delivery, or give the earlier firing if that delivery has come before."""
     webhook = _admit(tx, request)
     autopilot, c = tx[AUTOPILOTS][webhook.autopilot_id], RUNS.c
-    run = (
-        tx[RUNS].first(delivery_id=request.delivery_id, autopilot_id=autopilot.id)
-        if request.delivery_id
-        else None
-    )
+    if why := webhooks.why_ignored(request.event, autopilot.events):
+        return pb.FireWebhookResponse(ignored=why)
+    delivery_id = _delivery_id(request)
+    run = tx[RUNS].first(delivery_id=delivery_id, autopilot_id=autopilot.id) if delivery_id else None
     if not run:
         if autopilot.paused:
             raise FailedPrecondition("The autopilot is paused.", "PAUSED")
@@ -77,7 +74,7 @@ def fire_webhook(tx: Tx, _caller: Caller, request: pb.FireWebhookRequest) -> pb.
             raise ResourceExhausted(
                 f"A webhook takes {DELIVERIES_PER_MINUTE} deliveries a minute.", "RATE_LIMITED"
             )
-        run = pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_WEBHOOK, delivery_id=request.delivery_id)
+        run = pb.AutopilotRun(trigger=pb.AUTOPILOT_TRIGGER_WEBHOOK, delivery_id=delivery_id)
         firing.fire(tx, autopilot, run, prompts.webhook_prompt(autopilot.prompt, request.payload))
     response = pb.FireWebhookResponse(run=run)
     response.run.ClearField("message")  # It may hold the agent's answer, which the sender may not read.
