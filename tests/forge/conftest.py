@@ -5,6 +5,8 @@ import pytest
 from tests.forge.gitea import Gitea
 from tests.support.lab import Lab
 
+pytest.register_assert_rewrite("tests.forge.story")
+
 # Each takes a lab, and has the attributes `url`, `secrets`, `record()` and `project()`.
 FORGES = {"gitea": Gitea}
 

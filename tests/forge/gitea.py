@@ -44,18 +44,24 @@ LEVEL = Warn
 _VERDICTS = {"approve": "APPROVED", "request_changes": "REQUEST_CHANGES", "comment": "COMMENT"}
 
 
+def install():
+    """Fetch Gitea from conda-forge, once, and return its program."""
+    command = [Path(__file__).parents[1] / "support" / "conda-env", "forge", "gitea=1.25.5"]
+    return Path(subprocess.check_output(command, text=True).strip(), "bin", "gitea")
+
+
 class Gitea:
     """Its pages hold five items, so that every longer list is paged."""
 
     type = "gitea"
 
-    def __init__(self, lab):
-        program = Path(os.environ["TASKYARD_TEST_GITEA"])
+    def __init__(self, lab, program=None):
+        program = Path(program or os.environ.get("TASKYARD_TEST_GITEA") or install()).resolve()
         self.address = reserve_address()
         self.url = f"http://{self.address}"
         folder = lab.folder / "gitea"
         folder.mkdir()
-        user = Path("/proc/self").owner() if Path("/proc/self").exists() else os.environ["USER"]
+        user = folder.owner()
         settings = folder / "app.ini"
         settings.write_text(_SETTINGS.format(user=user, folder=folder, port=self.address.rpartition(":")[2]))
         env = {"PATH": f"{program.parent}:/usr/bin:/bin", "USER": user}
@@ -176,12 +182,11 @@ class Project:
         """`state` is `pending`, `success` or `failure`. A commit status has no log but its description."""
         self.call("owner", "POST", f"/statuses/{commit}", state=state, context=name, description=log)
 
-    def review(self, number, verdict, body="", lines=(), by="alice"):
+    def review(self, number, verdict, body="", lines=(), by="alice", commit=""):
         """`verdict` is `approve`, `request_changes` or `comment`; `lines` are (path, line, text)."""
         comments = [{"path": path, "new_position": line, "body": text} for path, line, text in lines]
-        self.call(
-            by, "POST", f"/pulls/{number}/reviews", event=_VERDICTS[verdict], body=body, comments=comments
-        )
+        review = {"event": _VERDICTS[verdict], "body": body, "comments": comments, "commit_id": commit}
+        self.call(by, "POST", f"/pulls/{number}/reviews", **review)
 
     def protect(self, approvals):
         self.call("owner", "POST", "/branch_protections", rule_name="main", required_approvals=approvals)

@@ -8,6 +8,7 @@ from taskyard.client import Client, paged
 from taskyard.core.connector_secrets import is_meant_for_connector
 from taskyard.core.errors import TaskyardError
 from taskyard.rpc.home import Profile
+from taskyard.v1.forge_pb2 import ListForgesRequest
 from taskyard.v1.notifier_pb2 import ListNotifiersRequest
 from taskyard.v1.workspace_pb2 import ListWorkspacesRequest
 
@@ -16,7 +17,8 @@ _LOOK_SECONDS = 1.5
 
 def _has_work(client: Client) -> bool:
     """Whether the client's workspace has a record of a kind that the connector serves."""
-    return bool(client.notifiers.ListNotifiers(ListNotifiersRequest(page_size=1)).notifiers)
+    notifiers = client.notifiers.ListNotifiers(ListNotifiersRequest(page_size=1)).notifiers
+    return bool(notifiers or client.forges.ListForges(ListForgesRequest(page_size=1)).forges)
 
 
 def wait_until_needed(profile: Profile, stopping: threading.Event) -> None:

@@ -158,6 +158,21 @@ def _work(work: Any) -> Text:
     return Text("\n").join(lines)
 
 
+def _pull_request(pull: Any) -> Text:
+    """A pull request, and under it each of the four facts about its head commit."""
+    state = enums.word(pull.DESCRIPTOR.fields_by_name["state"].enum_type, pull.state)
+    lines = [terminal.text(f"{pull.url} ({state}, at {short(pull.head_commit)})")]
+    for field in pull.evidence.DESCRIPTOR.fields:
+        fact, name = getattr(pull.evidence, field.name), field.name.replace("_", " ")
+        proof = f" at {short(fact.commit)}: {', '.join(fact.names)}"
+        lines.append(
+            terminal.text(("✓ ", "green"), name, proof)
+            if fact.commit
+            else terminal.text((f"· {name}: no", "dim"))
+        )
+    return Text("\n").join(lines)
+
+
 _MESSAGES: dict[str, Callable[[Any], Part]] = {
     "Timestamp": when,
     "Duration": lambda duration: write_duration(duration.ToTimedelta()),
@@ -165,6 +180,8 @@ _MESSAGES: dict[str, Callable[[Any], Part]] = {
     "Author": lambda author: (author.name or "Taskyard") + (author.via and f" via {author.via}"),
     "RepositoryRef": lambda repository: repository.url or repository.name,
     "Work": _work,
+    "PullRequest": _pull_request,
+    "LinkedTicket": lambda ticket: f"{ticket.url} {ticket.stop_message}".strip(),
     "Standing": lambda found: Text("\n").join(
         filter(None, [standing(found), terminal.text((found.action.command, "cyan"))])
     ),

@@ -24,6 +24,7 @@ from taskyard.v1.comment_pb2_grpc import CommentServiceStub
 from taskyard.v1.config_pb2_grpc import ConfigServiceStub
 from taskyard.v1.event_pb2 import Event, EventFilter, RecordKind, WatchEventsRequest
 from taskyard.v1.event_pb2_grpc import EventServiceStub
+from taskyard.v1.forge_link_pb2_grpc import ForgeLinkServiceStub
 from taskyard.v1.forge_pb2_grpc import ForgeServiceStub
 from taskyard.v1.inbox_pb2_grpc import InboxServiceStub
 from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
@@ -92,6 +93,7 @@ class Client:
         self.config = ConfigServiceStub(channel)
         self.events = EventServiceStub(channel)
         self.forges = ForgeServiceStub(channel)
+        self.forge_links = ForgeLinkServiceStub(channel)
         self.inbox = InboxServiceStub(channel)
         self.issues = IssueServiceStub(channel)
         self.logs = LogServiceStub(channel)

@@ -18,14 +18,16 @@ LINK_PREFIX = "ty_link_"
 # unless that is to sign in.
 _GRANTS: dict[tuple[int, ...], str] = {
     (OPERATOR,): "CreateWorkspace DeleteWorkspace",
-    (OPERATOR, ADMIN): "CreatePerson UpdatePerson CreateNotifier UpdateNotifier DeleteNotifier TestNotifier",
-    (OPERATOR, INTEGRATION): "ReportDelivery",
+    (OPERATOR, ADMIN): """
+        CreatePerson UpdatePerson CreateNotifier UpdateNotifier DeleteNotifier TestNotifier
+        CreateForge UpdateForge DeleteForge SetForgeWebhook
+    """,
+    (OPERATOR, INTEGRATION): "ReportDelivery ReportForge TakeInTicket ReportForgeLink",
     (OPERATOR, MEMBER): """
         UpdateWorkspace Apply
         CreateToken GetToken ListTokens UpdateToken RevokeToken
         CreateAgent UpdateAgent DeleteAgent
         CreateRepository UpdateRepository DeleteRepository
-        CreateForge UpdateForge DeleteForge ReportForge
         UpdateRuntime DrainRuntime InviteRuntime DeleteRuntime
         SubmitTask UpdateTask CancelTask DeleteTask
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
@@ -50,7 +52,8 @@ _GRANTS: dict[tuple[int, ...], str] = {
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
         GetInboxItem ListInboxItems GetSubscription ListSubscriptions GetPerson ListPeople
-        GetWorkflow ListWorkflows ValidateWorkflow GetNotifier ListNotifiers GetForge ListForges
+        GetWorkflow ListWorkflows ValidateWorkflow GetNotifier ListNotifiers
+        GetForge ListForges ListForgeLinks
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments
@@ -87,10 +90,20 @@ def _allowed() -> dict[str, set[int]]:
 ALLOWED = _allowed()
 
 # These changes are bookkeeping, or are recorded on the one record that they make.
-NOT_AUDITED = frozenset({"MarkInboxItems", "AcknowledgeEvents", "ReportDelivery", "SubmitTask"})
+NOT_AUDITED = frozenset(
+    {
+        "MarkInboxItems",
+        "AcknowledgeEvents",
+        "ReportDelivery",
+        "SubmitTask",
+        "ReportForge",
+        "ReportForgeLink",
+        "NudgeForge",
+    }
+)
 
 # These calls need no token, because a secret in the request is their credential, or they tell nothing secret.
-WITHOUT_TOKEN = frozenset({"FireWebhook", "JoinRuntime", "UseSignInLink", "GetConsole"})
+WITHOUT_TOKEN = frozenset({"FireWebhook", "NudgeForge", "JoinRuntime", "UseSignInLink", "GetConsole"})
 
 
 def may_call(kind: int, method: str) -> bool:

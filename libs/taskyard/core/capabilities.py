@@ -20,7 +20,7 @@ SANDBOX = "sandbox"
 SANDBOX_REQUIRED = "sandbox_required"
 
 # Each of these fields of a repository needs, when it is set, the capability of the same name.
-REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache")
+REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache", "forge")
 
 _SHA1_DIGITS = 40
 
@@ -33,6 +33,7 @@ DESCRIPTIONS = {
     SANDBOX: "confine a task in a sandbox",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",
+    "forge": "push to a forge's branch without overwriting people's commits",
     "sign": "sign commits",
     "sparse": "make a sparse checkout",
     "cache": "keep the repository's `cache`",

@@ -75,6 +75,13 @@ PATHS: dict[tuple[int, Event], tuple[pb.IssueStatus.ValueType, ...]] = {
     (COMPLETED, Event.SUCCEEDED): (IN_PROGRESS, REVIEW_PENDING),
 }
 
+# The statuses that an issue passes through when its work was merged elsewhere, whatever it was doing.
+WAYS_TO_COMPLETED: dict[int, tuple[pb.IssueStatus.ValueType, ...]] = {
+    REVIEW_PENDING: (APPROVED, COMPLETED),
+    IN_PROGRESS: (COMPLETED,),
+    **dict.fromkeys((TODO, CHANGES_REQUESTED, ERROR), (IN_PROGRESS, COMPLETED)),
+}
+
 WAS_ARCHIVED = "The issue was archived."
 
 _SHORTEST_COMMIT = 7

@@ -17,6 +17,7 @@ CHUNK_BYTES = MIB
 WORK_BYTES = MIB  # the description of a task's files
 WEBHOOK_PAYLOAD_BYTES = 25 * MIB  # GitHub sends up to 25 MB.
 WEBHOOK_PROMPT_BYTES = 256 * KIB  # how much of a payload the agent is shown
+FORGE_PAYLOAD_BYTES = 4 * MIB
 WORKFLOW_NODES = 1000
 APPLY_DOCUMENTS = 1000
 REPOSITORIES_PER_TASK = 20

@@ -511,3 +511,112 @@ class ReportForgeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReportForgeResponse: _TypeAlias = ReportForgeResponse  # noqa: Y015
+
+@_typing.final
+class SetForgeWebhookRequest(_message.Message):
+    """The request of SetForgeWebhook."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORGE_FIELD_NUMBER: _builtins.int
+    REMOVE_FIELD_NUMBER: _builtins.int
+    forge: _builtins.str
+    """Its ID or name."""
+    remove: _builtins.bool
+    """Remove the webhook."""
+    def __init__(
+        self,
+        *,
+        forge: _builtins.str = ...,
+        remove: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge", b"forge", "remove", b"remove"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetForgeWebhookRequest: _TypeAlias = SetForgeWebhookRequest  # noqa: Y015
+
+@_typing.final
+class SetForgeWebhookResponse(_message.Message):
+    """The answer of SetForgeWebhook."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORGE_FIELD_NUMBER: _builtins.int
+    SIGNING_KEY_FIELD_NUMBER: _builtins.int
+    signing_key: _builtins.str
+    """The secret to enter on the forge. It is never shown again."""
+    @_builtins.property
+    def forge(self) -> Global___Forge:
+        """The forge. Deliveries go to the gateway's `/hooks/forges/` and its ID."""
+
+    def __init__(
+        self,
+        *,
+        forge: Global___Forge | None = ...,
+        signing_key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["forge", b"forge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge", b"forge", "signing_key", b"signing_key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetForgeWebhookResponse: _TypeAlias = SetForgeWebhookResponse  # noqa: Y015
+
+@_typing.final
+class NudgeForgeRequest(_message.Message):
+    """The request of NudgeForge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORGE_ID_FIELD_NUMBER: _builtins.int
+    PAYLOAD_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    SIGNING_KEY_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    forge_id: _builtins.str
+    """The forge's whole ID."""
+    payload: _builtins.bytes
+    """The delivery's body, of up to 4 MiB. It is only checked, and never kept."""
+    signature: _builtins.str
+    """The payload's HMAC-SHA256 in hexadecimal, with or without `sha256=`."""
+    signing_key: _builtins.str
+    """In place of `signature`, for a forge that sends the key itself."""
+    path: _builtins.str
+    """The repository's path on the forge, such as `team/shop`."""
+    def __init__(
+        self,
+        *,
+        forge_id: _builtins.str = ...,
+        payload: _builtins.bytes = ...,
+        signature: _builtins.str = ...,
+        signing_key: _builtins.str = ...,
+        path: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge_id", b"forge_id", "path", b"path", "payload", b"payload", "signature", b"signature", "signing_key", b"signing_key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NudgeForgeRequest: _TypeAlias = NudgeForgeRequest  # noqa: Y015
+
+@_typing.final
+class NudgeForgeResponse(_message.Message):
+    """The answer of NudgeForge."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NudgeForgeResponse: _TypeAlias = NudgeForgeResponse  # noqa: Y015

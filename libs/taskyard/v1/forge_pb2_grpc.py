@@ -66,6 +66,16 @@ class ForgeServiceStub:
                 request_serializer=taskyard_dot_v1_dot_forge__pb2.ReportForgeRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_forge__pb2.ReportForgeResponse.FromString,
                 _registered_method=True)
+        self.SetForgeWebhook = channel.unary_unary(
+                '/taskyard.v1.ForgeService/SetForgeWebhook',
+                request_serializer=taskyard_dot_v1_dot_forge__pb2.SetForgeWebhookRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_forge__pb2.SetForgeWebhookResponse.FromString,
+                _registered_method=True)
+        self.NudgeForge = channel.unary_unary(
+                '/taskyard.v1.ForgeService/NudgeForge',
+                request_serializer=taskyard_dot_v1_dot_forge__pb2.NudgeForgeRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_forge__pb2.NudgeForgeResponse.FromString,
+                _registered_method=True)
 
 
 class ForgeServiceServicer:
@@ -115,6 +125,21 @@ class ForgeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetForgeWebhook(self, request, context):
+        """Makes a new key for the forge's webhook, or removes the webhook.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def NudgeForge(self, request, context):
+        """Takes a delivery of a forge's webhook, and has the connector look at that repository now. It needs no
+        token. UNAUTHENTICATED (`BAD_SIGNATURE`) unless it proves the key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ForgeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -147,6 +172,16 @@ def add_ForgeServiceServicer_to_server(servicer, server):
                     servicer.ReportForge,
                     request_deserializer=taskyard_dot_v1_dot_forge__pb2.ReportForgeRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_forge__pb2.ReportForgeResponse.SerializeToString,
+            ),
+            'SetForgeWebhook': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetForgeWebhook,
+                    request_deserializer=taskyard_dot_v1_dot_forge__pb2.SetForgeWebhookRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_forge__pb2.SetForgeWebhookResponse.SerializeToString,
+            ),
+            'NudgeForge': grpc.unary_unary_rpc_method_handler(
+                    servicer.NudgeForge,
+                    request_deserializer=taskyard_dot_v1_dot_forge__pb2.NudgeForgeRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_forge__pb2.NudgeForgeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -313,6 +348,60 @@ class ForgeService:
             '/taskyard.v1.ForgeService/ReportForge',
             taskyard_dot_v1_dot_forge__pb2.ReportForgeRequest.SerializeToString,
             taskyard_dot_v1_dot_forge__pb2.ReportForgeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetForgeWebhook(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.ForgeService/SetForgeWebhook',
+            taskyard_dot_v1_dot_forge__pb2.SetForgeWebhookRequest.SerializeToString,
+            taskyard_dot_v1_dot_forge__pb2.SetForgeWebhookResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NudgeForge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.ForgeService/NudgeForge',
+            taskyard_dot_v1_dot_forge__pb2.NudgeForgeRequest.SerializeToString,
+            taskyard_dot_v1_dot_forge__pb2.NudgeForgeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,12 @@ class ForgeServiceStub:
     """Forgets a forge. FAILED_PRECONDITION (`IN_USE`) while a repository names it."""
     ReportForge: _grpc.UnaryUnaryMultiCallable[_forge_pb2.ReportForgeRequest, _forge_pb2.ReportForgeResponse]
     """For the connector: says how the forge answers."""
+    SetForgeWebhook: _grpc.UnaryUnaryMultiCallable[_forge_pb2.SetForgeWebhookRequest, _forge_pb2.SetForgeWebhookResponse]
+    """Makes a new key for the forge's webhook, or removes the webhook."""
+    NudgeForge: _grpc.UnaryUnaryMultiCallable[_forge_pb2.NudgeForgeRequest, _forge_pb2.NudgeForgeResponse]
+    """Takes a delivery of a forge's webhook, and has the connector look at that repository now. It needs no
+    token. UNAUTHENTICATED (`BAD_SIGNATURE`) unless it proves the key.
+    """
 
 @_typing.type_check_only
 class ForgeServiceAsyncStub(ForgeServiceStub):
@@ -67,6 +73,12 @@ class ForgeServiceAsyncStub(ForgeServiceStub):
     """Forgets a forge. FAILED_PRECONDITION (`IN_USE`) while a repository names it."""
     ReportForge: _aio.UnaryUnaryMultiCallable[_forge_pb2.ReportForgeRequest, _forge_pb2.ReportForgeResponse]  # type: ignore[assignment]
     """For the connector: says how the forge answers."""
+    SetForgeWebhook: _aio.UnaryUnaryMultiCallable[_forge_pb2.SetForgeWebhookRequest, _forge_pb2.SetForgeWebhookResponse]  # type: ignore[assignment]
+    """Makes a new key for the forge's webhook, or removes the webhook."""
+    NudgeForge: _aio.UnaryUnaryMultiCallable[_forge_pb2.NudgeForgeRequest, _forge_pb2.NudgeForgeResponse]  # type: ignore[assignment]
+    """Takes a delivery of a forge's webhook, and has the connector look at that repository now. It needs no
+    token. UNAUTHENTICATED (`BAD_SIGNATURE`) unless it proves the key.
+    """
 
 class ForgeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Manages forges: the servers, such as GitHub, that hold a team's issues and pull requests. Only the
@@ -120,5 +132,23 @@ class ForgeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_forge_pb2.ReportForgeResponse, _abc.Awaitable[_forge_pb2.ReportForgeResponse]]:
         """For the connector: says how the forge answers."""
+
+    @_abc_1.abstractmethod
+    def SetForgeWebhook(
+        self,
+        request: _forge_pb2.SetForgeWebhookRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forge_pb2.SetForgeWebhookResponse, _abc.Awaitable[_forge_pb2.SetForgeWebhookResponse]]:
+        """Makes a new key for the forge's webhook, or removes the webhook."""
+
+    @_abc_1.abstractmethod
+    def NudgeForge(
+        self,
+        request: _forge_pb2.NudgeForgeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forge_pb2.NudgeForgeResponse, _abc.Awaitable[_forge_pb2.NudgeForgeResponse]]:
+        """Takes a delivery of a forge's webhook, and has the connector look at that repository now. It needs no
+        token. UNAUTHENTICATED (`BAD_SIGNATURE`) unless it proves the key.
+        """
 
 def add_ForgeServiceServicer_to_server(servicer: ForgeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -51,6 +51,8 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """The store is about to delete its only copy of an issue's work."""
     INBOX_KIND_MENTION: _InboxKind.ValueType  # 11
     """A comment mentions a person. `subject_id` is the comment."""
+    INBOX_KIND_PULL_REQUEST: _InboxKind.ValueType  # 20
+    """A pull request cannot go on by itself, was closed without a merge, or has been forgotten."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -79,6 +81,8 @@ INBOX_KIND_EXPIRING: InboxKind.ValueType  # 10
 """The store is about to delete its only copy of an issue's work."""
 INBOX_KIND_MENTION: InboxKind.ValueType  # 11
 """A comment mentions a person. `subject_id` is the comment."""
+INBOX_KIND_PULL_REQUEST: InboxKind.ValueType  # 20
+"""A pull request cannot go on by itself, was closed without a merge, or has been forgotten."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final

@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from taskyard.v1 import common_pb2 as _common_pb2
+from taskyard.v1 import forge_link_pb2 as _forge_link_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 from taskyard.v1 import task_pb2 as _task_pb2
 from taskyard.v1 import work_pb2 as _work_pb2
@@ -162,6 +163,8 @@ class Issue(_message.Message):
     CAUSED_TASKS_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     FOLLOWERS_FIELD_NUMBER: _builtins.int
+    TICKET_FIELD_NUMBER: _builtins.int
+    PULL_REQUESTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -286,6 +289,14 @@ class Issue(_message.Message):
     def followers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The people who get those items beside its owner."""
 
+    @_builtins.property
+    def ticket(self) -> _forge_link_pb2.LinkedTicket:
+        """Output only. The ticket on a forge that it came from."""
+
+    @_builtins.property
+    def pull_requests(self) -> _containers.RepeatedCompositeFieldContainer[_forge_link_pb2.PullRequest]:
+        """Output only. Its latest pull request in each repository that has a forge, with the evidence about it."""
+
     def __init__(
         self,
         *,
@@ -328,10 +339,12 @@ class Issue(_message.Message):
         caused_tasks: _builtins.int = ...,
         owner: _builtins.str = ...,
         followers: _abc.Iterable[_builtins.str] | None = ...,
+        ticket: _forge_link_pb2.LinkedTicket | None = ...,
+        pull_requests: _abc.Iterable[_forge_link_pb2.PullRequest] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "ticket", b"ticket", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "ticket", b"ticket", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
     _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015

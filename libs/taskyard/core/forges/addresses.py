@@ -1,7 +1,9 @@
-"""Where a repository is on its forge."""
+"""Where a repository is on its forge, and where a forge's events are kept."""
 
 import re
 from urllib.parse import urlsplit
+
+from taskyard.v1.forge_pb2 import Forge
 
 _PATH = re.compile(r"[\w.-]+(/[\w.-]+)+", re.ASCII)
 
@@ -17,3 +19,8 @@ def path_on_forge(forge_url: str, repository_url: str) -> str:
         path = "" if repository_url.startswith("/") else repository_url.partition(":")[2]
     path = path.strip("/").removesuffix(".git")
     return path if _PATH.fullmatch(path) and not {".", ".."} & set(path.split("/")) else ""
+
+
+def subscription_of(forge: Forge) -> str:
+    """The name of the subscription whose lease says which connector serves the forge."""
+    return f"forge-{forge.id}"

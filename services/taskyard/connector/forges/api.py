@@ -52,7 +52,8 @@ class Api:
 
     def pages(self, path: str, inside: str = "", **query: Any) -> list[Any]:
         """The items of all pages of a list. `inside` names their field, if each page is an object."""
-        url, items = self._url(path, query), []
+        url = self._url(path, query)
+        items: list[Any] = []
         for _ in range(MOST_PAGES):
             response = self._get(url)
             items += (_json(response)[inside] if inside else _json(response)) or []

@@ -145,7 +145,14 @@ class _Tickets(_Repository, Tracker):
         try:
             history = self._api.get(f"{self._site}/{self._path}/issues/{ticket.key}/content-history/list")
             edits = [re.findall(r'datetime="([^"]+)"', each["name"])[-1] for each in history["results"] or ()]
-        except (problems.Missing, problems.Moved, problems.NoRights, problems.BadToken, LookupError):
+        except (
+            problems.Missing,
+            problems.Moved,
+            problems.NoRights,
+            problems.BadToken,
+            problems.Unreachable,
+            LookupError,
+        ):
             return ticket.update_time
         edits += [each["created_at"] for each in self._timeline(ticket.key) if each["type"] == "change_title"]
         return max(map(_time, edits), default=ticket.create_time)

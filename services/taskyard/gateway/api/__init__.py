@@ -2,7 +2,7 @@
 
 from starlette.routing import Route
 
-from taskyard.gateway.api import connect, shortcuts, watches, webhooks
+from taskyard.gateway.api import connect, forges, shortcuts, watches, webhooks
 
 ROUTES = [
     Route("/taskyard.v1.{service}/{method}", connect.call, methods=["POST"]),
@@ -10,5 +10,6 @@ ROUTES = [
     Route("/api/tasks/{task}/log", watches.task_log),
     Route("/api/issues/{issue}/rerun", shortcuts.rerun, methods=["POST"]),
     Route("/api/workspaces/{workspace}/issues/{issue}/resume", shortcuts.resume, methods=["POST"]),
+    Route("/hooks/forges/{forge}", forges.deliver, methods=["POST"]),
     Route("/hooks/{secret}", webhooks.deliver, methods=["POST"]),
 ]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskyard.core.forges.text import closing_nothing
 from taskyard.core.text import headline
 from taskyard.runtime_agent.files import (
     bases,
@@ -16,6 +17,7 @@ from taskyard.runtime_agent.files import (
     merges,
     packing,
     reuse,
+    shared_branch,
     shares,
     worktree,
 )
@@ -26,6 +28,7 @@ from taskyard.runtime_agent.files.errors import FilesError, NotSaved, ProgramFai
 from taskyard.runtime_agent.files.line_folder import SCRATCH
 from taskyard.runtime_agent.files.publishing import Publication
 from taskyard.runtime_agent.files.sessions import SessionFiles
+from taskyard.runtime_agent.files.sources import Sources
 from taskyard.runtime_agent.system.removal import remove_tree
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.runtime_stream_pb2 import Assignment
@@ -133,18 +136,21 @@ class Folder:
 
         def message(checkout: Checkout, changed: Sequence[str]) -> str:
             paths, is_first = list(map(shares.printable, changed)), checkout.state.start == checkout.base
-            return commit_messages.compose(self.assignment.title, answer, paths, is_first=is_first)
+            composed = commit_messages.compose(self.assignment.title, answer, paths, is_first=is_first)
+            return closing_nothing(composed) if any(each.forge for each, _ in self.places) else composed
 
         unresolved = {}
         with trying_to("commit the work"):
-            for checkout in self.checkouts:
+            for repository, checkout in self.places:
                 await checkout.unlock()
                 if self.assignment.files.review_only:
                     await worktree.reset(checkout, checkout.state.start)
                 elif not checkout.blank:
                     for each in checkout.with_submodules():
                         await merges.abandon_rebase(each)
-                    await merges.gather(checkout, message, self.assignment.attempt.task_id)
+                    await merges.gather(checkout, message, task_id := self.assignment.attempt.task_id)
+                    if repository.forge and (repository.push or repository.pull_request):
+                        await shared_branch.take_in(checkout, Sources(self._context, self.line, []), task_id)
                     for each in checkout.with_submodules():
                         await leftovers.refuse_dangling_submodules(each)
                     await bases.follow(checkout, self._context, may_fetch=True)

@@ -35,12 +35,14 @@ async def commit(checkout: Checkout, message: Message, task_id: str) -> None:
             await worktree.commit_staged(each, "\n".join([text, "", _task_trailer(task_id), *named]))
 
 
-async def merge(checkout: Checkout, tip: str, subject: str, task_id: str) -> None:
+async def merge(checkout: Checkout, tip: str, subject: str, task_id: str, strategy: str = "") -> None:
     """Merge into files that are all committed."""
     git = checkout.git
     options = ("--quiet", "--ff", "--no-commit", "--no-rerere-autoupdate", "--allow-unrelated-histories")
     try:
-        await git.run("-c", "gc.auto=0", "merge", *options, tip)
+        await git.run(
+            "-c", "gc.auto=0", "merge", *options, *(["--strategy", strategy] if strategy else []), tip
+        )
     except ProgramFailed:
         if not checkout.is_merging:
             raise

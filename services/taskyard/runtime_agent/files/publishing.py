@@ -38,7 +38,8 @@ class Publication:
         head = await checkout.head()
         pushes = completed and (repository.push or repository.pull_request) and head != checkout.base
         notices = await self._publish(head, pushes)
-        if pushes and repository.pull_request:
+        # The connector opens the pull requests of issues in a repository that has a forge.
+        if pushes and repository.pull_request and not (repository.forge and self._assignment.issue_id):
             notices.append(await self._request_pull(self._clone.own_clone, answer))
         return notices
 
@@ -134,7 +135,7 @@ class Publication:
         if tip and checkout.parent:
             # Older commits of the parent point into what is there, so that is never replaced.
             ref = ref if await git.contains(head, tip) else f"{ref}-{head[:8]}"
-        elif tip and await checkout.has_had(tip):
+        elif tip and not self._repository.forge and await checkout.has_had(tip):
             # The agent may have rewritten what an earlier task pushed. Nobody else's commits are overwritten.
             options.append(f"--force-with-lease={ref}:{tip}")
         await git.run(*_PUSH, *options, "--", remote, f"{head}:{ref}")

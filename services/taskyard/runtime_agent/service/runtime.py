@@ -55,6 +55,7 @@ class Runtime:
                 "start_commit",
                 "copy_files",
                 "hooks",
+                "forge",
                 "cache",
                 "sparse",
                 "lfs_and_submodules",

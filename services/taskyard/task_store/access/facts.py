@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.person_pb2 import Person
+from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.workspace_pb2 import Workspace
 
 
@@ -13,6 +14,14 @@ class AgentChanged:
 
     before: Agent
     agent: Agent
+
+
+@dataclass(frozen=True)
+class RepositoryChanged:
+    """A repository's settings were changed."""
+
+    before: Repository
+    repository: Repository
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from taskyard.core.errors import InvalidArgument
 from taskyard.core.repositories import tidy_paths
 from taskyard.core.text import headline
 from taskyard.task_store.access import forges
+from taskyard.task_store.access.facts import RepositoryChanged
 from taskyard.task_store.access.references import used_by
 from taskyard.task_store.access.tables import REPOSITORIES
 from taskyard.task_store.calls import checks, lookup
@@ -62,6 +63,7 @@ CATALOG = Catalog(
     _prepare,
     names.is_folder_name,
     "repo",
+    changed=RepositoryChanged,
 )
 
 

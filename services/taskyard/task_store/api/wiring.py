@@ -10,6 +10,7 @@ from taskyard.task_store.access.facts import (
     AgentChanged,
     AgentDeleted,
     PersonChanged,
+    RepositoryChanged,
     RunsStopped,
     WorkspaceDeleted,
 )
@@ -22,6 +23,9 @@ from taskyard.task_store.db.set_aside import RecordSetAside
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.db.wiring import Wiring
 from taskyard.task_store.events import journal
+from taskyard.task_store.forges import following
+from taskyard.task_store.forges import webhooks as forge_webhooks
+from taskyard.task_store.forges.health import ForgeProblems
 from taskyard.task_store.issues import assignee, budgets, landing
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
@@ -70,7 +74,7 @@ _HANDLERS = """
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
     events.audit events.journal events.subscriptions events.notifiers
-    forges.api
+    forges.api forges.links forges.webhooks
     api.apply
 """
 
@@ -91,9 +95,15 @@ WIRING = Wiring(
     listeners=dict(
         [
             _on(RecordSetAside, alerts.record_set_aside),
-            _on(WorkspaceDeleted, queue.workspace_deleted, webhooks.workspace_deleted),
+            _on(
+                WorkspaceDeleted,
+                queue.workspace_deleted,
+                webhooks.workspace_deleted,
+                forge_webhooks.workspace_deleted,
+            ),
             _on(PersonChanged, people.keep_own_rights, sessions.person_changed, addressing.person_changed),
             _on(AgentChanged, queue.agent_changed),
+            _on(RepositoryChanged, following.repository_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
             _on(AutopilotChanged, firing.autopilot_changed),
             _on(TaskStarted, threads.task_started, assignee.task_started, reactions.task_started),
@@ -103,6 +113,7 @@ WIRING = Wiring(
                 questions.task_ended,
                 threads.post_outcome,
                 assignee.task_ended,
+                following.task_ended,
                 reactions.task_ended,
                 threads.tell_of_failure,
             ),
@@ -120,7 +131,7 @@ WIRING = Wiring(
             _on(QuestionDeleted, assignee.question_deleted, reviews.question_settled),
             _on(WorkExpiring, landing.work_expiring),
             _on(WorkExpired, landing.work_expired),
-            _on(IssueMoved, rework.issue_moved, runs.issue_moved),
+            _on(IssueMoved, rework.issue_moved, runs.issue_moved, following.issue_moved),
         ]
     ),
     extensions=[
@@ -137,6 +148,7 @@ WIRING = Wiring(
         IssueThreads(),
         ChatThreads(),
         WorkflowDriver(),
+        ForgeProblems(),
     ],
 )
 

@@ -2,12 +2,18 @@
 
 from taskyard.core import limits, times
 from taskyard.core.errors import FailedPrecondition
+from taskyard.core.forges.addresses import subscription_of
 from taskyard.task_store.access.forges import CATALOG, repositories_of
 from taskyard.task_store.access.tables import FORGES
 from taskyard.task_store.calls import checks
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
+from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.events import subscriptions
+from taskyard.task_store.events.tables import SUBSCRIPTIONS
+from taskyard.task_store.forges.health import shown
+from taskyard.task_store.forges.tables import FORGE_WEBHOOKS, LINKS
 from taskyard.v1 import forge_pb2 as pb
 
 
@@ -20,14 +26,14 @@ def create_forge(tx: Tx, caller: Caller, request: pb.CreateForgeRequest) -> pb.C
 @rpc
 def get_forge(tx: Tx, caller: Caller, request: pb.GetForgeRequest) -> pb.GetForgeResponse:
     """Give one forge."""
-    return pb.GetForgeResponse(forge=CATALOG.find(tx, caller.workspace_id, request.forge))
+    return pb.GetForgeResponse(forge=shown(tx, CATALOG.find(tx, caller.workspace_id, request.forge)))
 
 
 @rpc
 def list_forges(tx: Tx, caller: Caller, request: pb.ListForgesRequest) -> pb.ListForgesResponse:
     """Give a page of forges, oldest first."""
     found, token = CATALOG.page(tx, caller.workspace_id, request)
-    return pb.ListForgesResponse(forges=found, next_page_token=token)
+    return pb.ListForgesResponse(forges=[shown(tx, each) for each in found], next_page_token=token)
 
 
 @rpc
@@ -46,6 +52,11 @@ def delete_forge(tx: Tx, caller: Caller, request: pb.DeleteForgeRequest) -> pb.D
             f"The forge {forge.name} is named by {', '.join(users[:20])}; clear their `forge` first.",
             "IN_USE",
         )
+    for link in tx[LINKS].by(limit=None, workspace_id=forge.workspace_id, forge=folded(forge.name)):
+        tx[LINKS].delete(link)
+    tx[FORGE_WEBHOOKS].purge(FORGE_WEBHOOKS.c.id == forge.id)
+    if subscription := subscriptions.CATALOG.named(tx, forge.workspace_id, subscription_of(forge)):
+        tx[SUBSCRIPTIONS].delete(subscription)
     tx[FORGES].delete(forge)
     return pb.DeleteForgeResponse()
 

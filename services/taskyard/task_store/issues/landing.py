@@ -88,12 +88,17 @@ def record_issue_merge(
         )
     merge = pb.Merge(author=caller.author, time=times.timestamp(tx.now))
     checks.copy_fields(given, merge, ["repository", "commit", "base_branch", "base_commit"])
+    note_merge(tx, issue, merge)
+    return pb.RecordIssueMergeResponse(issue=issue)
+
+
+def note_merge(tx: Tx, issue: pb.Issue, merge: pb.Merge) -> None:
+    """Keep this as the latest landing of an issue's work in its repository."""
     others = [each for each in issue.merges if each.repository != merge.repository]
     checks.copy_fields(pb.Issue(merges=[*others, merge]), issue, ["merges"])
     tx[ISSUES].updated(issue, f"{merge.commit[:8]} was merged into {merge.base_branch}.")
     if not states.only_in_store(issue, issue.work):
         inbox.dealt_with(tx, subject_id=issue.work.task_id, kind=inbox.EXPIRING)
-    return pb.RecordIssueMergeResponse(issue=issue)
 
 
 def work_expiring(tx: Tx, fact: WorkExpiring) -> None:

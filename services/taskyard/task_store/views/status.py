@@ -36,6 +36,14 @@ _HAS_OPEN_TASK = (
 )
 
 
+class ProblemFinder:
+    """An extension for a higher layer that knows of things that keep work from going on."""
+
+    def problems(self, tx: Tx, workspace_id: str) -> Iterator[Standing]:
+        """Each of them, with its remedy."""
+        raise NotImplementedError
+
+
 @rpc
 def get_status(tx: Tx, caller: Caller, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
     """Say what needs a person, what runs and what waits, how the runtimes are, and what today has cost."""
@@ -124,6 +132,8 @@ class _Reader:
         tx, waits = self._tx, self.explainer.waits
         if tx[WORKSPACES][self._workspace_id].paused:
             yield _problem(waits.fleet.workspace_paused())
+        for finder in tx.extensions(ProblemFinder):
+            yield from finder.problems(tx, self._workspace_id)
         if not waits.fleet.machines:
             yield _problem(NO_RUNTIME)
         for machine in waits.fleet.machines:

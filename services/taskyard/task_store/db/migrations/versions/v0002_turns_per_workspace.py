@@ -78,6 +78,11 @@ def _queue() -> None:
 def _forges() -> None:
     record_table("forges", name=KEY)
     index("forges", "workspace_id", "name", unique=True)
+    record_table("forge_webhooks")
+    record_table("forge_links", forge=KEY, repository=KEY, ticket=KEY, issue_id=KEY, active_in=KEY)
+    index("forge_links", "workspace_id", "forge", "repository", "ticket", unique=True, only_with="ticket")
+    index("forge_links", "issue_id")
+    index("forge_links", "active_in", "created")
 
 
 def _reused_checkpoints() -> None:
