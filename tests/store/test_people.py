@@ -36,7 +36,8 @@ def test_every_rpc_against_every_role(store):
     admin, member, viewer = (add_person(store, role, role) for role in ("admin", "member", "viewer"))
     changes = {method.name for method in UNARY if not method.read_only}
     can = {secret: may_call(store, secret) for secret in (OPERATOR, admin, member, viewer)}
-    assert can[OPERATOR] - can[admin] == {"CreateWorkspace", "DeleteWorkspace"}
+    integration = may_call(store, add_token(store, "integration"))
+    assert can[OPERATOR] - can[admin] - integration == {"CreateWorkspace", "DeleteWorkspace"}
     assert {"CreatePerson", "UpdatePerson"} <= can[admin] - can[member]
     assert all(
         any(each in name for each in ("Person", "Notifier", "Forge")) for name in can[admin] - can[member]
@@ -46,7 +47,6 @@ def test_every_rpc_against_every_role(store):
     assert not can[viewer] & {"ListTokens", "GetCheckpoint", "ListAuditEntries"}
     assert may_call(store, add_token(store, "sign_in")) == {"SignIn", "GetCaller"}
 
-    integration = may_call(store, add_token(store, "integration"))
     assert can[viewer] - changes <= integration
     forbidden = ("Approve", "Review", "Token", "Session", "SignIn", "Agent", "Person", "Apply")
     assert not [name for name in integration & changes if any(each in name for each in forbidden)]

@@ -88,3 +88,14 @@ def test_firings_go_but_not_those_of_open_work(store, runtime, age):
         runtime.run.complete()
     age(11)
     assert [len(store.ListAutopilotRuns(autopilot=name).runs) for name in ("lone", "filed")] == [0, 1]
+
+
+def test_work_that_a_rerun_set_aside_stays_reachable(store, runtime, age):
+    issue = store.file_issue(assignee="coder")
+    runtime.run.complete(work=work("1" * 40))
+    store.RerunIssue(issue=issue.id)
+    store.sync()
+    runtime.run.complete(work=work("2" * 40))
+    store.ApproveIssue(issue=issue.id)
+    age(11)
+    assert len(store.tasks()) == 2

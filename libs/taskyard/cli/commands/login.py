@@ -1,6 +1,7 @@
 """`taskyard login`."""
 
 import hashlib
+import io
 import os
 import secrets
 import socket
@@ -47,8 +48,15 @@ def _given_token(typed: str | None) -> str | None:
         return str(click.prompt("Token", hide_input=True, err=True))
     if given := typed or os.environ.get("TASKYARD_TOKEN"):
         return read_text(given)
-    is_terminal_or_null = stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
-    return None if is_terminal_or_null else read_text("-")
+    return read_text("-") if _is_piped() else None
+
+
+def _is_piped() -> bool:
+    """Whether standard input may hold a token. A terminal and /dev/null are both character devices."""
+    try:
+        return not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
+    except io.UnsupportedOperation:  # A program that calls the command in its own process has replaced it.
+        return True
 
 
 def _works(address: str, token: str, security: dict[str, Any]) -> bool:

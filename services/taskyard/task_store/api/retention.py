@@ -59,11 +59,13 @@ def _expired_tasks(before: int) -> ColumnElement[bool]:
     superseded = exists().where(
         other.lane == c.lane, other.created > c.created, other.status == tasks.COMPLETED
     )
+    # A rerun begins a new line of work, and the line before it can still be taken into the result.
+    set_aside = exists().where(other.lane == c.lane, other.created > c.created, LINES.c.id == other.id)
     chat_at_work = exists().where(other.chat_id == c.chat_id, other.status.in_(tasks.OPEN))
     unneeded = (
         (c.issue_id.is_(None) & ~exists().where(CHATS.c.id == c.chat_id))
         | _has_status(c.issue_id, issues.ARCHIVED)
-        | (_is_closed(c.issue_id) & c.step_id.is_(None) & superseded & ~chat_at_work)
+        | (_is_closed(c.issue_id) & c.step_id.is_(None) & superseded & ~set_aside & ~chat_at_work)
     )
     return (
         (c.created < before)
