@@ -53,9 +53,10 @@ def diagnose(cli, monkeypatch):
 
 @pytest.fixture
 def at_terminal(monkeypatch):
-    """Makes standard input look like a terminal, at which these lines are typed."""
+    """Makes the command look as if it ran at a terminal, at which these lines are typed."""
 
-    def sit_down(*lines):
+    def sit_down(*lines, output_captured=False):
+        monkeypatch.setattr("os.isatty", lambda descriptor: descriptor == 0 or not output_captured)
         keyboard = io.StringIO("".join(f"{line}\n" for line in lines))
         keyboard.isatty = lambda: True
         monkeypatch.setattr("sys.stdin", keyboard)

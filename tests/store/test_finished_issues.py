@@ -59,6 +59,18 @@ def test_at_a_terminal_a_comment_on_a_completed_issue_is_a_note(store, runtime, 
     assert runtime.runs
 
 
+@pytest.mark.parametrize(("flag", "output_captured"), [("--json", False), ("", True)])
+def test_a_script_started_at_a_terminal_is_asked_nothing_and_reopens_a_completed_issue(
+    store, runtime, cli, at_terminal, flag, output_captured
+):
+    completed(store, runtime)
+    at_terminal(output_captured=output_captured)
+    cli(f"issue comment 1 'One more thing.' {flag}")
+    assert runtime.runs
+    cli(f"issue rerun 1 {flag}")
+    cli(f"agent delete coder {flag}")
+
+
 @pytest.mark.parametrize(("head", "status"), [(ONE, "completed"), (TWO, "review_pending")])
 def test_a_follow_up_reopens_an_issue_only_if_it_changes_something(store, runtime, head, status):
     issue = completed(store, runtime)

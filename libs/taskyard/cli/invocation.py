@@ -42,6 +42,15 @@ def common(name: str) -> Any:
     return click.get_current_context().meta.get(name)
 
 
+def at_terminal() -> bool:
+    """Whether a person seems to have typed the command.
+
+    A script inherits the terminal that it was started at, so standard input alone does not tell. One that
+    captures the output or asks for JSON must never wait for an answer.
+    """
+    return os.isatty(0) and os.isatty(1) and not common("json")
+
+
 class Command(click.Command):
     """A command that takes the common options, and text that begins with a dash."""
 

@@ -1,6 +1,5 @@
 """The commands that all kinds of record have, made from the API's regular names."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from taskyard.cli import terminal, views
 from taskyard.cli.flags import Flag, options, set_fields
-from taskyard.cli.invocation import Command, Group, client, common
+from taskyard.cli.invocation import Command, Group, at_terminal, client, common
 from taskyard.client import paged
 
 TABLE_ROWS = 50
@@ -124,7 +123,7 @@ class Resource:
         def delete(key: str, yes: bool) -> None:
             found = self.answer("Get", key)
             record = found.ListFields()[0][1]
-            if (users := getattr(found, "used_by", ())) and not yes and sys.stdin.isatty():
+            if (users := getattr(found, "used_by", ())) and not yes and at_terminal():
                 question = f"It is used by: {', '.join(users)}. Delete {self.label(record)} all the same?"
                 click.confirm(question, abort=True, err=True)
             users = getattr(self.answer("Delete", record.id), "used_by", ())

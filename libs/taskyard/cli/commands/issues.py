@@ -1,6 +1,5 @@
 """Issues."""
 
-import sys
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ from taskyard.cli.commands.tasks import cause, report_queued
 from taskyard.cli.flags import PRIORITY, Flag, budget, options, set_fields
 from taskyard.cli.following import conclude, follow_issue, standing, steps_of
 from taskyard.cli.git import REPOSITORIES, reference
-from taskyard.cli.invocation import client, common, read_text, timeout_option
+from taskyard.cli.invocation import at_terminal, client, common, read_text, timeout_option
 from taskyard.cli.merging import has_landed
 from taskyard.cli.resources import PAGE_SIZE, Resource, limit_option, show_list
 from taskyard.cli.several import each_issue
@@ -218,14 +217,10 @@ def comment(key: str, body: str, note: bool, follow_up: bool) -> None:
     """
     if note and follow_up:
         raise click.UsageError("Pass --note or --follow-up, not both.")
-    is_thanks = not (note or follow_up) and _at_terminal() and get_issue(key).status == ISSUE_STATUS_COMPLETED
+    is_thanks = not (note or follow_up) and at_terminal() and get_issue(key).status == ISSUE_STATUS_COMPLETED
     report_posted(post(body, note or is_thanks, issue=key))
     if is_thanks:
         terminal.remark("The issue is completed, so this is a note. With --follow-up, it wakes the assignee.")
-
-
-def _at_terminal() -> bool:
-    return sys.stdin.isatty() or sys.stdout.isatty()
 
 
 @issue.command("continue")
@@ -253,7 +248,7 @@ def continue_(key: str, task: str, raise_cap: bool) -> int:
 def rerun(key: str, task: str, yes: bool) -> None:
     """Do a task again, with a fresh session and the files as they were before it."""
     record = get_issue(key)
-    if not yes and sys.stdin.isatty():
+    if not yes and at_terminal():
         _confirm_rerun(record, task)
     answer = client().issues.RerunIssue(RerunIssueRequest(issue=key, task_id=task))
     if answer.HasField("task"):
