@@ -5,7 +5,9 @@ import re
 import pytest
 from sqlalchemy import Engine, event
 
+from taskyard.client import Client
 from taskyard.core import times
+from taskyard.v1.log_pb2 import WatchTaskLogResponse
 from tests.store.harness import word
 
 PERSON_REVIEWS = {"review": {"by": "REVIEWER_PERSON"}}
@@ -199,6 +201,21 @@ def test_the_command_line_shows_the_standing_in_every_view(store, runtime, cli):
         "status",
     ):
         assert re.search(r"runtime a, which is offline.*\(since .*; next: you\)", cli(view)), view
+
+
+@pytest.mark.parametrize("lines", [[], [{"attempt": 1, "kind": "LOG_KIND_TEXT", "text": "Reading."}]])
+def test_a_followed_log_says_that_its_runtime_is_offline(store, runtime, cli, monkeypatch, lines):
+    store.agent("coder", on_offline="ON_OFFLINE_WAIT")
+    task = store.submit()
+    runtime.run.start()
+    runtime.die()
+
+    def watch_until_cancelled(*_, **__):
+        yield WatchTaskLogResponse(status="TASK_STATUS_RUNNING", entries=lines)
+        store.CancelTask(task=task.id)
+
+    monkeypatch.setattr(Client, "watch_task", watch_until_cancelled)
+    assert cli(f"task logs -f {task.id}").count("runtime a, which is offline") == 1
 
 
 def test_a_comment_that_has_to_wait_is_not_called_sent(store, runtime, cli):

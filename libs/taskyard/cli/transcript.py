@@ -7,6 +7,8 @@ from itertools import groupby
 
 from taskyard.cli import terminal, views
 from taskyard.client import Client
+from taskyard.client.client import FINISHED
+from taskyard.core import standings
 from taskyard.core.errors import Unavailable
 from taskyard.core.text import headline
 from taskyard.v1 import log_pb2, task_pb2
@@ -63,6 +65,11 @@ class Transcript:
             self.show(batch.entries)
             if batch.status == task_pb2.TASK_STATUS_QUEUED:
                 terminal.stream(self._waiting())
+            elif batch.status not in FINISHED:
+                # A quiet stream sends an empty batch now and then, which is the time to ask why it is quiet.
+                if not batch.entries:
+                    self._refresh()
+                terminal.stream(self._stalled())
         self._task = self._client.wait_for_task(self._task.id)
         terminal.stream(self._answer(self._task.output, ""))
         self.end_line()
@@ -91,6 +98,12 @@ class Transcript:
         yield from self._setbacks(len(self._task.attempts))
         if self._task.wait_reason != task_pb2.WAIT_REASON_NEXT_IN_LINE and self._task.wait_message:
             yield from self._once(self._task.wait_message, f"Waiting: {self._task.wait_message}", "yellow")
+
+    def _stalled(self) -> Iterator[Piece]:
+        """Say so if a task that has begun now needs a person, as when its runtime is offline."""
+        found = self._task.standing
+        if self._task.status != task_pb2.TASK_STATUS_QUEUED and found.next_actor == standings.PERSON:
+            yield from self._once((found.message, found.since_time.seconds), found.message, "yellow")
 
     def _begin(self, number: int) -> Iterator[Piece]:
         self._refresh()
