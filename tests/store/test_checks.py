@@ -88,3 +88,17 @@ def test_a_check_is_refused_from_an_agent_and_beside_a_workflow(store, runtime):
         store.file_issue(workflow="flow", check="true")
     with pytest.raises(InvalidArgument, match="max_fixes"):
         store.file_issue(max_fixes=-1)
+
+
+@pytest.mark.parametrize("max_fixes", [0, 5])
+def test_a_repositorys_check_goes_through_export_and_apply(store, runtime, cli, tmp_path, max_fixes):
+    cli(f"repo create app --url https://git.example/app.git --check 'make test' --max-fixes {max_fixes}")
+    (file := tmp_path / "team.yaml").write_text(cli("export"))
+    assert f"check: make test\nmax_fixes: {max_fixes}\n" in file.read_text()
+    cli("repo delete app")
+    cli(f"apply -f {file}")
+
+    store.file_issue(assignee="coder", repositories=[{"name": "app"}])
+    assert runtime.run.check == "make test"
+    fail_check(runtime.run)
+    assert bool(runtime.runs) == bool(max_fixes)
