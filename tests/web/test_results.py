@@ -23,6 +23,8 @@ def test_stopped_work_is_continued_another_branch_taken_in_and_thanks_is_a_note(
     expect(page.locator(".diff .path")).to_have_text(["half"])
 
     page.goto("/issues/1")
+    expect(page.get_by_role("button", name="Continue")).to_be_visible()
+    page.goto(f"/tasks/{workspace.tasks()[0].id}")
     page.get_by_role("button", name="Continue").click()
     expect(page.locator("#issue-check")).to_contain_text("passed at")
     page.once("dialog", lambda dialog: dialog.dismiss())

@@ -27,8 +27,10 @@ def test_set_up_an_agent_and_an_autopilot_and_see_what_they_spend(workspace, pag
     page.get_by_role("button", name="Create autopilot").click()
     expect(page.get_by_role("alert")).to_contain_text("cron")
     page.get_by_label("Schedule").fill("0 3 1 1 *")
+    page.get_by_label("While an earlier firing is active").select_option(label="Queue the new one")
     page.get_by_role("button", name="Create autopilot").click()
     expect(page.locator("#next-times local-time")).to_have_count(3)
+    expect(page.locator("dt:text-is('Overlap') + dd")).to_have_text("Queue")
     page.get_by_role("button", name="Run now").click()
     expect(page.locator("#latest")).to_contain_text("All clean.")
     assert "Sweep gently." in script.runs[0].prompt
@@ -37,6 +39,12 @@ def test_set_up_an_agent_and_an_autopilot_and_see_what_they_spend(workspace, pag
     expect(page.locator(".chart rect title")).to_have_text([re.compile("sweeper · 1.5k")])
     page.get_by_role("link", name="Tasks 1").click()
     expect(page.locator(".chart rect title")).to_have_text([re.compile("sweeper · 1$")])
+
+    page.goto("/agents")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    with page.expect_event("dialog") as asked:
+        page.get_by_role("button", name="Delete").click()
+    assert "It is used by: autopilot yearly." in asked.value.message
 
 
 def test_a_runtime_shows_its_tools_its_slots_and_why_it_is_held(workspace, page):

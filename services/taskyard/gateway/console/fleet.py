@@ -4,21 +4,33 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from taskyard.core import limits, providers
+from taskyard.core.errors import NotFound
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
-from taskyard.v1.agent_pb2 import ListAgentsRequest
+from taskyard.rpc.concurrency import together
+from taskyard.v1.agent_pb2 import GetAgentRequest, ListAgentsRequest
 from taskyard.v1.runtime_pb2 import ListRuntimesRequest
 
 
 async def agents(request: Request) -> Response:
-    """The list of agents."""
+    """The list of agents, with what uses each, which the question before a deletion names."""
+    api = Api(request)
+    listed = await api.call(ListAgentsRequest(page_size=PAGE_SIZE, page_token=page_token(request)))
     return await page(
         request,
         "agents.html",
-        listed=Api(request).call(ListAgentsRequest(page_size=PAGE_SIZE, page_token=page_token(request))),
+        listed=listed,
+        users=together(*(_users(api, agent.id) for agent in listed.agents)),
         providers=providers.CODING_TOOLS + providers.GENERIC,
         default_concurrency=limits.DEFAULT_AGENT_CONCURRENCY,
     )
+
+
+async def _users(api: Api, agent_id: str) -> list[str]:
+    try:
+        return list((await api.call(GetAgentRequest(agent=agent_id))).used_by)
+    except NotFound:
+        return []  # The agent was deleted after it was listed.
 
 
 async def runtimes(request: Request) -> Response:
