@@ -46,6 +46,14 @@ def test_an_invitation_that_does_not_hold_says_why(store, why):
         join(store, code)
 
 
+def test_an_invitation_ends_with_its_workspace(store):
+    store.CreateWorkspace(OPERATOR, workspace={"name": "other"})
+    code = store.InviteRuntime(OPERATOR, in_workspace="other").code
+    store.DeleteWorkspace(OPERATOR, workspace="other")
+    with pytest.raises(Unauthenticated, match="is not known"):
+        join(store, code)
+
+
 def test_the_token_outlives_the_invitation_but_not_the_token_that_invited(store):
     expiry = times.timestamp(store.now + 3 * times.HOUR)
     maker = store.CreateToken(token={"kind": "TOKEN_KIND_MEMBER", "expire_time": expiry}).token

@@ -13,7 +13,7 @@ from taskyard.task_store.db.kinds import Kind, folded
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import parking
 from taskyard.task_store.queue.runtimes import holds, presence
-from taskyard.task_store.queue.tables import CLAIMS, PRESENCES, RUNTIMES, TASKS, UPLOADS, chunks
+from taskyard.task_store.queue.tables import CLAIMS, INVITATIONS, PRESENCES, RUNTIMES, TASKS, UPLOADS, chunks
 from taskyard.task_store.queue.tasks import outcomes
 from taskyard.task_store.queue.tasks.queries import open_tasks
 
@@ -40,11 +40,11 @@ def runs_stopped(tx: Tx, fact: RunsStopped) -> None:
 
 
 def workspace_deleted(tx: Tx, fact: WorkspaceDeleted) -> None:
-    """Refuse while tasks are unfinished. Otherwise free the runtimes' IDs, and throw away the files."""
+    """Refuse while tasks are unfinished. Otherwise end the runtimes and invitations, and trash the files."""
     workspace = fact.workspace
     if tx[TASKS].exists(TASKS.c.workspace_id == workspace.id, TASKS.c.status.in_(rules.OPEN)):
         raise FailedPrecondition(f"The workspace {workspace.name} has unfinished tasks; cancel them first.")
-    kinds: list[Kind[Any]] = [CLAIMS, PRESENCES, RUNTIMES]
+    kinds: list[Kind[Any]] = [CLAIMS, PRESENCES, RUNTIMES, INVITATIONS]
     for kind in kinds:
         tx[kind].purge(kind.c.workspace_id == workspace.id)
     trash.put(tx, chunks.c.upload_id, select(UPLOADS.c.id).where(UPLOADS.c.workspace_id == workspace.id))
