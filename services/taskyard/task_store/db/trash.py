@@ -1,5 +1,6 @@
 """Deletes many or large rows a few at a time and without a turn, so that no dispatch waits for it."""
 
+import time
 from typing import Any
 
 from sqlalchemy import Column, Select, Table, Text, literal, select, tuple_
@@ -21,6 +22,7 @@ trash = Table(
 
 _ROWS_PER_COMMIT = 1000
 _ENTRIES_PER_SWEEP = 100
+_SECONDS_PER_SWEEP = 1  # A sweep is part of a tick, and a scheduler takes a slow tick for an outage.
 
 
 def put(tx: Tx, column: Column[Any], values: str | Select[Any]) -> None:
@@ -34,8 +36,12 @@ async def empty_some(database: Database) -> bool:
     """Delete some of what is in the trash, and say whether more is left."""
     oldest = select(trash).limit(_ENTRIES_PER_SWEEP)
     entries = await database.read(lambda tx: tx.connection.execute(oldest).all())
-    unfinished = [await _delete_some(database, *entry) for entry in entries]
-    return any(unfinished) or len(entries) == _ENTRIES_PER_SWEEP
+    until, is_unfinished = time.monotonic() + _SECONDS_PER_SWEEP, len(entries) == _ENTRIES_PER_SWEEP
+    for entry in entries:
+        is_unfinished |= await _delete_some(database, *entry)
+        if time.monotonic() >= until:
+            return True
+    return is_unfinished
 
 
 async def _delete_some(database: Database, table_name: str, column_name: str, value: str) -> bool:

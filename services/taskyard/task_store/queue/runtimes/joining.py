@@ -72,7 +72,7 @@ def join_runtime(tx: Tx, _caller: Caller, request: pb.JoinRuntimeRequest) -> pb.
     inviter = _inviter(tx, invitation)
     if not names.is_runtime_id(runtime_id):
         raise InvalidArgument(f"runtime_id: {names.RUNTIME_ID_RULE}.")
-    if tx[PRESENCES].get(runtime_id):
+    if tx[PRESENCES].get(runtime_id) or is_taken_elsewhere(tx, runtime_id):
         raise AlreadyExists(
             f"The runtime {runtime_id} is already known. Have it forgotten with `taskyard runtime delete`, "
             "or pass another --data-dir.",
@@ -95,6 +95,15 @@ def join_runtime(tx: Tx, _caller: Caller, request: pb.JoinRuntimeRequest) -> pb.
     response = pb.JoinRuntimeResponse(token=token)
     response.token.secret = secret
     return response
+
+
+def is_taken_elsewhere(tx: Tx, runtime_id: str) -> bool:
+    """Whether another workspace has a runtime with this ID. If none has, none can until this turn ends.
+
+    Runtimes choose their own IDs, so neither a workspace's turn nor what it remembers keeps others off one.
+    """
+    tx.lock(f"runtime {runtime_id}")
+    return tx[PRESENCES].exists(PRESENCES.c.id == runtime_id, PRESENCES.c.workspace_id != tx.workspace_id)
 
 
 def may_speak_for(tx: Tx, caller: Caller, runtime_id: str) -> bool:

@@ -38,10 +38,10 @@ def hello(tx: Tx, exchange_id: str, uplink: store_pb2.Uplink, timings: store_pb2
             "This token is not this runtime's own; use the data folder that joined with it, or join again.",
             "NOT_ALLOWED",
         )
-    present = tx[PRESENCES].get(said.runtime_id) or tx[PRESENCES].add(
-        Presence(id=said.runtime_id, workspace_id=caller.workspace_id)
-    )
-    if present.workspace_id != caller.workspace_id:
+    present = tx[PRESENCES].get(said.runtime_id)
+    if not (present or joining.is_taken_elsewhere(tx, said.runtime_id)):
+        present = tx[PRESENCES].add(Presence(id=said.runtime_id, workspace_id=caller.workspace_id))
+    if not present or present.workspace_id != caller.workspace_id:
         raise AlreadyExists(
             "This runtime's ID belongs to another workspace; use another data folder.", "RUNTIME_ID_TAKEN"
         )
