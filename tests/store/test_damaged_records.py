@@ -5,12 +5,15 @@ from contextlib import closing
 import pytest
 
 from taskyard.core.errors import DataLoss
-from taskyard.task_store.access.tables import AGENTS
+from taskyard.task_store.access.callers import digest
+from taskyard.task_store.access.tables import AGENTS, CREDENTIALS
 from taskyard.task_store.autopilots.tables import AUTOPILOTS
-from taskyard.task_store.db.tables import SET_ASIDE
+from taskyard.task_store.db.tables import SET_ASIDE, events
+from taskyard.task_store.events.tables import audit
 from taskyard.task_store.issues.tables import ISSUES
-from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS
-from tests.store.harness import Store, word
+from taskyard.task_store.queue.dispatch.fleet import Fleet
+from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS, log_batches
+from tests.store.harness import OPERATOR, Store, word
 
 GARBAGE = b"\xff\xff not a message"
 
@@ -20,6 +23,11 @@ def overwrite(store, kind, record_id, **columns):
         assert tx.connection.execute(
             kind.table.update().where(kind.c.id == record_id).values(columns)
         ).rowcount
+
+
+def damage_rows(store, journal, *conditions):
+    with store.database.turn() as tx:
+        assert tx.connection.execute(journal.update().where(*conditions).values(body=GARBAGE)).rowcount
 
 
 @pytest.mark.parametrize("route", ["not json", "", "[1, 2]", "null"])
@@ -112,3 +120,67 @@ def test_a_damaged_presence_keeps_no_other_runtime_from_its_verdict(store):
     damaged.silent = True
     silent.die()
     assert word(store.GetRuntime(runtime=silent.id).runtime) == "offline"
+
+
+def test_a_report_that_cannot_be_applied_holds_up_none_of_its_runtimes_others(store, runtime):
+    issue = store.file_issue(assignee="coder")
+    sound = store.submit()
+    stuck, other = (run.start() for run in runtime.runs)
+    body = store.database.read_now(lambda tx: tx[ISSUES][issue.id].SerializeToString())
+    overwrite(store, ISSUES, issue.id, body=GARBAGE)
+
+    finished = {"sequence": 2, "finished": {"outcome": "OUTCOME_COMPLETED"}}
+    runtime.runs.clear()
+    runtime.send(reports=[{"attempt": run.attempt, **finished} for run in (stuck, other)])
+    assert word(store.task(sound)) == "completed"
+    assert f"{stuck.attempt.task_id}.1" in [item.subject_id for item in store.inbox("set_aside")]
+
+    overwrite(store, ISSUES, issue.id, body=body)
+    with closing(Store(store.settings.database_url)):
+        runtime.beat()
+    assert (runtime.run.attempt.task_id, runtime.run.attempt.number) == (stuck.attempt.task_id, 2)
+
+
+def test_a_task_whose_wait_cannot_be_explained_does_not_end_the_watch_for_stuck_work(store, monkeypatch):
+    bad, _ = store.submit(), store.submit()
+    for_task = Fleet.for_task
+    monkeypatch.setattr(
+        Fleet, "for_task", lambda self, task: {}[0] if task.id == bad.id else for_task(self, task)
+    )
+    store.wait(120)
+    store.wait(31 * 60)
+    assert [item.subject_id for item in store.inbox("set_aside")] == [bad.id]
+    assert len(store.inbox()) == 2, "the other task is called stuck"
+
+
+def test_a_damaged_token_of_no_workspace_is_set_aside_like_any_record(store):
+    token = store.CreateToken(OPERATOR, token={"kind": "TOKEN_KIND_OPERATOR"}).token
+    overwrite(store, CREDENTIALS, digest(token.secret), body=GARBAGE)
+    with store.database.turn() as tx:
+        assert digest(OPERATOR) in [each.id for each in tx[CREDENTIALS].by(workspace_id="")]
+    assert store.database.read_now(lambda tx: [note.body for note in tx[SET_ASIDE].by()]) == [GARBAGE]
+
+
+def test_a_damaged_event_says_so_and_a_subscription_goes_on_past_it(store):
+    store.CreateSubscription(subscription={"name": "all"})
+    damaged, sound = store.submit(), store.submit()
+    damage_rows(store, events, events.c.record_id == damaged.id)
+    first, second = store.PullEvents(subscription="all", consumer="one").events
+    assert (first.record_id, word(first, "kind"), "damaged" in first.message) == (damaged.id, "task", True)
+    assert (second.record_id, word(second, "action")) == (sound.id, "created")
+
+
+def test_a_log_goes_on_past_damaged_lines_and_says_that_they_are_missing(store, runtime):
+    task = store.submit()
+    for text in ("one", "two"):
+        runtime.run.report(log={"entries": [{"text": text}]})
+    damage_rows(store, log_batches, log_batches.c.sequence == 1)
+    notice, line = store.ListTaskLog(task=task.id).entries
+    assert (word(notice, "kind"), "damaged" in notice.text, line.text) == ("notice", True, "two")
+
+
+def test_the_audit_goes_on_past_a_damaged_entry(store):
+    issue = store.file_issue()
+    damage_rows(store, audit, audit.c.issue_id == issue.id)
+    damaged, sound, *_ = store.ListAuditEntries(OPERATOR).entries
+    assert ("damaged" in damaged.detail, sound.method) == (True, "Apply")

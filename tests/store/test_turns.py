@@ -7,8 +7,9 @@ import pytest
 from prometheus_client import REGISTRY
 from sqlalchemy import event, func, select
 
-from taskyard.core.errors import Unauthenticated
-from taskyard.task_store.db import schema
+from taskyard.core import times
+from taskyard.core.errors import AlreadyExists, Unauthenticated
+from taskyard.task_store.db import schema, trash
 from taskyard.task_store.db.records import Records
 from tests.store.harness import MEMBER, OPERATOR, Store, word
 
@@ -136,6 +137,41 @@ def test_a_deleted_workspace_is_gone_at_once_and_its_rows_are_deleted_without_a_
     before = turns_taken()
     store.sweep()
     assert (store.database.read_now(rows_left), turns_taken()) == (0, before)
+
+
+def test_a_deleted_workspace_leaves_no_mark_of_its_trimmed_events(store):
+    workspace = store.CreateWorkspace(OPERATOR, workspace={"name": "other"}).workspace
+    marks = schema.metadata.tables["marks"]
+    theirs = select(func.count()).where(marks.c.name.contains(workspace.id))
+    store.skew += (store.settings.event_retention.days + 1) * times.DAY
+    store.sweep()
+    assert store.database.read_now(lambda tx: tx.connection.scalar(theirs)) == 1
+    store.DeleteWorkspace(OPERATOR, workspace="other")
+    store.sweep()
+    assert store.database.read_now(lambda tx: tx.connection.scalar(theirs)) == 0
+
+
+def test_a_sweep_that_is_out_of_time_leaves_the_rest_of_the_trash_to_the_next(store, monkeypatch):
+    def entries():
+        return store.database.read_now(lambda tx: len(tx.connection.execute(select(trash.trash)).all()))
+
+    store.CreateWorkspace(OPERATOR, workspace={"name": "other"})
+    store.DeleteWorkspace(OPERATOR, workspace="other")
+    before = entries()
+    monkeypatch.setattr(trash, "_SECONDS_PER_SWEEP", 0)
+    assert store.tick(sweep=True).sweep_unfinished
+    assert entries() == before - 1
+    store.sweep()
+    assert entries() == 0
+
+
+def test_a_runtimes_id_is_not_taken_back_from_the_workspace_that_has_it_now(store, runtime):
+    _, other = second_workspace(store)
+    runtime.die()
+    store.DeleteRuntime(runtime=runtime.id)
+    store.runtime("a", token=other.token)
+    with pytest.raises(AlreadyExists, match="another workspace"):
+        runtime.connect()
 
 
 def test_calls_with_a_bad_token_do_not_split_a_shared_commit(store):

@@ -100,6 +100,7 @@ WIRING = Wiring(
                 queue.workspace_deleted,
                 webhooks.workspace_deleted,
                 forge_webhooks.workspace_deleted,
+                journal.workspace_deleted,
             ),
             _on(PersonChanged, people.keep_own_rights, sessions.person_changed, addressing.person_changed),
             _on(AgentChanged, queue.agent_changed),

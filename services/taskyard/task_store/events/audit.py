@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from sqlalchemy import select
 
 from taskyard.core import access, times
@@ -62,6 +62,13 @@ def _detail(request: Any) -> str:
     return f"for {person}" if person and isinstance(person, str) else ""
 
 
+def _parse(body: bytes) -> pb.AuditEntry:
+    try:
+        return pb.AuditEntry.FromString(body)
+    except DecodeError:
+        return pb.AuditEntry(detail="This entry is damaged in the database.")
+
+
 @rpc
 def list_audit_entries(
     tx: Tx, caller: Caller, request: pb.ListAuditEntriesRequest
@@ -76,9 +83,7 @@ def list_audit_entries(
     if request.page_token:
         query = query.where(c.position < paging.decode(request.page_token, int)[0])
     rows = tx.connection.execute(query.order_by(c.position.desc()).limit(size + 1)).all()
-    response = pb.ListAuditEntriesResponse(
-        entries=[pb.AuditEntry.FromString(row.body) for row in rows[:size]]
-    )
+    response = pb.ListAuditEntriesResponse(entries=[_parse(row.body) for row in rows[:size]])
     for entry, row in zip(response.entries, rows, strict=False):
         entry.time.CopyFrom(times.timestamp(row.created))
     response.next_page_token = paging.encode(rows[size - 1].position) if rows[size:] else ""

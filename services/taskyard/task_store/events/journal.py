@@ -1,11 +1,14 @@
 """The journal of changes. Transactions write it; this reads it and trims it."""
 
 from datetime import timedelta
+from typing import Any
 
+from google.protobuf.message import DecodeError
 from sqlalchemy import BigInteger, Column, ColumnElement, Table, func, select
 
 from taskyard.core import times
 from taskyard.core.errors import OutOfRange
+from taskyard.task_store.access.facts import WorkspaceDeleted
 from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import Stream, rpc, streaming_rpc
@@ -46,19 +49,38 @@ def read_events(
     tx: Tx, conditions: list[ColumnElement[bool]], limit: int, newest_first: bool = False
 ) -> list[pb.Event]:
     """The events that meet these conditions, each with its cursor and its time."""
-    query = select(events.c.position, events.c.created, events.c.body).where(*conditions)
+    query = select(events).where(*conditions)
     order = events.c.position.desc() if newest_first else events.c.position
     found = []
     for row in tx.connection.execute(query.order_by(order).limit(limit)):
-        event = pb.Event.FromString(row.body)
+        event = _parse(row)
         event.cursor = paging.encode(row.position, row.created)
         event.time.CopyFrom(times.timestamp(row.created))
         found.append(event)
     return found
 
 
+def _parse(row: Any) -> pb.Event:
+    """Read an event. A damaged one is told from its columns, so that no reader is stuck before it."""
+    try:
+        return pb.Event.FromString(row.body)
+    except DecodeError:
+        return pb.Event(
+            kind=row.kind,
+            record_id=row.record_id,
+            issue_id=row.issue_id,
+            chat_id=row.chat_id,
+            message="This event is damaged in the database.",
+        )
+
+
 def _mark(workspace_id: str) -> str:
     return f"{_TRIMMED}/{workspace_id}"
+
+
+def workspace_deleted(tx: Tx, fact: WorkspaceDeleted) -> None:
+    """Throw away the workspace's mark, whose table has no column by which the trash would find it."""
+    trash.put(tx, marks.c.name, _mark(fact.workspace.id))
 
 
 def trimmed_through(tx: Tx, workspace_id: str) -> int:

@@ -73,10 +73,12 @@ def work_stuck(tx: Tx, fact: WorkStuck) -> None:
 
 def record_set_aside(tx: Tx, fact: RecordSetAside) -> None:
     """Say which record the store passes over, and why."""
+    if not (workspace := tx[WORKSPACES].get(fact.workspace_id)):
+        return  # An operator's token belongs to no workspace, so only the log can tell of it.
     inbox.tell(
         tx,
         inbox.SET_ASIDE,
-        tx[WORKSPACES][fact.workspace_id],
+        workspace,
         subject_id=fact.record_id,
         title=f"The {fact.noun} {fact.record_id} was set aside",
         message=f"{fact.cause}\nIt is tried again when it is changed, or when a task-store starts.",

@@ -4,12 +4,14 @@ A look reads a sample of the tasks, and each cause is announced once, so neither
 inbox items grows with the backlog.
 """
 
+import contextlib
 import hashlib
 
 from taskyard.core import tasks as rules
 from taskyard.core import times
 from taskyard.core.placement import Wait
 from taskyard.internal.v1.records_pb2 import Blockage, Lookout
+from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import routes
 from taskyard.task_store.queue.dispatch.waits import Waits
@@ -69,7 +71,10 @@ def blockers(waits: Waits, tasks: list[Task]) -> dict[str, tuple[Task, Wait]]:
     """By cause, the first task that needs a person for something that has no inbox item of its own."""
     found: dict[str, tuple[Task, Wait]] = {}
     for task in tasks:
-        if (wait := waits.wait(task)) and wait.needs_person and not wait.told:
+        # Only for a queued task does being set aside become its wait, and so end the failure.
+        with blaming(TASKS, task.id) if task.status == rules.QUEUED else contextlib.nullcontext():
+            wait = waits.wait(task)
+        if wait and wait.needs_person and not wait.told:
             found.setdefault(_cause_id(task, wait), (task, wait))
     return found
 

@@ -6,6 +6,8 @@ import structlog
 
 from taskyard.core.errors import Aborted, TaskyardError, Unauthenticated
 from taskyard.internal.v1 import store_pb2 as pb
+from taskyard.task_store.db.set_aside import blaming
+from taskyard.task_store.db.tables import SET_ASIDE
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.runtimes import heartbeats, presence, reports
@@ -39,12 +41,23 @@ def receive(tx: Tx, exchange_id: str, uplink: pb.Uplink, *, with_heartbeat: bool
     if with_heartbeat and uplink.HasField("heartbeat"):
         answers += heartbeats.reconcile(tx, present, uplink.heartbeat)
     for report in uplink.reports:
-        reports.apply(tx, present, report)
+        if report.HasField("log"):
+            reports.apply(tx, present, report)
+        elif not _is_set_aside(tx, claim_id(report.attempt)):
+            with blaming(CLAIMS, claim_id(report.attempt)):
+                reports.apply(tx, present, report)
     if uplink.reports:
         answers.append(AttachResponse(report_acks=_acks(uplink.reports)))
     if uplink.closed:
         presence.closed(tx, present)
     return answers
+
+
+def _is_set_aside(tx: Tx, claim: str) -> bool:
+    """Whether an attempt's reports are passed over. Refusing one would only have it sent again and again."""
+    # The first answer is nearly always no, and is remembered between turns, which spares a query per attempt.
+    has_any = tx[SET_ASIDE].first(workspace_id=tx.workspace_id)
+    return bool(has_any and tx[SET_ASIDE].get(f"{CLAIMS.table.name}/{claim}"))
 
 
 def _acks(received: Iterable[Report]) -> ReportAcks:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
+from google.protobuf.message import DecodeError
 from sqlalchemy import ColumnElement, select
 
 from taskyard.core import limits, times
@@ -69,7 +70,15 @@ def _entries(tx: Tx, task_id: str, cursor: str, backwards: bool) -> Iterator[pb.
 
 
 def _unpack(row: Any, backwards: bool, part: slice) -> Iterator[pb.LogEntry]:
-    entries = LogBatch.FromString(row.body).entries
+    try:
+        entries = list(LogBatch.FromString(row.body).entries)
+    except DecodeError:
+        missing = "Some lines are missing here, because they are damaged in the database."
+        entries = [
+            pb.LogEntry(
+                kind=pb.LOG_KIND_NOTICE, time=times.timestamp(row.created), text=missing, is_error=True
+            )
+        ]
     for index in range(len(entries))[part][:: -1 if backwards else 1]:
         entry = entries[index]
         entry.attempt, entry.cursor = row.attempt, paging.encode(row.position, row.created, index)
