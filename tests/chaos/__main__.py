@@ -1,6 +1,7 @@
 """Run tasks, chats and workflows under a seeded schedule of faults, and check every promise.
 
-By default: a short run, then one for each promise with its guard taken out, in which its checker must object.
+By default: a short run, one with a forge, and then one for each promise with its guard taken out, in which
+its checker must object.
 """
 
 import argparse
@@ -13,9 +14,10 @@ from collections import Counter
 from pathlib import Path
 
 from taskyard.v1 import task_pb2
+from tests.chaos import forge
 from tests.chaos.checkers import CHECKERS
 from tests.chaos.faults import DECK, schedule
-from tests.chaos.guards import GUARDS, copy_product
+from tests.chaos.guards import FORGE_GUARD, GUARDS, copy_product
 from tests.chaos.trial import run_trial
 from tests.support.lab import prepare_to_run_alone
 from tests.support.postgres import find_initdb
@@ -43,7 +45,10 @@ def promises_hold(folder, seed, tasks, faults, sandbox):
         confined = sum("/sandbox/" in run.env["HOME"] for run in history.runs)
         print(f"{confined} runs were in a sandbox")
         assert confined
-    verdicts = {checker.__name__: list(checker(history)) for checker in CHECKERS}
+    return _tell({checker.__name__: list(checker(history)) for checker in CHECKERS})
+
+
+def _tell(verdicts):
     for name, violations in verdicts.items():
         print(f"{name}: {f'{len(violations)} VIOLATIONS' if violations else 'holds'}")
         for violation in violations[:_VIOLATIONS_SHOWN]:
@@ -54,10 +59,22 @@ def promises_hold(folder, seed, tasks, faults, sandbox):
 def checker_objects(folder, seed, guard):
     name = guard.checker.__name__
     env = copy_product(folder / name / "source", without=guard)
-    history = run_trial(folder / name, random.Random(seed), _TASKS_FOR_A_PROOF, [guard.fault], env)
+    if guard is FORGE_GUARD:
+        history = forge.run_trial(folder / name, 1, [guard.fault], env)
+    else:
+        history = run_trial(folder / name, random.Random(seed), _TASKS_FOR_A_PROOF, [guard.fault], env)
     violation = next(guard.checker(history), None)
     print(f"Without {guard.what}, {name} {f'objects: {violation}' if violation else 'NOTICES NOTHING'}")
     return violation is not None
+
+
+def forge_holds(folder, seed, rounds):
+    """The second run, in which each round has three tickets and the whole of the forge's deck of faults."""
+    faults = schedule(random.Random(seed), rounds * len(forge.DECK), 0, forge.DECK)
+    env, began = copy_product(folder / "forge" / "source"), time.monotonic()
+    outcomes = forge.run_trial(folder / "forge", 3 * rounds, faults, env)
+    print(f"{len(outcomes)} tickets and {len(faults)} faults in {time.monotonic() - began:.0f} s")
+    return _tell({FORGE_GUARD.checker.__name__: list(FORGE_GUARD.checker(outcomes))})
 
 
 def main():
@@ -69,8 +86,10 @@ def main():
     parser.add_argument(
         "--sandbox", action="store_true", help="in the run, half the runtimes confine their tasks"
     )
-    names = [checker.__name__ for checker in CHECKERS]
-    parser.add_argument("--only", choices=["run", *names], help="the run alone, or one checker's proof")
+    names = [checker.__name__ for checker in (*CHECKERS, FORGE_GUARD.checker)]
+    parser.add_argument(
+        "--only", choices=["run", "forge", *names], help="one run alone, or one checker's proof"
+    )
     options = parser.parse_args()
     if not find_initdb():
         sys.exit("Chaos restarts a PostgreSQL of its own; install PostgreSQL's server.")
@@ -80,7 +99,7 @@ def main():
         name: getattr(options, name) or count for name, count in (LONG if options.long else SHORT).items()
     }
     only = options.only or ("run" if options.long else None)
-    guards = [guard for guard in GUARDS if only in (None, guard.checker.__name__)]
+    guards = [guard for guard in (*GUARDS, FORGE_GUARD) if only in (None, guard.checker.__name__)]
     for guard in guards:
         guard.source_without()  # if a line has moved, say so before the long wait
 
@@ -93,6 +112,8 @@ def main():
         if only in (None, "run")
         else []
     )
+    if options.only in (None, "forge"):
+        passed.append(forge_holds(folder, options.seed, rounds=10 if options.long else 1))
     passed += [checker_objects(folder, options.seed, guard) for guard in guards]
     if not all(passed):
         sys.exit(f"FAILED with seed {options.seed}; the logs are in {folder}.")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import psutil
 from tenacity import retry, retry_if_exception_type, stop_after_delay
@@ -126,17 +127,27 @@ class Fault:
         return f"{self.harm.__name__.replace('_', ' ')} {' and '.join(self.targets)} for {self.seconds:.1f} s"
 
 
-def schedule(chance, count, tasks):
+def schedule(chance, count, tasks, deck=DECK):
     """Deal from a shuffled deck, so that a short run meets every kind. Half outlast the offline window."""
     faults, cards = [], []
     spacing = max(_SECONDS_PER_FAULT, tasks * _SECONDS_PER_TASK / count)
     for number in range(count):
-        cards = cards or chance.sample(DECK, len(DECK))
+        cards = cards or chance.sample(deck, len(deck))
         harm, choices = cards.pop()
         seconds = chance.choice([chance.uniform(0, 1.5), OFFLINE_AFTER + chance.uniform(-0.5, 2.5)])
         due = (number + chance.random()) * spacing
         faults.append(Fault(due, harm, chance.choice(choices), seconds))
     return faults
+
+
+def diary_in(folder):
+    """A function that adds a line to the folder's `faults.log`."""
+
+    def diary(line):
+        with (folder / "faults.log").open("a") as file:
+            print(datetime.now(UTC).isoformat(), line, file=file)
+
+    return diary
 
 
 def inflict(rig, faults, diary):

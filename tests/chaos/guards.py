@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.chaos import checkers
+from tests.chaos import checkers, forge
 from tests.chaos.faults import Fault, crash, kill, silence_cables, wipe
 from tests.chaos.rig import OFFLINE_AFTER, RUNTIMES, SCHEDULERS
 
@@ -82,3 +82,12 @@ GUARDS = [
         Fault(0, kill, RUNTIMES[:1], 0),
     ),
 ]
+
+FORGE_GUARD = Safeguard(
+    forge.the_forge_gets_one_of_each,
+    "the look for the status comment before it is written",
+    "services/taskyard/connector/forges/intake.py",
+    "text.mark_of(post.body) == wording.STATUS_MARK",
+    "False",
+    Fault(0, kill, forge.CONNECTORS, 0),
+)

@@ -3,12 +3,11 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from taskyard.client import paged
 from taskyard.v1 import issue_pb2, task_pb2
 from tests.chaos.checkers import stored_files
-from tests.chaos.faults import inflict
+from tests.chaos.faults import diary_in, inflict
 from tests.chaos.history import UNFINISHED, History, look, observing, read_outcome
 from tests.chaos.rig import open_rig
 from tests.chaos.workload import Workload
@@ -18,10 +17,7 @@ _STUCK_AFTER_SECONDS = 30
 
 
 def run_trial(folder, chance, task_count, faults, env, sandbox=False):
-    def diary(line):
-        with (folder / "faults.log").open("a") as file:
-            print(datetime.now(UTC).isoformat(), line, file=file)
-
+    diary = diary_in(folder)
     with open_rig(folder, env, sandbox) as rig:
         workspace = rig.workspace
         workload = Workload(workspace)

@@ -201,7 +201,10 @@ class _Pulls(_Repository, CodeHost):
         return self._pull(next(same, first))
 
     def pull(self, number: int) -> Pull:
-        return self._pull(self._api.get(f"{self._root}/pulls/{number}"))
+        # Gitea answers `null` when it cannot open the git data, as while the repository is being renamed.
+        if not (found := self._api.get(f"{self._root}/pulls/{number}")):
+            raise problems.Broken(f"Gitea could not read pull request {number} of {self._path}.")
+        return self._pull(found)
 
     def open_pull(self, branch: str, base_branch: str, title: str, body: str) -> Pull:
         request = {"head": branch, "base": base_branch, "title": title, "body": body}

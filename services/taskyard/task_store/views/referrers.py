@@ -7,6 +7,7 @@ from sqlalchemy import select
 from taskyard.core import issues, references
 from taskyard.task_store.access.last_use import StreamingUse
 from taskyard.task_store.access.references import Referrers
+from taskyard.task_store.access.tables import REPOSITORIES
 from taskyard.task_store.autopilots.tables import AUTOPILOTS
 from taskyard.task_store.db.kinds import Kind, folded
 from taskyard.task_store.db.transaction import Tx
@@ -19,7 +20,7 @@ _MOST_ISSUES = 20
 
 
 class SetUpReferrers(Referrers):
-    """Workflows, autopilots, chats, and the issues that still have their work before them."""
+    """Workflows, autopilots, intakes, chats, and the issues that still have their work before them."""
 
     def naming(self, tx: Tx, workspace_id: str, noun: str, name: str) -> list[str]:
         kinds: list[Kind[Any]] = [WORKFLOWS, AUTOPILOTS]
@@ -29,6 +30,13 @@ class SetUpReferrers(Referrers):
             for record in tx[kind].by("name", workspace_id=workspace_id)
             if (noun, folded(name)) in ((each, folded(typed)) for each, typed in references.named_by(record))
         ]
+        if noun in ("agent", "workflow"):
+            repositories = tx[REPOSITORIES].by("name", workspace_id=workspace_id)
+            users += [
+                f"repository {r.name}"
+                for r in repositories
+                if folded(getattr(r.intake, noun)) == folded(name)
+            ]
         c = ISSUES.c
         if noun == "agent":
             chats = tx[CHATS].by("name", workspace_id=workspace_id)
