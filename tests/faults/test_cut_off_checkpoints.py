@@ -52,7 +52,7 @@ def test_a_scheduler_answers_an_upload_that_breaks_as_it_is_closed(workspace, br
 
     async def upload():
         async with Endpoint(breaking_cable.address).aio_channel() as channel:
-            await relay(method, channel).handle(pieces, context)
+            await relay(method, channel, batches=None).handle(pieces, context)
 
     with pytest.raises(Unavailable):
         asyncio.run(upload())

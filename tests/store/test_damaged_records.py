@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from taskyard.core import placement
 from taskyard.core.errors import DataLoss
 from taskyard.task_store.access.callers import digest
 from taskyard.task_store.access.tables import AGENTS, CREDENTIALS
@@ -103,10 +104,12 @@ def test_an_autopilot_that_cannot_fire_does_not_keep_the_others_from_firing(stor
     assert store.tick().next_in.ToMicroseconds() > 0, "what was set aside is no longer due"
 
 
-@pytest.mark.parametrize("kind", [TASKS, LINES, CLAIMS, RUNTIMES], ids=lambda kind: kind.table.name)
+@pytest.mark.parametrize(
+    "kind", [TASKS, LINES, CLAIMS, RUNTIMES, PRESENCES], ids=lambda kind: kind.table.name
+)
 def test_a_silent_runtime_is_judged_though_one_of_its_records_is_damaged(store, runtime, kind):
     damaged, sound = store.submit(), store.submit()
-    record_id = {CLAIMS: f"{damaged.id}.1", RUNTIMES: runtime.id}.get(kind, damaged.id)
+    record_id = {CLAIMS: f"{damaged.id}.1", RUNTIMES: runtime.id, PRESENCES: runtime.id}.get(kind, damaged.id)
     overwrite(store, kind, record_id, body=GARBAGE)
     other = store.runtime("b")
     runtime.die()
@@ -184,3 +187,17 @@ def test_the_audit_goes_on_past_a_damaged_entry(store):
     damage_rows(store, audit, audit.c.issue_id == issue.id)
     damaged, sound, *_ = store.ListAuditEntries(OPERATOR).entries
     assert ("damaged" in damaged.detail, sound.method) == (True, "Apply")
+
+
+def test_a_route_that_cannot_be_placed_holds_up_no_other(store, monkeypatch):
+    stuck, sound = store.submit(agent="coder"), store.submit(agent="reviewer")
+    suitable = placement.suitable
+    monkeypatch.setattr(
+        placement,
+        "suitable",
+        lambda needs, machines: suitable(needs, machines if needs.agent.name != "coder" else 1),
+    )
+    runtime = store.runtime()
+    store.sync()
+    assert runtime.run.attempt.task_id == sound.id
+    assert [item.subject_id for item in store.inbox("set_aside")] == [stuck.id]

@@ -12,6 +12,7 @@ from taskyard.core import tasks as rules
 from taskyard.core.errors import DataLoss
 from taskyard.core.placement import Machine, Route, Wait
 from taskyard.internal.v1.records_pb2 import Claim
+from taskyard.task_store.db.dialects import outage
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims, metrics
@@ -96,14 +97,26 @@ class _Filling:
             self._repair(key)
             return
         last = None
-        while self._with_room(self._fleet.for_route(route)) and (batch := self._batch(key, last)):
+        while self._has_room(route, key) and (batch := self._batch(key, last)):
             self._tx[LINES].load(task.line_id for task in batch)
             for last in batch:
                 yield last
-                if not self._with_room(self._fleet.for_route(route)):
+                if not self._has_room(route, key):
                     return
             if len(batch) < _TASKS_PER_QUERY:
                 return
+
+    def _has_room(self, route: Route, key: str) -> bool:
+        """Whether any task of a route could start. If that cannot be worked out, its first task is blamed."""
+        try:
+            return bool(self._with_room(self._fleet.for_route(route)))
+        except Exception as error:
+            if outage(error):
+                raise
+            for first in self._batch(key, None)[:1]:
+                with blaming(TASKS, first.id):
+                    raise
+            return False
 
     def _batch(self, key: str, after: pb.Task | None) -> list[pb.Task]:
         tasks, c, workspace_id = self._tx[TASKS], TASKS.c, self._tx.workspace_id

@@ -3,8 +3,9 @@
 Only the live attempt decides an outcome. An ended one may still add its logs, usage, session and files.
 """
 
-from taskyard.core import limits, times
+from taskyard.core import endings, limits, times
 from taskyard.core import tasks as rules
+from taskyard.core.endings import Ending
 from taskyard.core.holds import CAUSES as MACHINE_CAUSES
 from taskyard.core.text import shorten
 from taskyard.internal.v1.records_pb2 import Presence, WorkLine
@@ -183,20 +184,31 @@ def _check_failed(tx: Tx, task: Task, finished: pb.Finished) -> None:
 
 
 def _decide(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None:
+    cap = spending.reached_cap(tx, task) if finished.outcome == pb.OUTCOME_FAILED else ""
+    passed, draining = _passes_check(tx, task, finished), tx[RUNTIMES][attempt.runtime_id].draining
+    handed_back = finished.message or f"Runtime {attempt.runtime_name} handed it back."
+    match endings.of(finished, passed=passed, capped=bool(cap), draining=draining):
+        case Ending.COMPLETED:
+            _complete(tx, task, finished)
+        case Ending.CHECK_FAILED:
+            _check_failed(tx, task, finished)
+        case Ending.CAPPED:
+            outcomes.fail(tx, task, task_pb2.FAILURE_REASON_BUDGET, cap)
+        case Ending.RELEASED:
+            outcomes.release(tx, task, handed_back)
+        case Ending.DECLINED:
+            outcomes.decline(tx, task, handed_back)
+        case Ending.ABANDONED:
+            why = finished.message or "The runtime stopped it."
+            outcomes.fail(tx, task, task_pb2.FAILURE_REASON_RUNTIME_RECOVERY, why)
+        case Ending.FAILED:
+            _failed(tx, task, attempt, finished)
+
+
+def _failed(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None:
+    """Fail a task, unless it waits for its quota, or the fault is the machine's and another may do better."""
     why, cause = finished.message, finished.failure_cause
-    if finished.outcome == pb.OUTCOME_COMPLETED and _passes_check(tx, task, finished):
-        _complete(tx, task, finished)
-    elif finished.outcome == pb.OUTCOME_COMPLETED or finished.failure_reason == _CHECK_FAILED:
-        _check_failed(tx, task, finished)
-    elif finished.outcome == pb.OUTCOME_FAILED and (cap := spending.reached_cap(tx, task)):
-        # Its last report reached the cap, as when a tool enforces that itself.
-        outcomes.fail(tx, task, task_pb2.FAILURE_REASON_BUDGET, cap)
-    elif finished.outcome == pb.OUTCOME_RELEASED:
-        hand_back = outcomes.release if tx[RUNTIMES][attempt.runtime_id].draining else outcomes.decline
-        hand_back(tx, task, why or f"Runtime {attempt.runtime_name} handed it back.")
-    elif finished.outcome == pb.OUTCOME_STOPPED:  # The attempt is live, so nobody had asked for that.
-        outcomes.fail(tx, task, task_pb2.FAILURE_REASON_RUNTIME_RECOVERY, why or "The runtime stopped it.")
-    elif cause == task_pb2.FAILURE_CAUSE_QUOTA and quota.note_failure(tx, task, finished):
+    if cause == task_pb2.FAILURE_CAUSE_QUOTA and quota.note_failure(tx, task, finished):
         outcomes.release(tx, task, f"It waits for its quota: {why}")
     elif cause in MACHINE_CAUSES and holds.note_failure(tx, task, finished):
         outcomes.release(tx, task, f"Runtime {attempt.runtime_name} could not begin it: {why}")

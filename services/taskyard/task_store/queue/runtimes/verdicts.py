@@ -27,11 +27,19 @@ def late_runtimes(tx: Tx, window: Window) -> list[pb.LateRuntime]:
     spare = window.offline_after - window.heartbeat_interval
     # A runtime of a scheduler with a longer window beats less often, so its lease decides whether it is late.
     is_late = func.coalesce(c.lease_end, c.heard + window.offline_after) < tx.now + spare
-    query = select(c.id).where(c.heard.is_not(None), is_late).order_by(c.lease_end, c.heard).limit(_PER_TICK)
-    found = leases.of(tx, (row.id for row in tx[PRESENCES].rows(query)))
+    query = (
+        select(c.id, c.workspace_id)
+        .where(c.heard.is_not(None), is_late)
+        .order_by(c.lease_end, c.heard)
+        .limit(_PER_TICK)
+    )
+    workspace_ids = {row.id: row.workspace_id for row in tx[PRESENCES].rows(query)}
+    tx[PRESENCES].load(workspace_ids)
     late = []
-    for present in tx[PRESENCES].load(found):
-        lease = found[present.id]
+    for runtime_id, lease in leases.of(tx, workspace_ids).items():
+        present = tx[PRESENCES].get(runtime_id) or Presence(
+            id=runtime_id, workspace_id=workspace_ids[runtime_id]
+        )
         end = _lease_end(present, lease, window)
         live = _live_claims(tx, present) if end <= tx.now else []
         late.append(
@@ -85,8 +93,10 @@ def commit_offline(tx: Tx, request: pb.JudgeRequest, verdict: pb.OfflineVerdict)
     """Take a runtime offline, unless it has been heard, its lease holds, or its attempts have changed."""
     present, window = tx[PRESENCES].get(verdict.runtime_id), Window.of(request.timings)
     lease = leases.of(tx, [verdict.runtime_id], lock=True).get(verdict.runtime_id)
-    if not (present and lease and _is_witnessed(tx, request)):
+    if not (lease and _is_witnessed(tx, request)):
         return False
+    # A runtime whose presence is damaged must be judged all the same, or its attempts would never end.
+    present = present or tx[PRESENCES].add(Presence(id=verdict.runtime_id, workspace_id=tx.workspace_id))
     sequels = {claim_id(each.seen.attempt): each.sequel for each in verdict.attempts}
     if (
         lease.heard != times.micros(verdict.heard_time)
