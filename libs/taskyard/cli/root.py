@@ -33,6 +33,7 @@ _SECTIONS = {
         "inbox": "inbox",
     },
     "Set up": {
+        "connect": "connect",
         "agent": "setup",
         "repo": "setup",
         "forge": "forges",

@@ -21,6 +21,11 @@ def is_meant_for_connector(name: str, more_patterns: Iterable[str]) -> bool:
     return not _is_taskyards_own(name) and any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def git_secret_of(token_secret: str) -> str:
+    """The name of the secret that runtimes are lent, for a forge whose own token has this name."""
+    return f"{token_secret}_GIT"
+
+
 def check_name(field: str, name: str) -> None:
     """Refuse what cannot be a secret's name. The error does not repeat it, since it may be the secret."""
     if not names.is_variable(name):

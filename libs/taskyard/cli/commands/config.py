@@ -12,6 +12,7 @@ from taskyard.cli.commands.notifiers import NOTIFIERS
 from taskyard.cli.commands.people import PEOPLE
 from taskyard.cli.commands.setup import AGENTS, REPOSITORIES
 from taskyard.cli.commands.workflows import WORKFLOWS
+from taskyard.cli.connecting import supplying
 from taskyard.cli.invocation import Command, client, common
 from taskyard.client.documents import read_documents, write_documents, write_json
 from taskyard.client.syntax import FILE_BYTES
@@ -60,6 +61,9 @@ def apply(paths: tuple[Path, ...], dry_run: bool) -> None:
     if not documents:
         raise InvalidArgument("There is no document to apply; `taskyard export` shows what they look like.")
     results = client().config.Apply(ApplyRequest(documents=documents, validate_only=dry_run)).results
+    for document in () if dry_run else documents:
+        if document.HasField("forge"):
+            supplying.allow_hosts(document.forge)
     if not views.printed_json(results):
         terminal.say(
             terminal.columns(

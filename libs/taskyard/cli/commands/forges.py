@@ -3,6 +3,7 @@
 import click
 
 from taskyard.cli import terminal, views
+from taskyard.cli.connecting import supplying
 from taskyard.cli.flags import Flag
 from taskyard.cli.invocation import client
 from taskyard.cli.resources import Resource
@@ -27,7 +28,15 @@ def _state(record: Forge) -> terminal.Part:
     return ("ready", "green") if record.health.account else ("starting", "dim")
 
 
-FORGES = Resource(
+class _Forges(Resource):
+    def report(self, record: Forge, done: str) -> None:
+        """Say what was done. Under `up`, the connector may call a forge that was saved from here."""
+        if done != "Deleted":
+            supplying.allow_hosts(record)
+        super().report(record, done)
+
+
+FORGES = _Forges(
     Forge,
     "forges",
     columns={"name": "name", "type": "type", "state": _state, "url": "url"},

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from taskyard.v1.forge_pb2 import Forge
 
+_API_VERSIONS = {"github": "v3", "gitlab": "v4"}
 _PATH = re.compile(r"[\w.-]+(/[\w.-]+)+", re.ASCII)
 
 
@@ -19,6 +20,14 @@ def path_on_forge(forge_url: str, repository_url: str) -> str:
         path = "" if repository_url.startswith("/") else repository_url.partition(":")[2]
     path = path.strip("/").removesuffix(".git")
     return path if _PATH.fullmatch(path) and not {".", ".."} & set(path.split("/")) else ""
+
+
+def api_root(forge: Forge) -> str:
+    """Where a forge's API is. GitHub's own sites have a host for it, and all others have a folder."""
+    host = (urlsplit(forge.url).hostname or "").removeprefix("www.")
+    if forge.type == "github" and (host == "github.com" or host.endswith(".ghe.com")):
+        return forge.api_url.rstrip("/") or f"https://api.{host}"
+    return forge.api_url.rstrip("/") or f"{forge.url}/api/{_API_VERSIONS.get(forge.type, 'v1')}"
 
 
 def subscription_of(forge: Forge) -> str:
