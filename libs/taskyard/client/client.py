@@ -22,6 +22,7 @@ from taskyard.v1.autopilot_pb2_grpc import AutopilotServiceStub
 from taskyard.v1.chat_pb2_grpc import ChatServiceStub
 from taskyard.v1.comment_pb2_grpc import CommentServiceStub
 from taskyard.v1.config_pb2_grpc import ConfigServiceStub
+from taskyard.v1.credential_pb2_grpc import CredentialServiceStub
 from taskyard.v1.event_pb2 import Event, EventFilter, RecordKind, WatchEventsRequest
 from taskyard.v1.event_pb2_grpc import EventServiceStub
 from taskyard.v1.forge_link_pb2_grpc import ForgeLinkServiceStub
@@ -92,6 +93,7 @@ class Client:
         self.comments = CommentServiceStub(channel)
         self.config = ConfigServiceStub(channel)
         self.events = EventServiceStub(channel)
+        self.credentials = CredentialServiceStub(channel)
         self.forges = ForgeServiceStub(channel)
         self.forge_links = ForgeLinkServiceStub(channel)
         self.inbox = InboxServiceStub(channel)

@@ -22,7 +22,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         CreatePerson UpdatePerson CreateNotifier UpdateNotifier DeleteNotifier TestNotifier
         CreateForge UpdateForge DeleteForge SetForgeWebhook
     """,
-    (OPERATOR, INTEGRATION): "ReportDelivery ReportForge TakeInTicket ReportForgeLink",
+    (OPERATOR, INTEGRATION): "ReportDelivery ReportForge TakeInTicket ReportForgeLink PullLoans AnswerLoan",
     (OPERATOR, MEMBER): """
         UpdateWorkspace Apply
         CreateToken GetToken ListTokens UpdateToken RevokeToken
@@ -62,7 +62,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     """,
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",
-    (RUNTIME,): "Attach UploadCheckpoint",
+    (RUNTIME,): "Attach UploadCheckpoint BorrowCredential",
     (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT, SIGN_IN): "GetCaller",
 }
 

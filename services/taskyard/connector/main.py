@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from taskyard.client import Client, paged
+from taskyard.connector.forges.lending import LENDERS
 from taskyard.connector.forges.serving import FORGES
 from taskyard.connector.notifiers.delivery import NOTIFIERS
 from taskyard.connector.roster import Roster
@@ -21,7 +22,7 @@ from taskyard.v1.workspace_pb2 import ListWorkspacesRequest
 log = structlog.get_logger()
 
 # Each record of these kinds gets a worker. `cli/connector.py` has the same list, for `taskyard up`.
-KINDS: tuple[WorkerKind[Any], ...] = (NOTIFIERS, FORGES)
+KINDS: tuple[WorkerKind[Any], ...] = (NOTIFIERS, FORGES, LENDERS)
 
 _LOOK_SECONDS = 3  # No watch spans workspaces, so new ones are found by asking.
 _STOP_GRACE_SECONDS = 10

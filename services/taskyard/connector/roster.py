@@ -52,7 +52,11 @@ class Roster:
                     self._match(wanted)
 
     def _read(self) -> _Wanted:
-        return {record.id: (kind, record) for kind in self._kinds for record in kind.records(self._client)}
+        return {
+            f"{kind.noun} {record.id}": (kind, record)
+            for kind in self._kinds
+            for record in kind.records(self._client)
+        }
 
     def _match(self, wanted: _Wanted) -> None:
         for key, worker in list(self._workers.items()):

@@ -60,7 +60,7 @@ class Worker(Generic[R]):
         self.log = log.bind(workspace=workspace, **{kind.noun: record.name})
         self.stopping = threading.Event()
         # Stopping closes this client, which ends a wait for events and lets other calls finish.
-        self._waiting_client = settings.client(workspace)
+        self.waiting_client = settings.client(workspace)
         self._thread = threading.Thread(target=self._run, name=f"{kind.noun} {record.name}", daemon=True)
 
     def start(self) -> None:
@@ -70,7 +70,7 @@ class Worker(Generic[R]):
     def stop(self) -> None:
         """Ask it to stop, without waiting."""
         self.stopping.set()
-        self._waiting_client.close()
+        self.waiting_client.close()
 
     def join(self, seconds: float) -> None:
         """Wait at most this long for it to end."""
@@ -83,7 +83,7 @@ class Worker(Generic[R]):
         Every connector has a worker for the record, so act only while a pull has no `held_by`.
         """
         stub = copy.copy(self.client.subscriptions)
-        stub.PullEvents = self._waiting_client.subscriptions.PullEvents
+        stub.PullEvents = self.waiting_client.subscriptions.PullEvents
         with Consumer(stub, subscription, self.settings.connector_lease.total_seconds()) as consumer:
             yield consumer
 

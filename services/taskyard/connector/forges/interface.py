@@ -9,6 +9,7 @@ from datetime import datetime
 
 from taskyard.connector.forges.api import Api
 from taskyard.core.forges.model import Account, Check, Commit, Labelling, Post, Project, Pull, Review, Ticket
+from taskyard.v1.credential_pb2 import GitCredential
 
 
 class Tracker(ABC):
@@ -156,3 +157,7 @@ class Server(ABC):
     @abstractmethod
     def code_host(self, path: str) -> CodeHost:
         """The pull requests of the repository at this path. This makes no request."""
+
+    def git_credential(self, path: str, *, write: bool) -> GitCredential | None:
+        """A new, short-lived credential for this repository alone; None if the forge makes none."""
+        return None

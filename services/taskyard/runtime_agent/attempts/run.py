@@ -78,6 +78,7 @@ class Run:
         async with self._resources:
             self._resources.callback(self._transcript.flush)
             self._resources.enter_context(self._attempt.helpers.as_current())
+            self._resources.enter_context(self._machine.work_folders.borrower(self._assignment).as_current())
             for group in (self._attempt.packers, self._attempt.helpers, self._attempt.processes):
                 self._resources.push_async_callback(group.close)
             finished = await self._judge(self._work())

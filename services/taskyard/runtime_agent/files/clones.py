@@ -1,7 +1,7 @@
 """One bare clone of each repository, whose objects every line borrows.
 
 Clones belong to the runtime's user, and tools can only read them. So they are the one place where
-git may run with the runtime's credentials.
+git may run with the runtime's credentials, or with borrowed ones.
 """
 
 import asyncio
@@ -16,6 +16,7 @@ from pathlib import Path
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files.borrowing import BorrowingGit
 from taskyard.runtime_agent.files.errors import ProgramFailed
 from taskyard.runtime_agent.files.programs import INIT, Git, Runner
 from taskyard.runtime_agent.files.remote_refs import RemoteRefs
@@ -52,9 +53,9 @@ class Clone:
         settings = [f"remote.{REMOTE}.url={url}", "lfs.storage=lfs"]
         settings += [f"remote.{REMOTE}.uploadpack={UPLOAD_PACK}"] if self.local_path else []
         options = [word for setting in settings for word in ("-c", setting)]
-        self.git = Git(runner, *options, "--git-dir", path)
+        self.git = BorrowingGit(url, runner, *options, "--git-dir", path)
         self.refs = RemoteRefs()  # They are as of the latest fetch by this process.
-        self._outside = Git(runner, *options)
+        self._outside = BorrowingGit(url, runner, *options)
         self._owner_of = owner_of
         self._turn = asyncio.Lock()
         self._fetched_at = float("-inf")

@@ -205,9 +205,10 @@ class Git:
 
     def with_environment(self, **variables: str) -> "Git":
         """The same repository and user, with these variables added."""
-        runner = copy.copy(self.runner)
-        runner.environment = {**runner.environment, **variables}
-        return Git(runner, *self._options)
+        git = copy.copy(self)
+        git.runner = copy.copy(self.runner)
+        git.runner.environment = {**self.runner.environment, **variables}
+        return git
 
     def with_index(self, index: Path) -> "Git":
         """The same repository, with another index file."""

@@ -1,4 +1,4 @@
-"""Checkpoints to and from the store, a chunk at a time. Every call waits out an outage."""
+"""Checkpoints to and from the store, a chunk at a time, and loans. Every call waits out an outage."""
 
 import asyncio
 import hashlib
@@ -17,6 +17,8 @@ from taskyard.core.errors import DataLoss
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.runtime_agent.files.reuse import bytes_to_send
+from taskyard.v1.credential_pb2 import BorrowCredentialRequest, BorrowCredentialResponse
+from taskyard.v1.credential_pb2_grpc import CredentialServiceStub
 from taskyard.v1.work_pb2 import (
     Checkpoint,
     DownloadCheckpointRequest,
@@ -45,7 +47,16 @@ class Store:
 
     def __init__(self, channel: "grpc.aio.Channel", token: str) -> None:
         self._stub = WorkServiceStub(channel)
+        self._credentials = CredentialServiceStub(channel)
         self._metadata = call_metadata(token)
+
+    @_patiently
+    async def borrow(self, request: BorrowCredentialRequest) -> BorrowCredentialResponse:
+        """Ask the connector for a sealed git credential."""
+        try:
+            return await self._credentials.BorrowCredential(request, metadata=self._metadata, timeout=60)
+        except grpc.RpcError as error:
+            raise _give_up(error) from error
 
     @_patiently
     async def get(self, checkpoint_id: str) -> Checkpoint:

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 
 from taskyard.core.errors import TaskyardError
 from taskyard.runtime_agent.files import disk, signing
+from taskyard.runtime_agent.files.borrowing import Borrower
 from taskyard.runtime_agent.files.cleanup import Cleanup
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import DiskFault, NotSaved, ProgramFailed, trying_to
@@ -67,6 +68,10 @@ class WorkFolders:
                 )
             raise
         return folder
+
+    def borrower(self, assignment: Assignment) -> Borrower:
+        """What gets git credentials for an attempt, if this runtime's own are not enough."""
+        return Borrower(self._context.store, self._context.runtime_id, assignment)
 
     def supplies(self, folder: Folder) -> Supplies:
         """What applies the repositories' settings to an open folder."""

@@ -74,7 +74,7 @@ _HANDLERS = """
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
     events.audit events.journal events.subscriptions events.notifiers
-    forges.api forges.links forges.webhooks
+    forges.api forges.links forges.loans forges.webhooks
     api.apply
 """
 

@@ -1,8 +1,9 @@
-"""The tables of links and of forges' webhooks."""
+"""The tables of links, of forges' webhooks and of loans."""
 
 from taskyard.internal.v1.forges_pb2 import ForgeWebhook
 from taskyard.task_store.db.kinds import Kind, Row, folded
 from taskyard.task_store.db.schema import Key, index, record_table
+from taskyard.v1.credential_pb2 import Loan
 from taskyard.v1.forge_link_pb2 import ForgeLink
 
 
@@ -25,3 +26,12 @@ LINKS = Kind("forge link", _links, ForgeLink, _link_columns)
 
 # A forge's webhook has the ID of its forge.
 FORGE_WEBHOOKS = Kind("forge webhook", record_table("forge_webhooks"), ForgeWebhook)
+
+# A loan lasts for seconds, so its table stays too small to need an index.
+LOANS = Kind(
+    "loan",
+    record_table("loans", waits_for=Key),
+    Loan,
+    lambda loan: {"waits_for": None if loan.sealed or loan.refusal else loan.forge_id},
+    watched=True,
+)

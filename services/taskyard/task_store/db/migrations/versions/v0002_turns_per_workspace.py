@@ -79,6 +79,7 @@ def _forges() -> None:
     record_table("forges", name=KEY)
     index("forges", "workspace_id", "name", unique=True)
     record_table("forge_webhooks")
+    record_table("loans", waits_for=KEY)
     record_table("forge_links", forge=KEY, repository=KEY, ticket=KEY, issue_id=KEY, active_in=KEY)
     index("forge_links", "workspace_id", "forge", "repository", "ticket", unique=True, only_with="ticket")
     index("forge_links", "issue_id")
