@@ -33,7 +33,7 @@ def test_stopped_work_is_continued_another_branch_taken_in_and_thanks_is_a_note(
     assert "sets the session and the files aside" in asked.value.message
     page.get_by_label("Message").fill("@helper tweak it")
     page.get_by_role("button", name="Send", exact=True).click()
-    expect(page.locator("#banner-review")).to_contain_text("leaves out another branch")
+    expect(page.locator("#banner-review")).to_contain_text("by helper.")
     page.get_by_role("button", name="Take it in").click()
     expect(page.locator("#branches")).to_have_count(0)
     page.get_by_role("button", name="Approve").click()

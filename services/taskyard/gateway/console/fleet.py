@@ -10,6 +10,7 @@ from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
 from taskyard.v1.agent_pb2 import GetAgentRequest, ListAgentsRequest
 from taskyard.v1.runtime_pb2 import ListRuntimesRequest
+from taskyard.v1.status_pb2 import GetStatusRequest
 
 
 async def agents(request: Request) -> Response:
@@ -34,6 +35,7 @@ async def _users(api: Api, agent_id: str) -> list[str]:
 
 
 async def runtimes(request: Request) -> Response:
-    """The list of runtimes."""
+    """The list of runtimes, under whatever keeps work from running on them."""
+    api = Api(request)
     order = ListRuntimesRequest(page_size=PAGE_SIZE, page_token=page_token(request))
-    return await page(request, "runtimes.html", listed=Api(request).call(order))
+    return await page(request, "runtimes.html", listed=api.call(order), status=api.call(GetStatusRequest()))

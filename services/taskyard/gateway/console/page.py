@@ -41,7 +41,11 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals.update(assets=assets, here=_here, next_up=NEXT_UP)
 _TEMPLATES.filters.update(
-    formats.FILTERS, markdown=markup.markdown, has_changes=formats.has_changes, unmerged=branches.unmerged
+    formats.FILTERS,
+    markdown=markup.markdown,
+    has_changes=formats.has_changes,
+    unmerged=branches.unmerged,
+    left_out=branches.left_out,
 )
 
 
