@@ -11,7 +11,8 @@ def test_the_review_banner_names_the_branch_that_approving_leaves_out(workspace,
     workspace.agent(source="write('work', '1'); result('Done.')")
     workspace.agent("helper", "write('tweak', '2'); result('Tweaked.')")
     workspace.runtime()
-    issue = workspace.create_issue(assignee="coder", repositories=[{"url": str(workspace.repository())}])
+    repositories = [{"url": str(workspace.repository())}]
+    issue = workspace.create_issue(assignee="coder", check="test -f work", repositories=repositories)
     workspace.settled(issue.id)
     page.goto("/issues/1")
     banner = page.locator("#banner-review")
