@@ -19,7 +19,7 @@ result(f"Run {run} filled the cart.{replies}")
 def give_git_login(home, forge):
     """Let a runtime's own git push to the forge, as on a developer's laptop."""
     home.mkdir(parents=True, exist_ok=True)
-    (home / ".gitconfig").write_text("[credential]\n\thelper = store\n")
+    (home / ".gitconfig").write_text(f"[credential]\n\thelper = store --file {home}/.git-credentials\n")
     (home / ".git-credentials").write_text(forge.url.replace("//", f"//bob:{forge.tokens['bob']}@") + "\n")
 
 

@@ -14,8 +14,10 @@ def test_claude_takes_a_ticket_to_a_merge_though_its_runtime_is_lost(installed, 
     team = Team(workspace, gitea, intake={"label": "agent", "agent": "claude"})
     project, model = team.project, rig.model
     rig.create_agent()
+    # A runtime takes no settings from a HOME that its tools' user owns, so its git login is elsewhere.
+    give_git_login(own := workspace.folder / "git-login", gitea)
+    rig.setup.login["GIT_CONFIG_GLOBAL"] = str(own / ".gitconfig")
     runtime = rig.runtime("a")
-    give_git_login(runtime.home, gitea)
     team.connector()
 
     model.plan(Shell("echo one > cart.py"), Say("I filled the cart."))
@@ -28,7 +30,7 @@ def test_claude_takes_a_ticket_to_a_merge_though_its_runtime_is_lost(installed, 
     eventually(lambda: rig.has_saved(workspace.tasks()[-1], "echo two"), timeout=PATIENCE)
     model.plan(Say("I added the second."))
     runtime.kill()
-    give_git_login(rig.runtime("b").home, gitea)
+    rig.runtime("b")
     second = team.pull(key, "waits for a review", after=first)
     assert [attempt.runtime_name for attempt in workspace.tasks()[-1].attempts] == ["a", "b"]
 
