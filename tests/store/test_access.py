@@ -56,7 +56,14 @@ def test_each_kind_of_token_can_do_only_its_part(store, runtime):
     assert may_call(store, OPERATOR) - may_call(store, token(store, "admin", OPERATOR)) == {
         "CreateWorkspace",
         "DeleteWorkspace",
-        *("ReportDelivery", "ReportForge", "ReportForgeLink", "TakeInTicket"),  # These are the connector's.
+        *(
+            "ReportDelivery",
+            "ReportForge",
+            "ReportForgeLink",
+            "PullLoans",
+            "AnswerLoan",
+            "TakeInTicket",
+        ),  # These are the connector's.
     }
     with pytest.raises(PermissionDenied):
         token(store, "operator")
