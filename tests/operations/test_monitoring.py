@@ -48,7 +48,9 @@ def test_metrics_follow_the_work_and_json_logs_name_the_task(make_cluster):
     assert metrics.total("taskyard_dispatch_delay_seconds_count") == 3
     assert metrics.total("taskyard_rpc_seconds_count", method="Tick") > 0
     assert scrape(scheduler).total("taskyard_rpcs_total", method="SubmitTask", code="OK") == 2
-    assert names_in_the_rules() <= {sample.name for sample in metrics.samples + scrape(scheduler).samples}
+    workspace.connector(metrics_listen=(connector := reserve_address()))
+    samples = metrics.samples + scrape(scheduler).samples + scrape(connector).samples
+    assert names_in_the_rules() <= {sample.name for sample in samples}
 
     for process in (cluster.store, runtime):
         lines = [json.loads(line) for line in process.log.splitlines()]

@@ -121,4 +121,5 @@ def test_editing_keeps_what_the_editor_does_not_show(workspace, page, reviewed):
     page.locator(".edge .reach").click(force=True)  # a level line has no height, so it counts as hidden
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("alert")).to_have_text("Saved.")
+    expected.etag = saved().etag
     assert saved() == expected

@@ -28,6 +28,9 @@ from taskyard.v1.notifier_pb2 import (
 )
 
 _DELIVERIES = Counter("taskyard_notifications", "Tries to deliver a message or a webhook.", ["outcome"])
+# A counter that began only with its first failure would hide that failure from `increase()`.
+for _outcome in ("delivered", "failed"):
+    _DELIVERIES.labels(_outcome)
 _MOST_EVENTS = 1000
 _EMAIL = "{email}"  # In a URL, this stands for the address of the notifier's person.
 # The monotonic clock stands still while a laptop sleeps, so a long wait looks at the real one this often.
