@@ -25,6 +25,7 @@ HTTP_PORT = {port}
 ROOT_URL = http://127.0.0.1:{port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+GRACEFUL_HAMMER_TIME = 5s
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
