@@ -34,13 +34,15 @@ class Outside:
         if not connector_secrets.is_meant_for_connector(name, self._settings.connector_secret):
             raise FailedPrecondition(
                 f"The connector may not read the variable {name}; start it with "
-                f"TASKYARD_CONNECTOR_SECRET={name}, or put the value in the file {file}."
+                f"TASKYARD_CONNECTOR_SECRET={name}, or put the value in the file {file}.",
+                "SECRET_NOT_ALLOWED",
             )
         if value := os.environ.get(name, "").strip():
             return value
         raise FailedPrecondition(
             f"The connector has no secret {name}; start it with that variable, or put the value in the "
-            f"file {file}."
+            f"file {file}.",
+            "SECRET_MISSING",
         )
 
     def http(self, *, configured: Iterable[str] = (), **options: Any) -> httpx.Client:
@@ -64,12 +66,13 @@ class Outside:
         try:
             allowed = own + [Host.parse(host) for host in (*self._settings.connector_host, *listed)]
         except ValueError as error:
-            raise FailedPrecondition(f"{file}: {error}.") from error
+            raise FailedPrecondition(f"{file}: {error}.", "HOST_NOT_ALLOWED") from error
         if not any(entry.allows(target) for entry in allowed):
             entry = target.as_entry()
             raise FailedPrecondition(
                 f"The connector may not call {entry}; start it with TASKYARD_CONNECTOR_HOST={entry}, or add "
-                f"that host to the file {file}."
+                f"that host to the file {file}.",
+                "HOST_NOT_ALLOWED",
             )
 
 
