@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-import httpx
 import pytest
 
 from taskyard.connector.forges import problems
@@ -14,12 +13,6 @@ from tests.support.waiting import eventually
 
 MANY = 7  # More than a page holds.
 BRANCH = "taskyard/1-fix"
-
-
-@pytest.fixture
-def http():
-    with httpx.Client(timeout=60, trust_env=False) as client:
-        yield client
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 
 from taskyard.connector.forges import problems
+from taskyard.core.errors import FailedPrecondition
 from taskyard.core.text import headline
 
 LOG_END_BYTES = 16_000
@@ -28,6 +29,36 @@ class Rejected(problems.Refused):
         self.status = status
 
 
+class Redirected(problems.Moved):
+    """A move with its new address, for a forge whose addresses do not show the new name."""
+
+    def __init__(self, path: str, location: str) -> None:
+        super().__init__(f"{path} has moved to {location}.")
+        self.location = location
+
+
+class _Cache:
+    """Answers with an ETag, by their address. Those that were used longest ago make room."""
+
+    def __init__(self) -> None:
+        self._answers: OrderedDict[str, httpx.Response] = OrderedDict()
+        self._bytes = 0
+
+    def get(self, key: str) -> httpx.Response | None:
+        return self._answers.get(key)
+
+    def drop(self, key: str) -> None:
+        if key in self._answers:
+            self._bytes -= _weight(self._answers.pop(key))
+
+    def put(self, key: str, response: httpx.Response) -> None:
+        self.drop(key)
+        self._answers[key] = response
+        self._bytes += _weight(response)
+        while self._bytes > _CACHE_BYTES:
+            self.drop(next(iter(self._answers)))
+
+
 class Api:
     """One forge's API, for one thread. It repeats no request: the next pass does, after looking again."""
 
@@ -37,10 +68,23 @@ class Api:
         # The connector sets this to make sure that it still holds its lease.
         self.before_write: Callable[[], None] = lambda: None
         self._http, self._root, self._headers = http, root.rstrip("/"), headers
-        self._cache: OrderedDict[str, httpx.Response] = OrderedDict()
-        self._cached_bytes = 0
+        self._cache = _Cache()
+        self._after_answer: Callable[[httpx.Response], None] = lambda _: None
         self._clock_offset = timedelta()
         self._paused_until = datetime.min.replace(tzinfo=UTC)
+
+    def signed_in_as(self, headers: Callable[[], Mapping[str, str]], on_refusal: Callable[[], None]) -> "Api":
+        """This API with other credentials. `on_refusal` is called when the forge does not take them."""
+        other = Api(self._http, self._root, headers)
+
+        def note(response: httpx.Response) -> None:
+            self.requests_left = other.requests_left
+            if response.status_code == httpx.codes.UNAUTHORIZED:
+                on_refusal()
+
+        other._cache, other._after_answer = self._cache, note
+        other.before_write = lambda: self.before_write()  # The connector may set this later.
+        return other
 
     def now(self) -> datetime:
         """The time on the forge's clock, going by its last answer."""
@@ -82,6 +126,17 @@ class Api:
                     end = (end + chunk)[-LOG_END_BYTES:]
         return end.decode(errors="replace")
 
+    def log_end(self, path: str) -> str:
+        """The end of a CI job's log; empty if it is gone or closed to the token. Work goes on without it."""
+        try:
+            return self.text_end(path)
+        except (problems.Missing, problems.NoRights):
+            return ""
+        except FailedPrecondition as error:
+            if error.reason != "HOST_NOT_ALLOWED":
+                raise
+            return "The log is on a host that the connector is not allowed to call."
+
     def _url(self, path: str, query: Mapping[str, Any]) -> httpx.URL:
         return httpx.URL(path if "://" in path else self._root + path, params=query or None)
 
@@ -89,15 +144,11 @@ class Api:
         known = self._cache.get(key := str(url))
         response = self._request("GET", url, {"if-none-match": known.headers["etag"]} if known else {})
         if known and response.status_code == httpx.codes.NOT_MODIFIED:
-            self._cache.move_to_end(key)
+            self._cache.put(key, known)
             return known
-        if known:
-            self._cached_bytes -= _weight(self._cache.pop(key))
+        self._cache.drop(key)
         if "etag" in response.headers and not _may_hide_a_page(response):
-            self._cache[key] = response
-            self._cached_bytes += _weight(response)
-        while self._cached_bytes > _CACHE_BYTES:
-            self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
+            self._cache.put(key, response)
         return response
 
     def _request(
@@ -130,6 +181,7 @@ class Api:
             self._clock_offset = parsedate_to_datetime(response.headers["date"]) - datetime.now(UTC)
         left = _number(response, "x-ratelimit-remaining", "ratelimit-remaining")
         self.requests_left = self.requests_left if left is None else left
+        self._after_answer(response)
         if response.is_success or status == httpx.codes.NOT_MODIFIED:
             return
         said = _explanation(response)
@@ -139,7 +191,7 @@ class Api:
             raise problems.RateLimited(self._paused_until)
         message = f"The forge answered {request.method} {request.url.path} with {status}: {said}."
         if response.is_redirect:
-            raise problems.Moved(f"{request.url.path} has moved to {response.headers.get('location')}.")
+            raise Redirected(request.url.path, response.headers.get("location", ""))
         if response.is_server_error:
             raise problems.Broken(message)
         raise _BY_STATUS[status](message) if status in _BY_STATUS else Rejected(message, status)
