@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from taskyard.v1 import autopilot_pb2 as taskyard_dot_v1_dot_autopilot__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/forge.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe2\x02\n\x05\x46orge\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04type\x18\x05 \x01(\t\x12\x0b\n\x03url\x18\x06 \x01(\t\x12\x14\n\x0ctoken_secret\x18\x07 \x01(\t\x12\x0e\n\x06\x61pp_id\x18\x08 \x01(\t\x12\x16\n\x0e\x61pp_key_secret\x18\t \x01(\t\x12\x0f\n\x07\x61pi_url\x18\n \x01(\t\x12\x0f\n\x07mention\x18\x0b \x01(\t\x12\x30\n\rpoll_interval\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x06health\x18\r \x01(\x0b\x32\x18.taskyard.v1.ForgeHealth\x12\x13\n\x0bhas_webhook\x18\x0e \x01(\x08\x12\x0c\n\x04\x65tag\x18\x0f \x01(\t\"\xb5\x02\n\x0b\x46orgeHealth\x12/\n\x0breport_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x61\x63\x63ount\x18\x02 \x01(\t\x12+\n\x08problems\x18\x03 \x03(\x0b\x32\x19.taskyard.v1.ForgeProblem\x12\x1a\n\rrequests_left\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12;\n\nread_times\x18\x05 \x03(\x0b\x32\'.taskyard.v1.ForgeHealth.ReadTimesEntry\x1aL\n\x0eReadTimesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp:\x02\x38\x01\x42\x10\n\x0e_requests_left\"S\n\x0c\x46orgeProblem\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x12\n\nrepository\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0e\n\x06remedy\x18\x04 \x01(\t\"K\n\x12\x43reateForgeRequest\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"8\n\x13\x43reateForgeResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\" \n\x0fGetForgeRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\"5\n\x10GetForgeResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\":\n\x11ListForgesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListForgesResponse\x12\"\n\x06\x66orges\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Forge\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x12UpdateForgeRequest\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"8\n\x13UpdateForgeResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\"7\n\x12\x44\x65leteForgeRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x15\n\x13\x44\x65leteForgeResponse\"a\n\x12ReportForgeRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\x12(\n\x06health\x18\x02 \x01(\x0b\x32\x18.taskyard.v1.ForgeHealth\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x15\n\x13ReportForgeResponse\"7\n\x16SetForgeWebhookRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\x12\x0e\n\x06remove\x18\x02 \x01(\x08\"Q\n\x17SetForgeWebhookResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\x12\x13\n\x0bsigning_key\x18\x02 \x01(\t\"l\n\x11NudgeForgeRequest\x12\x10\n\x08\x66orge_id\x18\x01 \x01(\t\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12\x11\n\tsignature\x18\x03 \x01(\t\x12\x13\n\x0bsigning_key\x18\x04 \x01(\t\x12\x0c\n\x04path\x18\x05 \x01(\t\"\x14\n\x12NudgeForgeResponse2\xa5\x05\n\x0c\x46orgeService\x12P\n\x0b\x43reateForge\x12\x1f.taskyard.v1.CreateForgeRequest\x1a .taskyard.v1.CreateForgeResponse\x12L\n\x08GetForge\x12\x1c.taskyard.v1.GetForgeRequest\x1a\x1d.taskyard.v1.GetForgeResponse\"\x03\x90\x02\x01\x12R\n\nListForges\x12\x1e.taskyard.v1.ListForgesRequest\x1a\x1f.taskyard.v1.ListForgesResponse\"\x03\x90\x02\x01\x12P\n\x0bUpdateForge\x12\x1f.taskyard.v1.UpdateForgeRequest\x1a .taskyard.v1.UpdateForgeResponse\x12P\n\x0b\x44\x65leteForge\x12\x1f.taskyard.v1.DeleteForgeRequest\x1a .taskyard.v1.DeleteForgeResponse\x12P\n\x0bReportForge\x12\x1f.taskyard.v1.ReportForgeRequest\x1a .taskyard.v1.ReportForgeResponse\x12\\\n\x0fSetForgeWebhook\x12#.taskyard.v1.SetForgeWebhookRequest\x1a$.taskyard.v1.SetForgeWebhookResponse\x12M\n\nNudgeForge\x12\x1e.taskyard.v1.NudgeForgeRequest\x1a\x1f.taskyard.v1.NudgeForgeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/forge.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1btaskyard/v1/autopilot.proto\"\xe2\x02\n\x05\x46orge\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04type\x18\x05 \x01(\t\x12\x0b\n\x03url\x18\x06 \x01(\t\x12\x14\n\x0ctoken_secret\x18\x07 \x01(\t\x12\x0e\n\x06\x61pp_id\x18\x08 \x01(\t\x12\x16\n\x0e\x61pp_key_secret\x18\t \x01(\t\x12\x0f\n\x07\x61pi_url\x18\n \x01(\t\x12\x0f\n\x07mention\x18\x0b \x01(\t\x12\x30\n\rpoll_interval\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x12(\n\x06health\x18\r \x01(\x0b\x32\x18.taskyard.v1.ForgeHealth\x12\x13\n\x0bhas_webhook\x18\x0e \x01(\x08\x12\x0c\n\x04\x65tag\x18\x0f \x01(\t\"\xb5\x02\n\x0b\x46orgeHealth\x12/\n\x0breport_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x61\x63\x63ount\x18\x02 \x01(\t\x12+\n\x08problems\x18\x03 \x03(\x0b\x32\x19.taskyard.v1.ForgeProblem\x12\x1a\n\rrequests_left\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12;\n\nread_times\x18\x05 \x03(\x0b\x32\'.taskyard.v1.ForgeHealth.ReadTimesEntry\x1aL\n\x0eReadTimesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp:\x02\x38\x01\x42\x10\n\x0e_requests_left\"S\n\x0c\x46orgeProblem\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x12\n\nrepository\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0e\n\x06remedy\x18\x04 \x01(\t\"K\n\x12\x43reateForgeRequest\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"8\n\x13\x43reateForgeResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\" \n\x0fGetForgeRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\"5\n\x10GetForgeResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\":\n\x11ListForgesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListForgesResponse\x12\"\n\x06\x66orges\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Forge\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x12UpdateForgeRequest\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"8\n\x13UpdateForgeResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\"7\n\x12\x44\x65leteForgeRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x15\n\x13\x44\x65leteForgeResponse\"a\n\x12ReportForgeRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\x12(\n\x06health\x18\x02 \x01(\x0b\x32\x18.taskyard.v1.ForgeHealth\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x15\n\x13ReportForgeResponse\"7\n\x16SetForgeWebhookRequest\x12\r\n\x05\x66orge\x18\x01 \x01(\t\x12\x0e\n\x06remove\x18\x02 \x01(\x08\"Q\n\x17SetForgeWebhookResponse\x12!\n\x05\x66orge\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Forge\x12\x13\n\x0bsigning_key\x18\x02 \x01(\t\"n\n\x11NudgeForgeRequest\x12\x10\n\x08\x66orge_id\x18\x01 \x01(\t\x12\x0f\n\x07payload\x18\x02 \x01(\x0c\x12(\n\x05proof\x18\x03 \x01(\x0b\x32\x19.taskyard.v1.WebhookProof\x12\x0c\n\x04path\x18\x04 \x01(\t\"\x14\n\x12NudgeForgeResponse2\xa5\x05\n\x0c\x46orgeService\x12P\n\x0b\x43reateForge\x12\x1f.taskyard.v1.CreateForgeRequest\x1a .taskyard.v1.CreateForgeResponse\x12L\n\x08GetForge\x12\x1c.taskyard.v1.GetForgeRequest\x1a\x1d.taskyard.v1.GetForgeResponse\"\x03\x90\x02\x01\x12R\n\nListForges\x12\x1e.taskyard.v1.ListForgesRequest\x1a\x1f.taskyard.v1.ListForgesResponse\"\x03\x90\x02\x01\x12P\n\x0bUpdateForge\x12\x1f.taskyard.v1.UpdateForgeRequest\x1a .taskyard.v1.UpdateForgeResponse\x12P\n\x0b\x44\x65leteForge\x12\x1f.taskyard.v1.DeleteForgeRequest\x1a .taskyard.v1.DeleteForgeResponse\x12P\n\x0bReportForge\x12\x1f.taskyard.v1.ReportForgeRequest\x1a .taskyard.v1.ReportForgeResponse\x12\\\n\x0fSetForgeWebhook\x12#.taskyard.v1.SetForgeWebhookRequest\x1a$.taskyard.v1.SetForgeWebhookResponse\x12M\n\nNudgeForge\x12\x1e.taskyard.v1.NudgeForgeRequest\x1a\x1f.taskyard.v1.NudgeForgeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,46 +41,46 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FORGESERVICE'].methods_by_name['GetForge']._serialized_options = b'\220\002\001'
   _globals['_FORGESERVICE'].methods_by_name['ListForges']._loaded_options = None
   _globals['_FORGESERVICE'].methods_by_name['ListForges']._serialized_options = b'\220\002\001'
-  _globals['_FORGE']._serialized_start=140
-  _globals['_FORGE']._serialized_end=494
-  _globals['_FORGEHEALTH']._serialized_start=497
-  _globals['_FORGEHEALTH']._serialized_end=806
-  _globals['_FORGEHEALTH_READTIMESENTRY']._serialized_start=712
-  _globals['_FORGEHEALTH_READTIMESENTRY']._serialized_end=788
-  _globals['_FORGEPROBLEM']._serialized_start=808
-  _globals['_FORGEPROBLEM']._serialized_end=891
-  _globals['_CREATEFORGEREQUEST']._serialized_start=893
-  _globals['_CREATEFORGEREQUEST']._serialized_end=968
-  _globals['_CREATEFORGERESPONSE']._serialized_start=970
-  _globals['_CREATEFORGERESPONSE']._serialized_end=1026
-  _globals['_GETFORGEREQUEST']._serialized_start=1028
-  _globals['_GETFORGEREQUEST']._serialized_end=1060
-  _globals['_GETFORGERESPONSE']._serialized_start=1062
-  _globals['_GETFORGERESPONSE']._serialized_end=1115
-  _globals['_LISTFORGESREQUEST']._serialized_start=1117
-  _globals['_LISTFORGESREQUEST']._serialized_end=1175
-  _globals['_LISTFORGESRESPONSE']._serialized_start=1177
-  _globals['_LISTFORGESRESPONSE']._serialized_end=1258
-  _globals['_UPDATEFORGEREQUEST']._serialized_start=1261
-  _globals['_UPDATEFORGEREQUEST']._serialized_end=1399
-  _globals['_UPDATEFORGERESPONSE']._serialized_start=1401
-  _globals['_UPDATEFORGERESPONSE']._serialized_end=1457
-  _globals['_DELETEFORGEREQUEST']._serialized_start=1459
-  _globals['_DELETEFORGEREQUEST']._serialized_end=1514
-  _globals['_DELETEFORGERESPONSE']._serialized_start=1516
-  _globals['_DELETEFORGERESPONSE']._serialized_end=1537
-  _globals['_REPORTFORGEREQUEST']._serialized_start=1539
-  _globals['_REPORTFORGEREQUEST']._serialized_end=1636
-  _globals['_REPORTFORGERESPONSE']._serialized_start=1638
-  _globals['_REPORTFORGERESPONSE']._serialized_end=1659
-  _globals['_SETFORGEWEBHOOKREQUEST']._serialized_start=1661
-  _globals['_SETFORGEWEBHOOKREQUEST']._serialized_end=1716
-  _globals['_SETFORGEWEBHOOKRESPONSE']._serialized_start=1718
-  _globals['_SETFORGEWEBHOOKRESPONSE']._serialized_end=1799
-  _globals['_NUDGEFORGEREQUEST']._serialized_start=1801
-  _globals['_NUDGEFORGEREQUEST']._serialized_end=1909
-  _globals['_NUDGEFORGERESPONSE']._serialized_start=1911
-  _globals['_NUDGEFORGERESPONSE']._serialized_end=1931
-  _globals['_FORGESERVICE']._serialized_start=1934
-  _globals['_FORGESERVICE']._serialized_end=2611
+  _globals['_FORGE']._serialized_start=169
+  _globals['_FORGE']._serialized_end=523
+  _globals['_FORGEHEALTH']._serialized_start=526
+  _globals['_FORGEHEALTH']._serialized_end=835
+  _globals['_FORGEHEALTH_READTIMESENTRY']._serialized_start=741
+  _globals['_FORGEHEALTH_READTIMESENTRY']._serialized_end=817
+  _globals['_FORGEPROBLEM']._serialized_start=837
+  _globals['_FORGEPROBLEM']._serialized_end=920
+  _globals['_CREATEFORGEREQUEST']._serialized_start=922
+  _globals['_CREATEFORGEREQUEST']._serialized_end=997
+  _globals['_CREATEFORGERESPONSE']._serialized_start=999
+  _globals['_CREATEFORGERESPONSE']._serialized_end=1055
+  _globals['_GETFORGEREQUEST']._serialized_start=1057
+  _globals['_GETFORGEREQUEST']._serialized_end=1089
+  _globals['_GETFORGERESPONSE']._serialized_start=1091
+  _globals['_GETFORGERESPONSE']._serialized_end=1144
+  _globals['_LISTFORGESREQUEST']._serialized_start=1146
+  _globals['_LISTFORGESREQUEST']._serialized_end=1204
+  _globals['_LISTFORGESRESPONSE']._serialized_start=1206
+  _globals['_LISTFORGESRESPONSE']._serialized_end=1287
+  _globals['_UPDATEFORGEREQUEST']._serialized_start=1290
+  _globals['_UPDATEFORGEREQUEST']._serialized_end=1428
+  _globals['_UPDATEFORGERESPONSE']._serialized_start=1430
+  _globals['_UPDATEFORGERESPONSE']._serialized_end=1486
+  _globals['_DELETEFORGEREQUEST']._serialized_start=1488
+  _globals['_DELETEFORGEREQUEST']._serialized_end=1543
+  _globals['_DELETEFORGERESPONSE']._serialized_start=1545
+  _globals['_DELETEFORGERESPONSE']._serialized_end=1566
+  _globals['_REPORTFORGEREQUEST']._serialized_start=1568
+  _globals['_REPORTFORGEREQUEST']._serialized_end=1665
+  _globals['_REPORTFORGERESPONSE']._serialized_start=1667
+  _globals['_REPORTFORGERESPONSE']._serialized_end=1688
+  _globals['_SETFORGEWEBHOOKREQUEST']._serialized_start=1690
+  _globals['_SETFORGEWEBHOOKREQUEST']._serialized_end=1745
+  _globals['_SETFORGEWEBHOOKRESPONSE']._serialized_start=1747
+  _globals['_SETFORGEWEBHOOKRESPONSE']._serialized_end=1828
+  _globals['_NUDGEFORGEREQUEST']._serialized_start=1830
+  _globals['_NUDGEFORGEREQUEST']._serialized_end=1940
+  _globals['_NUDGEFORGERESPONSE']._serialized_start=1942
+  _globals['_NUDGEFORGERESPONSE']._serialized_end=1962
+  _globals['_FORGESERVICE']._serialized_start=1965
+  _globals['_FORGESERVICE']._serialized_end=2642
 # @@protoc_insertion_point(module_scope)

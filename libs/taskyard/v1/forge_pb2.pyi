@@ -10,6 +10,7 @@ from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from taskyard.v1 import autopilot_pb2 as _autopilot_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -574,31 +575,29 @@ class NudgeForgeRequest(_message.Message):
 
     FORGE_ID_FIELD_NUMBER: _builtins.int
     PAYLOAD_FIELD_NUMBER: _builtins.int
-    SIGNATURE_FIELD_NUMBER: _builtins.int
-    SIGNING_KEY_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     forge_id: _builtins.str
     """The forge's whole ID."""
     payload: _builtins.bytes
     """The delivery's body, of up to 4 MiB. It is only checked, and never kept."""
-    signature: _builtins.str
-    """The payload's HMAC-SHA256 in hexadecimal, with or without `sha256=`."""
-    signing_key: _builtins.str
-    """In place of `signature`, for a forge that sends the key itself."""
     path: _builtins.str
     """The repository's path on the forge, such as `team/shop`."""
+    @_builtins.property
+    def proof(self) -> _autopilot_pb2.WebhookProof:
+        """How the sender shows that it has the signing key."""
+
     def __init__(
         self,
         *,
         forge_id: _builtins.str = ...,
         payload: _builtins.bytes = ...,
-        signature: _builtins.str = ...,
-        signing_key: _builtins.str = ...,
+        proof: _autopilot_pb2.WebhookProof | None = ...,
         path: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["proof", b"proof"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge_id", b"forge_id", "path", b"path", "payload", b"payload", "signature", b"signature", "signing_key", b"signing_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge_id", b"forge_id", "path", b"path", "payload", b"payload", "proof", b"proof"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

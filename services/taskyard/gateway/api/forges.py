@@ -7,6 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from taskyard.core import limits
+from taskyard.gateway.api.floods import address_of
+from taskyard.gateway.api.webhooks import proof_of
 from taskyard.gateway.api.wire import read_body
 from taskyard.gateway.credentials import Credentials
 from taskyard.v1.forge_pb2 import NudgeForgeRequest
@@ -14,16 +16,15 @@ from taskyard.v1.forge_pb2 import NudgeForgeRequest
 
 async def deliver(request: Request) -> Response:
     """Pass a delivery on without a token, unless its sender has been refused too often."""
-    headers, state = request.headers, request.app.state
+    state = request.app.state
     payload = await read_body(request, limits.FORGE_PAYLOAD_BYTES)
     delivery = NudgeForgeRequest(
         forge_id=request.path_params["forge"],
         payload=payload,
-        signature=headers.get("x-hub-signature-256") or headers.get("x-gitea-signature", ""),
-        signing_key=headers.get("x-gitlab-token", ""),
+        proof=proof_of(request),
         path=_repository_path(payload),
     )
-    with state.floods.admit(request.client.host if request.client else "", delivery.forge_id):
+    with state.floods.admit(address_of(request), delivery.forge_id):
         await state.scheduler.call(delivery, Credentials())
     return Response(status_code=202)
 

@@ -1,11 +1,11 @@
 """A forge's webhook. A delivery changes nothing: it only has the connector look sooner."""
 
-import hmac
+import base64
+import secrets
 
-from taskyard.core import limits
-from taskyard.core.errors import NotFound, Unauthenticated
+from taskyard.core import limits, webhooks
+from taskyard.core.errors import NotFound
 from taskyard.internal.v1.forges_pb2 import ForgeWebhook
-from taskyard.task_store.access.callers import new_secret
 from taskyard.task_store.access.facts import WorkspaceDeleted
 from taskyard.task_store.access.forges import CATALOG
 from taskyard.task_store.access.tables import FORGES
@@ -25,11 +25,16 @@ def set_forge_webhook(
     forge = CATALOG.find(tx, caller.workspace_id, request.forge)
     webhook = tx[FORGE_WEBHOOKS].get(forge.id)
     webhook = webhook or tx[FORGE_WEBHOOKS].add(ForgeWebhook(id=forge.id, workspace_id=forge.workspace_id))
-    webhook.signing_key = "" if request.remove else new_secret("sign")
+    webhook.signing_key = "" if request.remove else _new_key()
     tx[FORGE_WEBHOOKS].save(webhook)
     forge.has_webhook = not request.remove
     tx[FORGES].updated(forge)
     return pb.SetForgeWebhookResponse(forge=forge, signing_key=webhook.signing_key)
+
+
+def _new_key() -> str:
+    """A key in the form that GitLab asks of a signing token. The other forges take any text."""
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
 
 
 def _admit(tx: Tx, request: pb.NudgeForgeRequest) -> ForgeWebhook:
@@ -37,14 +42,7 @@ def _admit(tx: Tx, request: pb.NudgeForgeRequest) -> ForgeWebhook:
     if not (webhook and webhook.signing_key):
         raise NotFound("No forge has that webhook.", "WEBHOOK_NOT_FOUND")
     checks.size("payload", len(request.payload), limits.FORGE_PAYLOAD_BYTES)
-    key = webhook.signing_key.encode()
-    if request.signing_key:
-        is_right = hmac.compare_digest(request.signing_key.encode(), key)
-    else:
-        signature = request.signature.lower().removeprefix("sha256=").encode()
-        is_right = hmac.compare_digest(signature, hmac.digest(key, request.payload, "sha256").hex().encode())
-    if not is_right:
-        raise Unauthenticated("The signature is missing, or does not match the payload.", "BAD_SIGNATURE")
+    webhooks.check(webhook.signing_key, request.payload, request.proof, tx.now)
     return webhook
 
 
