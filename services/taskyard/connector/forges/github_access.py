@@ -97,7 +97,9 @@ class AppAccess:
         """A new token that reaches only the contents of this one repository."""
         rights = {"contents": "write" if write else "read"}
         token = self._new_token(path, repositories=[path.partition("/")[2]], permissions=rights)
-        return GitCredential(username="x-access-token", password=token.value, expire_time=token.expire_time)
+        credential = GitCredential(username="x-access-token", password=token.value)
+        credential.expire_time.FromDatetime(token.expire_time)
+        return credential
 
     def _forget(self, path: str) -> None:
         self._tokens.pop(_owner(path), None)
