@@ -56,7 +56,7 @@ def test_no_other_code_spells_out_a_command_that_changes_existing_work():
     """Outside the table, a message may only name a command that shows or begins something."""
     harmless = re.compile(
         r"\S+ (get|list|logs|wait|diff|checkout|open|templates|create|invite)\b"
-        r"|(up|run|connect|doctor|status|export|apply)\b"
+        r"|(up|run|serve connector|connect|doctor|status|export|apply)\b"
         # These hold a value that the user has typed: a service's name, or the address that they came from.
         r"|(serve|login) $"
     )

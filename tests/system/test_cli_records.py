@@ -95,6 +95,7 @@ def test_flags_fill_an_agent_and_an_update_changes_only_what_it_names(taskyard):
     changed = taskyard.json("agent update a --daily-tokens 5 --label '' --no-wait-for-quota")
 
     budget = {"tokens": "5", "cost_usd": 2.5, "tasks": 0}
+    assert changed.pop("etag") != created.pop("etag")
     assert changed == created | {"daily_budget": budget, "labels": {}, "wait_for_quota": False}
     assert "run 'a b'" in taskyard("agent get a").out
     assert "Say what to change" in taskyard("agent update a", code=2).err

@@ -48,10 +48,11 @@ def autopilot(http, idle_agent):
 
 
 def test_every_unary_rpc_has_a_route(workspace):
+    without_token = {"FireWebhook": 404, "NudgeForge": 404, "GetConsole": 200}
     with Http(workspace.cluster.gateway.url, "not-a-token-of-this-store") as http:
         statuses = {method: http.post(method.path, json={}).status_code for method in public_methods()}
     for method, status in statuses.items():
-        expected = 501 if method.shape != "unary_unary" else 404 if method.name == "FireWebhook" else 401
+        expected = 501 if method.shape != "unary_unary" else without_token.get(method.name, 401)
         assert status == expected, method.path
 
 

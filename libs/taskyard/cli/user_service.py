@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskyard.core.errors import FailedPrecondition
+from taskyard.core.remedies import Remedy
 
 _UNIT = "taskyard-runtime.service"
 _LABEL = "taskyard.runtime"
@@ -42,7 +43,7 @@ class UserService:
             if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
                 raise FailedPrecondition(
                     f"This machine has joined, but `{' '.join(command)}` failed: {done.stderr.strip()} "
-                    "Start the runtime with `taskyard serve runtime-agent`."
+                    f"Start the runtime with `{Remedy.START_RUNTIME.command()}`."
                 )
 
 

@@ -19,10 +19,12 @@ from taskyard.cli.invocation import retry_seconds
 from taskyard.cli.serve import command_line
 from taskyard.client import Client
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, Unauthenticated, Unavailable
+from taskyard.core.remedies import Remedy
 from taskyard.rpc.channels import Endpoint, is_loopback, read_pem, split_address
 from taskyard.rpc.home import Profile, home
 from taskyard.v1.runtime_pb2 import JoinRuntimeRequest
 
+_START = Remedy.START_RUNTIME.command()
 # These would make the runtime dial another server than the one that it has just joined.
 _REPLACED = ("TASKYARD_SERVER", "TASKYARD_TOKEN", "TASKYARD_TLS_CA")
 
@@ -71,7 +73,7 @@ def _redeem(endpoint: Endpoint, request: JoinRuntimeRequest, has_joined: bool) -
             return client.runtimes.JoinRuntime(request).token.secret
     except Unauthenticated as error:
         if has_joined:
-            hint = "If this machine is the one that joined, start it with `taskyard serve runtime-agent`."
+            hint = f"If this machine is the one that joined, start it with `{_START}`."
             raise Unauthenticated(f"{error.message} {hint}", error.reason) from error
         raise
     except Unavailable as error:
@@ -128,8 +130,6 @@ def join(
         )
         terminal.suggest("Stop it for good", installed.stop)
         return
-    terminal.remark(
-        f"Joined {address}. Ctrl-C stops the runtime; `taskyard serve runtime-agent` starts it again."
-    )
+    terminal.remark(f"Joined {address}. Ctrl-C stops the runtime; `{_START}` starts it again.")
     sys.stderr.flush()
     os.execve(argv[0], argv, environment)

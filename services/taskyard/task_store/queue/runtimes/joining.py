@@ -2,6 +2,7 @@
 
 from taskyard.core import access, names, times
 from taskyard.core.errors import AlreadyExists, InvalidArgument, Unauthenticated
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.internal.v1.records_pb2 import Invitation, Presence
 from taskyard.task_store.access import people, tokens
@@ -73,9 +74,9 @@ def join_runtime(tx: Tx, _caller: Caller, request: pb.JoinRuntimeRequest) -> pb.
     if not names.is_runtime_id(runtime_id):
         raise InvalidArgument(f"runtime_id: {names.RUNTIME_ID_RULE}.")
     if tx[PRESENCES].get(runtime_id) or is_taken_elsewhere(tx, runtime_id):
+        forget = Remedy.FORGET_RUNTIME.command(runtime=runtime_id)
         raise AlreadyExists(
-            f"The runtime {runtime_id} is already known. Have it forgotten with `taskyard runtime delete`, "
-            "or pass another --data-dir.",
+            f"This runtime is already known. Have it forgotten with `{forget}`, or pass another --data-dir.",
             "RUNTIME_ID_TAKEN",
         )
     invitation.used = True
