@@ -31,7 +31,7 @@ test-flows: $(READY) ## Take tasks, issues and workflows from start to end throu
 	$(PYTEST) -n 4 --dist loadfile tests/flows
 
 test-histories: $(READY) ## Hold the store to its promises over some hundreds of random histories
-	$(PYTEST) -n 2 --hypothesis-profile histories -k sqlite tests/store/test_task_machine.py tests/store/test_workflow_histories.py
+	$(PYTEST) -n 2 --timeout 900 --hypothesis-profile histories -k sqlite tests/store/test_task_machine.py tests/store/test_workflow_histories.py
 
 test-faults: $(READY) ## Kill, freeze and cut off runtimes and services, one fault at a time
 	$(PYTEST) -n 4 tests/faults
