@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from taskyard.cli import terminal, uncommitted
-from taskyard.cli.commands.issues import ISSUES, SETTINGS
+from taskyard.cli.commands.issue_records import ISSUES, SETTINGS
 from taskyard.cli.commands.runtimes import RUNTIMES
 from taskyard.cli.commands.setup import AGENTS
 from taskyard.cli.flags import options, set_fields

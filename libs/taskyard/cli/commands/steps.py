@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from taskyard.cli import graph, terminal, views
+from taskyard.cli.commands.issue_review import commit_option
 from taskyard.cli.commands.issue_work import issue_argument
-from taskyard.cli.commands.issues import commit_option
 from taskyard.cli.commands.tasks import log_options, show_log
 from taskyard.cli.diffs import show_diff, stat_option
 from taskyard.cli.following import steps_of
