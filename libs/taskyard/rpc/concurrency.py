@@ -7,6 +7,7 @@ error is raised as it is, not in an `ExceptionGroup`, so callers catch it as the
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import AsyncIterator, Awaitable, Coroutine, Sequence
 from typing import Any, TypeVar
 
@@ -15,14 +16,22 @@ T = TypeVar("T")
 
 @contextlib.asynccontextmanager
 async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """An `asyncio.TaskGroup` that raises its first error alone."""
+    """An `asyncio.TaskGroup` that raises its first error alone, and lets no error hide a cancellation."""
+    owner = asyncio.current_task()
+    assert owner
+    cancellations, block_ended = owner.cancelling(), False
     try:
         async with asyncio.TaskGroup() as group:
             yield group
+            block_ended = True
     except BaseExceptionGroup as errors:
         first = errors.exceptions[0]
     else:
         return
+    # Before Python 3.13, a group that has an error forgets that its owner was cancelled, and a loop that
+    # retries would never end. Once the block has ended, the count also includes the group's own cancellation.
+    if sys.version_info < (3, 13) and not block_ended and owner.cancelling() > cancellations:
+        raise asyncio.CancelledError from first
     raise first
 
 
@@ -34,6 +43,8 @@ async def background(*work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         yield
         for task in tasks:
             task.cancel()
+        if tasks:  # Waiting inside the block lets the group tell a cancellation of its owner from its own.
+            await asyncio.wait(tasks)
 
 
 async def first_to_end(*work: Awaitable[T]) -> T:

@@ -78,3 +78,40 @@ def test_cancelling_the_owner_ends_its_tasks(combine):
 
     with pytest.raises(TimeoutError):
         run(cancelled())
+
+
+@pytest.mark.parametrize("failing", ["block", "work"])
+def test_a_cancellation_that_meets_an_error_still_ends_a_loop_that_retries(failing):
+    rounds = []
+
+    async def scene():
+        ending = asyncio.Event()
+
+        async def fails_or_waits(who):
+            await asyncio.sleep(0)
+            if who == failing:
+                raise ConnectionError
+            await asyncio.Event().wait()
+
+        async def slow_to_end():
+            try:
+                await asyncio.Event().wait()
+            finally:
+                ending.set()
+                for _ in range(5):
+                    await asyncio.sleep(0)
+
+        async def retrying():
+            while len(rounds) < 3:
+                rounds.append("began")
+                try:
+                    async with background(slow_to_end(), fails_or_waits("work")):
+                        await fails_or_waits("block")
+                except ConnectionError:
+                    await asyncio.sleep(0)
+
+        async with background(retrying()):
+            await ending.wait()
+
+    run(scene())
+    assert rounds == ["began"]
