@@ -29,7 +29,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         CreateAgent UpdateAgent DeleteAgent
         CreateRepository UpdateRepository DeleteRepository
         UpdateRuntime DrainRuntime InviteRuntime DeleteRuntime
-        SubmitTask UpdateTask CancelTask DeleteTask
+        SubmitTask BatchCreateTasks UpdateTask CancelTask DeleteTask
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
         ApproveIssue RequestIssueChanges ArchiveIssue
         ContinueIssue CancelIssue TakeIssueBranch RecordIssueMerge
@@ -96,6 +96,7 @@ NOT_AUDITED = frozenset(
         "AcknowledgeEvents",
         "ReportDelivery",
         "SubmitTask",
+        "BatchCreateTasks",
         "ReportForge",
         "ReportForgeLink",
         "NudgeForge",

@@ -113,7 +113,7 @@ class _TaskSourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TaskSource
     TASK_SOURCE_UNSPECIFIED: _TaskSource.ValueType  # 0
     """Not set."""
     TASK_SOURCE_SUBMIT: _TaskSource.ValueType  # 1
-    """SubmitTask."""
+    """SubmitTask or BatchCreateTasks."""
     TASK_SOURCE_ASSIGNMENT: _TaskSource.ValueType  # 2
     """Assigning an issue."""
     TASK_SOURCE_MENTION: _TaskSource.ValueType  # 3
@@ -139,7 +139,7 @@ class TaskSource(_TaskSource, metaclass=_TaskSourceEnumTypeWrapper):
 TASK_SOURCE_UNSPECIFIED: TaskSource.ValueType  # 0
 """Not set."""
 TASK_SOURCE_SUBMIT: TaskSource.ValueType  # 1
-"""SubmitTask."""
+"""SubmitTask or BatchCreateTasks."""
 TASK_SOURCE_ASSIGNMENT: TaskSource.ValueType  # 2
 """Assigning an issue."""
 TASK_SOURCE_MENTION: TaskSource.ValueType  # 3
@@ -711,6 +711,58 @@ class SubmitTaskResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SubmitTaskResponse: _TypeAlias = SubmitTaskResponse  # noqa: Y015
+
+@_typing.final
+class BatchCreateTasksRequest(_message.Message):
+    """The request of BatchCreateTasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___SubmitTaskRequest]:
+        """From 1 to 1,000 tasks, which together hold up to 3 MiB. They have no `request_id` of their own."""
+
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___SubmitTaskRequest] | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchCreateTasksRequest: _TypeAlias = BatchCreateTasksRequest  # noqa: Y015
+
+@_typing.final
+class BatchCreateTasksResponse(_message.Message):
+    """The answer of BatchCreateTasks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]:
+        """The queued tasks, in the order of the requests. Each counts as older than the next."""
+
+    def __init__(
+        self,
+        *,
+        tasks: _abc.Iterable[Global___Task] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchCreateTasksResponse: _TypeAlias = BatchCreateTasksResponse  # noqa: Y015
 
 @_typing.final
 class GetTaskRequest(_message.Message):

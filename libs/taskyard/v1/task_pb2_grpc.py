@@ -40,6 +40,11 @@ class TaskServiceStub:
                 request_serializer=taskyard_dot_v1_dot_task__pb2.SubmitTaskRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_task__pb2.SubmitTaskResponse.FromString,
                 _registered_method=True)
+        self.BatchCreateTasks = channel.unary_unary(
+                '/taskyard.v1.TaskService/BatchCreateTasks',
+                request_serializer=taskyard_dot_v1_dot_task__pb2.BatchCreateTasksRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_task__pb2.BatchCreateTasksResponse.FromString,
+                _registered_method=True)
         self.GetTask = channel.unary_unary(
                 '/taskyard.v1.TaskService/GetTask',
                 request_serializer=taskyard_dot_v1_dot_task__pb2.GetTaskRequest.SerializeToString,
@@ -73,6 +78,13 @@ class TaskServiceServicer:
 
     def SubmitTask(self, request, context):
         """Queues a task that belongs to no issue. NOT_FOUND for an unknown agent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchCreateTasks(self, request, context):
+        """Queues up to 1,000 tasks in one commit: all of them or, if one is refused, none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -121,6 +133,11 @@ def add_TaskServiceServicer_to_server(servicer, server):
                     servicer.SubmitTask,
                     request_deserializer=taskyard_dot_v1_dot_task__pb2.SubmitTaskRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_task__pb2.SubmitTaskResponse.SerializeToString,
+            ),
+            'BatchCreateTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchCreateTasks,
+                    request_deserializer=taskyard_dot_v1_dot_task__pb2.BatchCreateTasksRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_task__pb2.BatchCreateTasksResponse.SerializeToString,
             ),
             'GetTask': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTask,
@@ -176,6 +193,33 @@ class TaskService:
             '/taskyard.v1.TaskService/SubmitTask',
             taskyard_dot_v1_dot_task__pb2.SubmitTaskRequest.SerializeToString,
             taskyard_dot_v1_dot_task__pb2.SubmitTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchCreateTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.TaskService/BatchCreateTasks',
+            taskyard_dot_v1_dot_task__pb2.BatchCreateTasksRequest.SerializeToString,
+            taskyard_dot_v1_dot_task__pb2.BatchCreateTasksResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class TaskServiceStub:
     def __new__(cls, channel: _aio.Channel) -> TaskServiceAsyncStub: ...
     SubmitTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.SubmitTaskRequest, _task_pb2.SubmitTaskResponse]
     """Queues a task that belongs to no issue. NOT_FOUND for an unknown agent."""
+    BatchCreateTasks: _grpc.UnaryUnaryMultiCallable[_task_pb2.BatchCreateTasksRequest, _task_pb2.BatchCreateTasksResponse]
+    """Queues up to 1,000 tasks in one commit: all of them or, if one is refused, none."""
     GetTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.GetTaskRequest, _task_pb2.GetTaskResponse]
     """Returns a task with all its attempts."""
     ListTasks: _grpc.UnaryUnaryMultiCallable[_task_pb2.ListTasksRequest, _task_pb2.ListTasksResponse]
@@ -55,6 +57,8 @@ class TaskServiceAsyncStub(TaskServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     SubmitTask: _aio.UnaryUnaryMultiCallable[_task_pb2.SubmitTaskRequest, _task_pb2.SubmitTaskResponse]  # type: ignore[assignment]
     """Queues a task that belongs to no issue. NOT_FOUND for an unknown agent."""
+    BatchCreateTasks: _aio.UnaryUnaryMultiCallable[_task_pb2.BatchCreateTasksRequest, _task_pb2.BatchCreateTasksResponse]  # type: ignore[assignment]
+    """Queues up to 1,000 tasks in one commit: all of them or, if one is refused, none."""
     GetTask: _aio.UnaryUnaryMultiCallable[_task_pb2.GetTaskRequest, _task_pb2.GetTaskResponse]  # type: ignore[assignment]
     """Returns a task with all its attempts."""
     ListTasks: _aio.UnaryUnaryMultiCallable[_task_pb2.ListTasksRequest, _task_pb2.ListTasksResponse]  # type: ignore[assignment]
@@ -78,6 +82,14 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_task_pb2.SubmitTaskResponse, _abc.Awaitable[_task_pb2.SubmitTaskResponse]]:
         """Queues a task that belongs to no issue. NOT_FOUND for an unknown agent."""
+
+    @_abc_1.abstractmethod
+    def BatchCreateTasks(
+        self,
+        request: _task_pb2.BatchCreateTasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.BatchCreateTasksResponse, _abc.Awaitable[_task_pb2.BatchCreateTasksResponse]]:
+        """Queues up to 1,000 tasks in one commit: all of them or, if one is refused, none."""
 
     @_abc_1.abstractmethod
     def GetTask(

@@ -14,9 +14,10 @@ from taskyard.cli.invocation import client, common, read_text, timeout_option
 from taskyard.cli.resources import Resource
 from taskyard.cli.transcript import Transcript, outcome
 from taskyard.client.paging import pages
+from taskyard.core import limits
 from taskyard.core.text import headline
 from taskyard.v1.log_pb2 import ListTaskLogRequest, LogEntry
-from taskyard.v1.task_pb2 import TASK_STATUS_COMPLETED, SubmitTaskRequest, Task
+from taskyard.v1.task_pb2 import TASK_STATUS_COMPLETED, BatchCreateTasksRequest, SubmitTaskRequest, Task
 
 _LOG_PAGE = 10_000
 
@@ -107,10 +108,29 @@ def report_queued(queued: Task) -> None:
 
 @task.command(params=options(SubmitTaskRequest, _NEW_TASK, creating=True))
 @click.argument("prompt", type=read_text)
-def submit(prompt: str, **given: Any) -> None:
-    """Queue a task that belongs to no issue."""
+@click.option("--each-line", is_flag=True, help="Queue a task for each line of PROMPT: all of them, or none.")
+def submit(prompt: str, each_line: bool, **given: Any) -> None:
+    """Queue a task that belongs to no issue. A PROMPT of `-` is read from standard input."""
     set_fields(request := SubmitTaskRequest(prompt=prompt), _NEW_TASK, given)
-    report_queued(client().tasks.SubmitTask(request).task)
+    if each_line:
+        _submit_each_line(request)
+    else:
+        report_queued(client().tasks.SubmitTask(request).task)
+
+
+def _submit_each_line(request: SubmitTaskRequest) -> None:
+    """Queue a copy of the request for each line of its prompt that is not blank."""
+    lines = [line.strip() for line in request.prompt.split("\n") if line.strip()]
+    if not 0 < len(lines) <= limits.TASKS_PER_BATCH:
+        raise click.UsageError(f"Give from 1 to {limits.TASKS_PER_BATCH:,} lines, not {len(lines):,}.")
+    batch = BatchCreateTasksRequest()
+    for line in lines:
+        request.prompt = line
+        batch.requests.append(request)
+    queued = client().tasks.BatchCreateTasks(batch).tasks
+    if not views.printed_json(queued):
+        terminal.say(f"Queued {views.count(len(queued), 'task')} for {queued[0].agent}.")
+        terminal.suggest("See them", f"taskyard task list --agent {queued[0].agent}")
 
 
 @task.command()

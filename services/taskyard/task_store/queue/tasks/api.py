@@ -2,7 +2,7 @@
 
 from taskyard.core import limits
 from taskyard.core import tasks as rules
-from taskyard.core.errors import FailedPrecondition
+from taskyard.core.errors import FailedPrecondition, InvalidArgument, TaskyardError
 from taskyard.core.text import headline
 from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.calls import checks, etags
@@ -21,9 +21,35 @@ etags.cover(pb.Task, ["priority"])
 @rpc
 def submit_task(tx: Tx, caller: Caller, request: pb.SubmitTaskRequest) -> pb.SubmitTaskResponse:
     """Queue a task that belongs to no issue or chat."""
+    return pb.SubmitTaskResponse(task=lifecycle.queue(tx, _requested_task(tx, caller, request)))
+
+
+@rpc
+def batch_create_tasks(
+    tx: Tx, caller: Caller, request: pb.BatchCreateTasksRequest
+) -> pb.BatchCreateTasksResponse:
+    """Queue several tasks. If one is refused, the error says which, and none is queued."""
+    if not 0 < (count := len(request.requests)) <= limits.TASKS_PER_BATCH:
+        raise InvalidArgument(
+            f"requests: a batch has from 1 to {limits.TASKS_PER_BATCH:,} tasks, not {count:,}."
+        )
+    tasks = []
+    for index, each in enumerate(request.requests):
+        try:
+            if each.request_id:
+                raise InvalidArgument("request_id: give one for the whole batch instead.")
+            tasks.append(_requested_task(tx, caller, each))
+        except TaskyardError as error:
+            raise type(error)(f"requests[{index}]: {error.message}", error.reason) from error
+    # The answer repeats the tasks, and must fit a stock gRPC client.
+    checks.size("requests", sum(task.ByteSize() for task in tasks), limits.PAGE_BYTES)
+    return pb.BatchCreateTasksResponse(tasks=[lifecycle.queue(tx, task) for task in tasks])
+
+
+def _requested_task(tx: Tx, caller: Caller, request: pb.SubmitTaskRequest) -> pb.Task:
     checks.text("prompt", request.prompt, limits.PROMPT_BYTES, required=True)
     checks.priority(request.priority)
-    task = pb.Task(
+    return pb.Task(
         workspace_id=caller.workspace_id,
         agent=agents.CATALOG.find(tx, caller.workspace_id, request.agent).name,
         source=pb.TASK_SOURCE_SUBMIT,
@@ -32,7 +58,6 @@ def submit_task(tx: Tx, caller: Caller, request: pb.SubmitTaskRequest) -> pb.Sub
         priority=request.priority,
         repositories=repositories.resolve(tx, caller.workspace_id, request.repositories),
     )
-    return pb.SubmitTaskResponse(task=lifecycle.queue(tx, task))
 
 
 @rpc
