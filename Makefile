@@ -4,7 +4,7 @@ READY := .venv/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -50,6 +50,9 @@ test-forge: $(READY) ## Take tickets to merged pull requests on a real Gitea
 
 test-web: $(READY) ## Test the console in Chromium
 	$(PYTEST) tests/web
+
+test-web-firefox: $(READY) ## Run the console's tests that depend most on the browser in Firefox
+	TASKYARD_TEST_BROWSER=firefox $(PYTEST) -m both_browsers tests/web
 
 test-connector: $(READY) ## Test notifications against a real mail server
 	$(PYTEST) -n 2 tests/connector

@@ -12,7 +12,7 @@ from taskyard.v1.issue_pb2 import CreateIssueRequest
 from taskyard.v1.issue_pb2_grpc import IssueServiceStub
 from tests.benchmarks.bench import Caller, percentile
 from tests.support.waiting import eventually
-from tests.web.chromium import chromium, sign_in, wait_until_live
+from tests.web.browsers import launch, sign_in, wait_until_live
 
 LOADS = 5
 QUIET_MILLISECONDS = 300
@@ -38,7 +38,7 @@ def measure(bench):
     asyncio.run(_file_issues(workspace, issues - 1))
     workspace.create_issue("The newest")
 
-    with chromium(workspace) as browser:
+    with launch(workspace) as browser:
         page = browser.new_page(base_url=workspace.cluster.gateway.url)
         page.add_init_script(_SHOWN)
         sign_in(page, workspace.token)

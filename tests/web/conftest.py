@@ -2,12 +2,16 @@ import pytest
 
 from tests.support.lab import Lab
 from tests.support.waiting import PATIENCE
-from tests.web.chromium import chromium, sign_in
+from tests.web.browsers import launch, sign_in
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_browsers: CI runs it in Firefox too")
 
 
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
-    with Lab(tmp_path_factory.mktemp("browser")) as lab, chromium(lab) as browser:
+    with Lab(tmp_path_factory.mktemp("browser")) as lab, launch(lab) as browser:
         yield browser
 
 
@@ -21,7 +25,7 @@ def open_console(browser):
         contexts.append(browser.new_context(base_url=url, **options))
         page = contexts[-1].new_page()
         page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: url in request.url or faults.append(request.url))
         sign_in(page, token or workspace.token)

@@ -2,13 +2,15 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from taskyard.v1 import issue_pb2
-from tests.web.chromium import wait_until_live
+from tests.web.browsers import wait_until_live
 from tests.web.stand_in import streaming_agent
 
 
+@pytest.mark.both_browsers
 def test_create_an_issue_watch_it_finish_and_approve_its_diff(workspace, page, open_console):
     repository = workspace.repository(files={"add.py": "def add(a, b):\n    return a - b\n"})
     source = """

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.web.chromium import wait_until_live
+from tests.web.browsers import wait_until_live
 
 
 def test_pages_catch_up_after_the_scheduler_and_the_gateway_restart(make_cluster, open_console):

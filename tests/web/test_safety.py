@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from taskyard.v1 import autopilot_pb2, chat_pb2, comment_pb2, workflow_pb2
-from tests.web.chromium import wait_until_live
+from tests.web.browsers import wait_until_live
 from tests.web.stand_in import streaming_agent
 
 MARKUP = "\"'></textarea><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
