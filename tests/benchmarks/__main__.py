@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.benchmarks.bench import open_bench
 from tests.support.lab import prepare_to_run_alone
 
-_HELPERS = {"__main__", "bench", "noop", "noop_runtime"}
+_HELPERS = {"__main__", "bench", "noop", "noop_runtime", "peer_queues"}
 NAMES = [name for _, name, _ in pkgutil.iter_modules([str(Path(__file__).parent)]) if name not in _HELPERS]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,16 +23,29 @@ CALLERS = 20
 class Bench:
     def __init__(self, server_url, scale, folder, cleanup):
         self.folder = folder
-        self._server_url = server_url
+        self.server_url = server_url
         self._scale = scale
         self._cleanup = cleanup
 
     def scaled(self, size):
         return max(1, round(size * self._scale))
 
+    @contextmanager
+    def part(self):
+        """A bench whose processes and databases are gone at the end of the block."""
+        with ExitStack() as cleanup:
+            yield Bench(self.server_url, self._scale, self.folder, cleanup)
+
+    def start(self, argv):
+        """Start a program that is spoken to through pipes. It is killed at the end."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = self._cleanup.enter_context(psutil.Popen(argv, env={}, **pipes))
+        self._cleanup.callback(process.kill)
+        return process
+
     def database_url(self):
         """A new PostgreSQL database, or None for SQLite."""
-        return self._cleanup.enter_context(scratch_database(self._server_url)) if self._server_url else None
+        return self._cleanup.enter_context(scratch_database(self.server_url)) if self.server_url else None
 
     def cluster(self, **settings):
         """A started cluster with the product's own timings, on a new database."""
@@ -40,16 +54,17 @@ class Bench:
 
     def services(self, cluster):
         """The processes to meter, by name. PostgreSQL is among them if it runs on this machine."""
-        found = {
-            "scheduler": psutil.Process(cluster.scheduler.pid),
-            "store": psutil.Process(cluster.store.pid),
-        }
-        if self._server_url:
-            with psycopg.connect(self._server_url) as connection, suppress(psutil.NoSuchProcess):
+        ours = {"scheduler": cluster.scheduler, "store": cluster.store}
+        return {name: psutil.Process(process.pid) for name, process in ours.items()} | self.database_process()
+
+    def database_process(self):
+        """PostgreSQL's main process, under the name `database`, if it runs on this machine."""
+        if self.server_url:
+            with psycopg.connect(self.server_url) as connection, suppress(psutil.NoSuchProcess):
                 backend = psutil.Process(connection.info.backend_pid)
                 if backend.name().startswith("post"):
-                    found["database"] = backend.parent()
-        return found
+                    return {"database": backend.parent()}
+        return {}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The benchmarks' side of `noop_runtime.py`: starting it, giving it work, and reading what it saw."""
 
 import asyncio
+import itertools
 import random
 import sys
 import time
@@ -53,11 +54,18 @@ class Noop:
         request = task_pb2.ListTasksRequest(agent=AGENT, statuses=UNFINISHED, page_size=1)
         eventually(lambda: not self.workspace.client.tasks.ListTasks(request).tasks, timeout=LONGEST_WAIT)
 
-    async def drain(self, caller, count):
+    async def drain(self, caller, count, per_call=1):
         """Submit tasks as fast as they are taken, and wait until they have finished."""
         total = len(self.starts()) + count
         requests = (task_pb2.SubmitTaskRequest(agent=AGENT, prompt=f"Task {n}") for n in range(count))
-        await caller.call_all(TaskServiceStub(caller.channel).SubmitTask, requests)
+        stub = TaskServiceStub(caller.channel)
+        if per_call == 1:
+            await caller.call_all(stub.SubmitTask, requests)
+        else:
+            batches = iter(lambda: list(itertools.islice(requests, per_call)), [])
+            await caller.call_all(
+                stub.BatchCreateTasks, (task_pb2.BatchCreateTasksRequest(requests=each) for each in batches)
+            )
         self.wait_for(total)
 
     async def latencies(self, caller, count):
