@@ -27,6 +27,8 @@ FILLED_IN = {
     "NAME": "new",
     "URL": "https://example.com/app.git",
     "PROVIDER": "claude",
+    "MODEL": "gpt-5",
+    "USD": "2",
 }
 
 

@@ -14,7 +14,7 @@ from taskyard.cli import terminal
 from taskyard.cli.invocation import common
 from taskyard.cli.terminal import Part, say
 from taskyard.client.fields import COMMAND_LINES, is_map, write_duration
-from taskyard.core import enums, standings
+from taskyard.core import enums, prices, standings
 from taskyard.v1.common_pb2 import Standing, Usage
 from taskyard.v1.work_pb2 import DiffSummary
 
@@ -98,11 +98,16 @@ def money(dollars: float) -> str:
     return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}" if dollars else ""
 
 
+def cost(usage: Usage) -> str:
+    """What was spent in dollars, with `~` before an estimate and with any tokens that have no price."""
+    return prices.describe(usage, money(usage.cost_usd))
+
+
 def spending(usage: Usage) -> str:
     """The time, tokens and money that were spent, leaving out those that are zero."""
     tokens = usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
     took = usage.run_time.ToMilliseconds() / 1000
-    amounts = [span(took) if took else "", count(tokens, "token") if tokens else "", money(usage.cost_usd)]
+    amounts = [span(took) if took else "", count(tokens, "token") if tokens else "", cost(usage)]
     return ", ".join(filter(None, amounts))
 
 

@@ -34,9 +34,11 @@ from taskyard.v1.log_pb2 import LogEntry, WatchTaskLogRequest, WatchTaskLogRespo
 from taskyard.v1.log_pb2_grpc import LogServiceStub
 from taskyard.v1.notifier_pb2_grpc import NotifierServiceStub
 from taskyard.v1.person_pb2_grpc import PersonServiceStub
+from taskyard.v1.price_pb2_grpc import PriceServiceStub
 from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
 from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
 from taskyard.v1.session_pb2_grpc import SessionServiceStub
+from taskyard.v1.skill_pb2_grpc import SkillServiceStub
 from taskyard.v1.status_pb2_grpc import StatusServiceStub
 from taskyard.v1.step_pb2_grpc import StepServiceStub
 from taskyard.v1.subscription_pb2 import CreateSubscriptionRequest, Subscription
@@ -101,10 +103,12 @@ class Client:
         self.logs = LogServiceStub(channel)
         self.people = PersonServiceStub(channel)
         self.notifiers = NotifierServiceStub(channel)
+        self.prices = PriceServiceStub(channel)
         self.repositories = RepositoryServiceStub(channel)
         self.runtimes = RuntimeServiceStub(channel)
         self.status = StatusServiceStub(channel)
         self.sessions = SessionServiceStub(channel)
+        self.skills = SkillServiceStub(channel)
         self.steps = StepServiceStub(channel)
         self.subscriptions = SubscriptionServiceStub(channel)
         self.tasks = TaskServiceStub(channel)

@@ -1,9 +1,12 @@
 """The files of `taskyard apply` and `taskyard export`."""
 
+import base64
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -11,6 +14,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from taskyard.client import syntax
 from taskyard.client.fields import COMMAND_LINES, choose, fill, is_map, within, write_duration
+from taskyard.client.skills import read_skill
 from taskyard.core import enums, limits
 from taskyard.core.errors import InvalidArgument
 from taskyard.v1.agent_pb2 import Agent
@@ -19,12 +23,14 @@ from taskyard.v1.config_pb2 import Document
 from taskyard.v1.forge_pb2 import Forge
 from taskyard.v1.notifier_pb2 import Notifier
 from taskyard.v1.person_pb2 import Person
+from taskyard.v1.price_pb2 import Price
 from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.skill_pb2 import Skill
 from taskyard.v1.workflow_pb2 import Workflow
 
-Record = Person | Agent | Forge | Repository | Workflow | Autopilot | Notifier
+Record = Person | Agent | Forge | Repository | Workflow | Autopilot | Notifier | Skill | Price
 
-KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Notifier", "Person")
+KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Notifier", "Person", "Skill", "Price")
 _OUTPUT_ONLY = (
     *("id", "workspace_id", "create_time", "etag", "identity"),
     *("has_webhook", "next_times", "latest_run", "skips_in_a_row", "spent", "delivery", "health"),
@@ -33,8 +39,11 @@ _OUTPUT_ONLY = (
 _OTHER_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
-def read_documents(data: bytes, source: str) -> list[Document]:
-    """Read a YAML or JSON file. An InvalidArgument names `source`, the document and the field."""
+def read_documents(data: bytes, source: str, folder: Path | None = None) -> list[Document]:
+    """Read a YAML or JSON file. An InvalidArgument names `source`, the document and the field.
+
+    A skill's `path` starts from `folder`. Without that, no file of this machine is read.
+    """
     try:
         trees = [
             tree
@@ -44,12 +53,12 @@ def read_documents(data: bytes, source: str) -> list[Document]:
         ]
         if len(trees) > limits.APPLY_DOCUMENTS:
             raise ValueError(f"it has more than {limits.APPLY_DOCUMENTS:,} documents; split it")
-        return [_read(tree, position) for position, tree in enumerate(trees, 1)]
+        return [_read(tree, position, folder) for position, tree in enumerate(trees, 1)]
     except ValueError as error:
         raise InvalidArgument(f"{source}: {error}{'' if str(error).endswith('?') else '.'}") from error
 
 
-def _read(tree: syntax.Tree, position: int) -> Document:
+def _read(tree: syntax.Tree, position: int, folder: Path | None) -> Document:
     place = f"document {position}"
     try:
         if not isinstance(tree, dict):
@@ -61,12 +70,31 @@ def _read(tree: syntax.Tree, position: int) -> Document:
         place += f" ({kind} {name!r})" if isinstance(name := tree.get("name"), str) else f" ({kind})"
         document = Document()
         record = getattr(document, kind.lower())
-        fill(record, {key: value for key, value in tree.items() if key.lower() != "kind"}, _OUTPUT_ONLY)
+        fields = {key: value for key, value in tree.items() if key.lower() != "kind"}
+        if isinstance(record, Skill):
+            _fill_skill(record, fields, folder)
+        else:
+            fill(record, fields, _OUTPUT_ONLY)
         if not record.name:
             raise ValueError("it needs a `name`")
     except ValueError as error:
         raise within(error, place) from error
     return document
+
+
+def _fill_skill(skill: Skill, fields: dict[str, syntax.Tree], folder: Path | None) -> None:
+    """A skill's document holds its files, or gives the `path` of the folder that does."""
+    paths = [fields.pop(key) for key in list(fields) if key.lower() == "path"]
+    fill(skill, fields, _OUTPUT_ONLY)
+    if not paths:
+        return
+    if skill.files or len(paths) > 1 or not isinstance(paths[0], str) or "\0" in paths[0]:
+        raise ValueError("give either `files`, or the `path` of one folder")
+    if folder is None:
+        raise ValueError("path: no folder can be read from here; give `files`")
+    found = read_skill(folder / os.path.expanduser(paths[0]))  # noqa: PTH111 (pathlib raises for ~unknown)
+    skill.name = skill.name or found.name
+    skill.files.extend(found.files)
 
 
 def write_documents(records: Iterable[Record]) -> str:
@@ -101,6 +129,8 @@ def _field(field: Any, value: Any) -> Any:
 def _value(field: Any, value: Any) -> Any:
     if isinstance(value, Duration):
         return write_duration(value.ToTimedelta())
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     if field.enum_type:
         return enums.word(field.enum_type, value)
     return _tree(value) if field.message_type else value

@@ -1,5 +1,6 @@
 """Fields as people write them, in files and in flags: `high`, `5m`, `wait`, `make test`."""
 
+import base64
 import difflib
 import math
 import shlex
@@ -170,6 +171,11 @@ def _scalar(field: Any, value: "Tree") -> object:
     word = text.strip().lower()
     if field.type == FieldDescriptor.TYPE_STRING:
         return text
+    if field.type == FieldDescriptor.TYPE_BYTES:
+        try:
+            return base64.b64decode("".join(text.split()), validate=True)
+        except ValueError:
+            raise ValueError("it is not Base64") from None
     if field.enum_type:
         return enums.number(field.enum_type, text)
     if field.type == FieldDescriptor.TYPE_BOOL:

@@ -27,6 +27,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         UpdateWorkspace Apply
         CreateToken GetToken ListTokens UpdateToken RevokeToken
         CreateAgent UpdateAgent DeleteAgent
+        CreateSkill UpdateSkill DeleteSkill CreatePrice UpdatePrice DeletePrice
         CreateRepository UpdateRepository DeleteRepository
         UpdateRuntime DrainRuntime InviteRuntime DeleteRuntime
         SubmitTask BatchCreateTasks UpdateTask CancelTask DeleteTask
@@ -53,7 +54,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         GetAutopilot ListAutopilots ListAutopilotRuns PreviewSchedule
         GetInboxItem ListInboxItems GetSubscription ListSubscriptions GetPerson ListPeople
         GetWorkflow ListWorkflows ValidateWorkflow GetNotifier ListNotifiers
-        GetForge ListForges ListForgeLinks
+        GetForge ListForges ListForgeLinks ListSkills GetPrice ListPrices
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments
@@ -62,6 +63,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     """,
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",
+    (OPERATOR, MEMBER, VIEWER, RUNTIME): "GetSkill",
     (RUNTIME,): "Attach UploadCheckpoint BorrowCredential",
     (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT, SIGN_IN): "GetCaller",
 }

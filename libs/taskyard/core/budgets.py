@@ -8,6 +8,9 @@ from taskyard.v1.common_pb2 import Budget, Usage
 
 _TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _MOST = 10**15  # This keeps the sums of absurd reports inside 64 bits.
+_MOST_MODELS = 10
+# Sums of floats leave differences this small, which are no money at all.
+NO_MONEY = 1e-10
 
 
 def tokens(usage: Usage) -> int:
@@ -16,10 +19,14 @@ def tokens(usage: Usage) -> int:
 
 
 def add(total: Usage, more: Usage) -> None:
-    """Add usage to a total, in place."""
-    for field in _TOKEN_FIELDS:
-        setattr(total, field, min(getattr(total, field) + getattr(more, field), _MOST))
-    total.cost_usd += more.cost_usd
+    """Add usage to a total, in place. A correction of an estimate may subtract, but never past zero."""
+    for field in (*_TOKEN_FIELDS, "unpriced_tokens"):
+        setattr(total, field, max(min(getattr(total, field) + getattr(more, field), _MOST), 0))
+    for field in ("cost_usd", "estimated_cost_usd"):
+        amount = getattr(total, field) + getattr(more, field)
+        setattr(total, field, amount if amount > NO_MONEY else 0)
+    models = {*total.unpriced_models, *more.unpriced_models} if total.unpriced_tokens else set()
+    total.unpriced_models[:] = sorted(models)[:_MOST_MODELS]
     total.run_time.CopyFrom(
         times.duration(min(times.micros(total.run_time) + times.micros(more.run_time), _MOST))
     )
@@ -34,11 +41,9 @@ def total(usages: Iterable[Usage]) -> Usage:
 
 
 def growth(known: Usage, reported: Usage) -> Usage:
-    """What a running total adds to the one already known. A repeated or older report adds nothing."""
-    cost = reported.cost_usd - known.cost_usd
+    """The tokens and time that a running total adds to the known one. A repeated or older one adds none."""
     longer = times.micros(reported.run_time) - times.micros(known.run_time)
     return Usage(
-        cost_usd=cost if math.isfinite(cost) and cost > 0 else 0,
         run_time=times.duration(min(max(longer, 0), _MOST)),
         **{field: max(getattr(reported, field) - getattr(known, field), 0) for field in _TOKEN_FIELDS},
     )

@@ -16,6 +16,7 @@ EARLIER_WORK = "earlier_work"
 START_COMMIT = "start_commit"
 LFS_AND_SUBMODULES = "lfs_and_submodules"
 SANDBOX = "sandbox"
+SKILLS = "skills"
 # No task needs this one. A runtime names it to say that it confines every task, whatever its agent says.
 SANDBOX_REQUIRED = "sandbox_required"
 
@@ -31,6 +32,7 @@ DESCRIPTIONS = {
     START_COMMIT: "start from a given commit, as --include-uncommitted needs",
     LFS_AND_SUBMODULES: "restore work that has LFS content, changes in submodules or SHA-256 names",
     SANDBOX: "confine a task in a sandbox",
+    SKILLS: "give a tool the agent's skills",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",
     "forge": "push to a forge's branch without overwriting people's commits",
@@ -42,7 +44,7 @@ DESCRIPTIONS = {
 
 def for_agent(agent: Agent) -> set[str]:
     """The capabilities that every task of this agent needs."""
-    return {SANDBOX} if agent.sandbox.enabled else set()
+    return {name for name, used in ((SANDBOX, agent.sandbox.enabled), (SKILLS, agent.skills)) if used}
 
 
 def for_repositories(repositories: Iterable[Repository]) -> set[str]:

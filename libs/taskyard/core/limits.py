@@ -24,6 +24,8 @@ TASKS_PER_BATCH = 1000
 REPOSITORIES_PER_TASK = 20
 PATHS_PER_SETTING = 500  # in a repository's `copy_files`, `sparse`, `cache` or `cache_inputs`
 COPIED_FILE_BYTES = MIB
+SKILL_FILES = 1000
+SKILLS_PER_AGENT = 100
 RUN_DAYS = 365
 RECORD_BYTES = 2 * MIB  # an agent, a workflow or another named record
 

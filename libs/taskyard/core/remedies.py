@@ -63,6 +63,8 @@ class Remedy(Enum):
     RAISE_ISSUE_CAP = "Raise the cap", "issue update {issue} --max-{measure} {amount}"
     RAISE_AGENT_CAP = "Raise the cap", "agent update {agent} --daily-{measure} {amount}"
     RAISE_WORKSPACE_CAP = "Raise the cap", "workspace update {workspace} --daily-{measure} {amount}"
+    SET_PRICE = "Set its price", "price create {model} --input USD --output USD"
+    NAME_MODEL = "Name its model", "agent update {agent} --model MODEL"
     LIFT_HOLDS = "Try again now", "runtime update {runtime} --lift-holds"
     FORGET_RUNTIME = "Give the runtime up", "runtime delete {runtime}"
     START_RUNTIME = "Start a runtime", "serve runtime-agent"

@@ -116,6 +116,7 @@ class Agent(_message.Message):
     RUN_TIMEOUT_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    SKILLS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -186,6 +187,10 @@ class Agent(_message.Message):
     def sandbox(self) -> Global___Sandbox:
         """Confines its tool, and the set-up, hooks and checks of its tasks."""
 
+    @_builtins.property
+    def skills(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the skills that its tool gets. Its tasks then need a runtime with the capability `skills`."""
+
     def __init__(
         self,
         *,
@@ -212,10 +217,11 @@ class Agent(_message.Message):
         run_timeout: _duration_pb2.Duration | None = ...,
         sandbox: Global___Sandbox | None = ...,
         etag: _builtins.str = ...,
+        skills: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "task_budget", b"task_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "skills", b"skills", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taskyard/v1/common.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\x01\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x19\n\x11\x63\x61\x63he_read_tokens\x18\x03 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x04 \x01(\x03\x12\x10\n\x08\x63ost_usd\x18\x05 \x01(\x01\x12+\n\x08run_time\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"9\n\x06\x42udget\x12\x0e\n\x06tokens\x18\x01 \x01(\x03\x12\x10\n\x08\x63ost_usd\x18\x02 \x01(\x01\x12\r\n\x05tasks\x18\x03 \x01(\x05\"k\n\x06\x41uthor\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.taskyard.v1.AuthorKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\x0e\n\x06person\x18\x04 \x01(\t\x12\x0b\n\x03via\x18\x05 \x01(\t\"-\n\nAttemptRef\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x05\"\x9f\x01\n\x06\x41\x63tion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x03 \x01(\t\x12\x35\n\targuments\x18\x04 \x03(\x0b\x32\".taskyard.v1.Action.ArgumentsEntry\x1a\x30\n\x0e\x41rgumentsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9c\x01\n\x08Standing\x12\x0f\n\x07message\x18\x01 \x01(\t\x12.\n\nsince_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\nnext_actor\x18\x03 \x01(\x0e\x32\x16.taskyard.v1.NextActor\x12#\n\x06\x61\x63tion\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.Action*\x8d\x01\n\nAuthorKind\x12\x1b\n\x17\x41UTHOR_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41UTHOR_KIND_PERSON\x10\x01\x12\x15\n\x11\x41UTHOR_KIND_AGENT\x10\x02\x12\x16\n\x12\x41UTHOR_KIND_SYSTEM\x10\x03\x12\x1b\n\x17\x41UTHOR_KIND_INTEGRATION\x10\x04*m\n\tNextActor\x12\x1a\n\x16NEXT_ACTOR_UNSPECIFIED\x10\x00\x12\x15\n\x11NEXT_ACTOR_PERSON\x10\x01\x12\x14\n\x10NEXT_ACTOR_AGENT\x10\x02\x12\x17\n\x13NEXT_ACTOR_TASKYARD\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taskyard/v1/common.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x87\x02\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x19\n\x11\x63\x61\x63he_read_tokens\x18\x03 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x04 \x01(\x03\x12\x10\n\x08\x63ost_usd\x18\x05 \x01(\x01\x12+\n\x08run_time\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1a\n\x12\x65stimated_cost_usd\x18\x07 \x01(\x01\x12\x17\n\x0funpriced_tokens\x18\x08 \x01(\x03\x12\x17\n\x0funpriced_models\x18\t \x03(\t\x12\r\n\x05model\x18\n \x01(\t\"9\n\x06\x42udget\x12\x0e\n\x06tokens\x18\x01 \x01(\x03\x12\x10\n\x08\x63ost_usd\x18\x02 \x01(\x01\x12\r\n\x05tasks\x18\x03 \x01(\x05\"k\n\x06\x41uthor\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.taskyard.v1.AuthorKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\t\x12\x0e\n\x06person\x18\x04 \x01(\t\x12\x0b\n\x03via\x18\x05 \x01(\t\"-\n\nAttemptRef\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x05\"\x9f\x01\n\x06\x41\x63tion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x03 \x01(\t\x12\x35\n\targuments\x18\x04 \x03(\x0b\x32\".taskyard.v1.Action.ArgumentsEntry\x1a\x30\n\x0e\x41rgumentsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9c\x01\n\x08Standing\x12\x0f\n\x07message\x18\x01 \x01(\t\x12.\n\nsince_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\nnext_actor\x18\x03 \x01(\x0e\x32\x16.taskyard.v1.NextActor\x12#\n\x06\x61\x63tion\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.Action*\x8d\x01\n\nAuthorKind\x12\x1b\n\x17\x41UTHOR_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41UTHOR_KIND_PERSON\x10\x01\x12\x15\n\x11\x41UTHOR_KIND_AGENT\x10\x02\x12\x16\n\x12\x41UTHOR_KIND_SYSTEM\x10\x03\x12\x1b\n\x17\x41UTHOR_KIND_INTEGRATION\x10\x04*m\n\tNextActor\x12\x1a\n\x16NEXT_ACTOR_UNSPECIFIED\x10\x00\x12\x15\n\x11NEXT_ACTOR_PERSON\x10\x01\x12\x14\n\x10NEXT_ACTOR_AGENT\x10\x02\x12\x17\n\x13NEXT_ACTOR_TASKYARD\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,22 +35,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ACTION_ARGUMENTSENTRY']._loaded_options = None
   _globals['_ACTION_ARGUMENTSENTRY']._serialized_options = b'8\001'
-  _globals['_AUTHORKIND']._serialized_start=816
-  _globals['_AUTHORKIND']._serialized_end=957
-  _globals['_NEXTACTOR']._serialized_start=959
-  _globals['_NEXTACTOR']._serialized_end=1068
+  _globals['_AUTHORKIND']._serialized_start=909
+  _globals['_AUTHORKIND']._serialized_end=1050
+  _globals['_NEXTACTOR']._serialized_start=1052
+  _globals['_NEXTACTOR']._serialized_end=1161
   _globals['_USAGE']._serialized_start=107
-  _globals['_USAGE']._serialized_end=277
-  _globals['_BUDGET']._serialized_start=279
-  _globals['_BUDGET']._serialized_end=336
-  _globals['_AUTHOR']._serialized_start=338
-  _globals['_AUTHOR']._serialized_end=445
-  _globals['_ATTEMPTREF']._serialized_start=447
-  _globals['_ATTEMPTREF']._serialized_end=492
-  _globals['_ACTION']._serialized_start=495
-  _globals['_ACTION']._serialized_end=654
-  _globals['_ACTION_ARGUMENTSENTRY']._serialized_start=606
-  _globals['_ACTION_ARGUMENTSENTRY']._serialized_end=654
-  _globals['_STANDING']._serialized_start=657
-  _globals['_STANDING']._serialized_end=813
+  _globals['_USAGE']._serialized_end=370
+  _globals['_BUDGET']._serialized_start=372
+  _globals['_BUDGET']._serialized_end=429
+  _globals['_AUTHOR']._serialized_start=431
+  _globals['_AUTHOR']._serialized_end=538
+  _globals['_ATTEMPTREF']._serialized_start=540
+  _globals['_ATTEMPTREF']._serialized_end=585
+  _globals['_ACTION']._serialized_start=588
+  _globals['_ACTION']._serialized_end=747
+  _globals['_ACTION_ARGUMENTSENTRY']._serialized_start=699
+  _globals['_ACTION_ARGUMENTSENTRY']._serialized_end=747
+  _globals['_STANDING']._serialized_start=750
+  _globals['_STANDING']._serialized_end=906
 # @@protoc_insertion_point(module_scope)

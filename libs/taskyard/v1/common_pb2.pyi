@@ -108,6 +108,10 @@ class Usage(_message.Message):
     CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
     COST_USD_FIELD_NUMBER: _builtins.int
     RUN_TIME_FIELD_NUMBER: _builtins.int
+    ESTIMATED_COST_USD_FIELD_NUMBER: _builtins.int
+    UNPRICED_TOKENS_FIELD_NUMBER: _builtins.int
+    UNPRICED_MODELS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     input_tokens: _builtins.int
     """Tokens sent to the model, not counting cached ones."""
     output_tokens: _builtins.int
@@ -117,10 +121,20 @@ class Usage(_message.Message):
     cache_write_tokens: _builtins.int
     """Input tokens written to the model's cache."""
     cost_usd: _builtins.float
-    """The cost in US dollars, where the tool states one."""
+    """The cost in US dollars: what tools stated, and where they did not, an estimate from the model's price."""
+    estimated_cost_usd: _builtins.float
+    """The part of `cost_usd` that is an estimate."""
+    unpriced_tokens: _builtins.int
+    """How many of the tokens are not in `cost_usd`, because no cost was stated and their model has no price."""
+    model: _builtins.str
+    """Only in a runtime's report: the model that the tool says it uses, if it does."""
     @_builtins.property
     def run_time(self) -> _duration_pb2.Duration:
         """How long the tool ran."""
+
+    @_builtins.property
+    def unpriced_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 10 of the models of those tokens. Tokens of a model that nobody named add none."""
 
     def __init__(
         self,
@@ -131,10 +145,14 @@ class Usage(_message.Message):
         cache_write_tokens: _builtins.int = ...,
         cost_usd: _builtins.float = ...,
         run_time: _duration_pb2.Duration | None = ...,
+        estimated_cost_usd: _builtins.float = ...,
+        unpriced_tokens: _builtins.int = ...,
+        unpriced_models: _abc.Iterable[_builtins.str] | None = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_read_tokens", b"cache_read_tokens", "cache_write_tokens", b"cache_write_tokens", "cost_usd", b"cost_usd", "input_tokens", b"input_tokens", "output_tokens", b"output_tokens", "run_time", b"run_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cache_read_tokens", b"cache_read_tokens", "cache_write_tokens", b"cache_write_tokens", "cost_usd", b"cost_usd", "estimated_cost_usd", b"estimated_cost_usd", "input_tokens", b"input_tokens", "model", b"model", "output_tokens", b"output_tokens", "run_time", b"run_time", "unpriced_models", b"unpriced_models", "unpriced_tokens", b"unpriced_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,7 +13,9 @@ from taskyard.v1 import autopilot_pb2 as _autopilot_pb2
 from taskyard.v1 import forge_pb2 as _forge_pb2
 from taskyard.v1 import notifier_pb2 as _notifier_pb2
 from taskyard.v1 import person_pb2 as _person_pb2
+from taskyard.v1 import price_pb2 as _price_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
+from taskyard.v1 import skill_pb2 as _skill_pb2
 from taskyard.v1 import workflow_pb2 as _workflow_pb2
 import builtins as _builtins
 import sys
@@ -67,6 +69,8 @@ class Document(_message.Message):
     FORGE_FIELD_NUMBER: _builtins.int
     PERSON_FIELD_NUMBER: _builtins.int
     NOTIFIER_FIELD_NUMBER: _builtins.int
+    SKILL_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def agent(self) -> _agent_pb2.Agent:
         """An agent."""
@@ -95,6 +99,14 @@ class Document(_message.Message):
     def notifier(self) -> _notifier_pb2.Notifier:
         """A notifier."""
 
+    @_builtins.property
+    def skill(self) -> _skill_pb2.Skill:
+        """A skill."""
+
+    @_builtins.property
+    def price(self) -> _price_pb2.Price:
+        """A model's price."""
+
     def __init__(
         self,
         *,
@@ -105,12 +117,14 @@ class Document(_message.Message):
         forge: _forge_pb2.Forge | None = ...,
         person: _person_pb2.Person | None = ...,
         notifier: _notifier_pb2.Notifier | None = ...,
+        skill: _skill_pb2.Skill | None = ...,
+        price: _price_pb2.Price | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "price", b"price", "record", b"record", "repository", b"repository", "skill", b"skill", "workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "record", b"record", "repository", b"repository", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "price", b"price", "record", b"record", "repository", b"repository", "skill", b"skill", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person", "notifier"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person", "notifier", "skill", "price"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -63,6 +63,10 @@ class _RecordKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RecordKind
     """A person."""
     RECORD_KIND_NOTIFIER: _RecordKind.ValueType  # 16
     """A notifier."""
+    RECORD_KIND_SKILL: _RecordKind.ValueType  # 30
+    """A skill."""
+    RECORD_KIND_PRICE: _RecordKind.ValueType  # 31
+    """A model's price."""
 
 class RecordKind(_RecordKind, metaclass=_RecordKindEnumTypeWrapper):
     """The kinds of record."""
@@ -103,6 +107,10 @@ RECORD_KIND_PERSON: RecordKind.ValueType  # 15
 """A person."""
 RECORD_KIND_NOTIFIER: RecordKind.ValueType  # 16
 """A notifier."""
+RECORD_KIND_SKILL: RecordKind.ValueType  # 30
+"""A skill."""
+RECORD_KIND_PRICE: RecordKind.ValueType  # 31
+"""A model's price."""
 Global___RecordKind: _TypeAlias = RecordKind  # noqa: Y015
 
 class _EventAction:

@@ -53,6 +53,8 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """A comment mentions a person. `subject_id` is the comment."""
     INBOX_KIND_PULL_REQUEST: _InboxKind.ValueType  # 20
     """A pull request cannot go on by itself, was closed without a merge, or has been forgotten."""
+    INBOX_KIND_UNPRICED: _InboxKind.ValueType  # 30
+    """An agent works under a cap on money, but its model has no price. `subject_id` is the agent."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -83,6 +85,8 @@ INBOX_KIND_MENTION: InboxKind.ValueType  # 11
 """A comment mentions a person. `subject_id` is the comment."""
 INBOX_KIND_PULL_REQUEST: InboxKind.ValueType  # 20
 """A pull request cannot go on by itself, was closed without a merge, or has been forgotten."""
+INBOX_KIND_UNPRICED: InboxKind.ValueType  # 30
+"""An agent works under a cap on money, but its model has no price. `subject_id` is the agent."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final

@@ -10,10 +10,13 @@ from taskyard.cli.commands.autopilots import AUTOPILOTS
 from taskyard.cli.commands.forges import FORGES
 from taskyard.cli.commands.notifiers import NOTIFIERS
 from taskyard.cli.commands.people import PEOPLE
+from taskyard.cli.commands.prices import PRICES
 from taskyard.cli.commands.setup import AGENTS, REPOSITORIES
+from taskyard.cli.commands.skills import SKILLS
 from taskyard.cli.commands.workflows import WORKFLOWS
 from taskyard.cli.connecting import supplying
 from taskyard.cli.invocation import Command, client, common
+from taskyard.client import skills
 from taskyard.client.documents import read_documents, write_documents, write_json
 from taskyard.client.syntax import FILE_BYTES
 from taskyard.core.errors import InvalidArgument
@@ -26,6 +29,8 @@ _KINDS = {
     "workflow": WORKFLOWS,
     "autopilot": AUTOPILOTS,
     "notifier": NOTIFIERS,
+    "skill": SKILLS,
+    "price": PRICES,
 }
 # Only an admin can apply people, so they are exported only on request.
 _ON_REQUEST = {"person": PEOPLE}
@@ -34,14 +39,16 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 def _read(path: Path) -> list[Document]:
     if str(path) == "-":
-        return read_documents(sys.stdin.buffer.read(FILE_BYTES + 1), "standard input")
+        return read_documents(sys.stdin.buffer.read(FILE_BYTES + 1), "standard input", Path())
+    if skills.is_skill(path) or skills.is_main_file(path):
+        return [Document(skill=skills.read_skill(path))]
     if path.is_dir():
         inside = sorted(
             file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES and file.is_file()
         )
         return [document for file in inside for document in _read(file)]
     with path.open("rb") as file:
-        return read_documents(file.read(FILE_BYTES + 1), str(path))
+        return read_documents(file.read(FILE_BYTES + 1), str(path), path.parent)
 
 
 @click.command(cls=Command)
@@ -52,7 +59,7 @@ def _read(path: Path) -> list[Document]:
     required=True,
     multiple=True,
     type=click.Path(exists=True, allow_dash=True, path_type=Path),
-    help="A YAML or JSON file, a folder of them, or - for standard input. Repeatable.",
+    help="A YAML or JSON file, a folder of them, a skill's folder, or - for standard input. Repeatable.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 def apply(paths: tuple[Path, ...], dry_run: bool) -> None:

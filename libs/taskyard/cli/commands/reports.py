@@ -11,7 +11,9 @@ from taskyard.cli.invocation import Command, client, common
 from taskyard.cli.resources import PAGE_SIZE, limit_option, row_limit
 from taskyard.client import paged
 from taskyard.client.paging import pages
+from taskyard.core.remedies import Remedy
 from taskyard.v1 import usage_pb2
+from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.event_pb2 import RECORD_KIND_STEP, Event, ListEventsRequest
 from taskyard.v1.usage_pb2 import GetUsageRequest
 
@@ -35,7 +37,7 @@ _AMOUNTS: views.Columns = {
     "output": lambda row: f"{row.usage.output_tokens:,}",
     "cached": lambda row: f"{row.usage.cache_read_tokens + row.usage.cache_write_tokens:,}",
     "time": lambda row: views.span(row.usage.run_time.ToSeconds()),
-    "cost": lambda row: views.money(row.usage.cost_usd),
+    "cost": lambda row: views.cost(row.usage),
 }
 
 
@@ -65,6 +67,16 @@ def usage(**given: Any) -> None:
         ("Total: ", "bold"),
         ", ".join(filter(None, [views.count(total.tasks, "task"), views.spending(total.usage)])),
     )
+    _explain_cost(total.usage)
+
+
+def _explain_cost(spent: Usage) -> None:
+    if spent.estimated_cost_usd:
+        terminal.remark(f"~ marks an estimate: {views.money(spent.estimated_cost_usd)} comes from prices.")
+    if spent.unpriced_tokens:
+        terminal.warn("Unpriced tokens are in no cost, and count against no cap on money.")
+    for model in spent.unpriced_models:
+        terminal.suggest("Price its next ones", Remedy.SET_PRICE.command(model=model))
 
 
 _EVENT_FILTERS = (

@@ -27,7 +27,7 @@ def _show_section(title: str, section: StatusSection) -> None:
     terminal.heading(f"{title} ({section.total:,})")
     width = max(len(_name(entry)) for entry in section.entries)
     for entry in section.entries:
-        cost = views.money(entry.usage.cost_usd)
+        cost = views.cost(entry.usage)
         terminal.say((f"  {_name(entry):<{width}}  ", "dim"), entry.title, (cost and f"  {cost}", "dim"))
         views.show_standing(entry.standing, indent=width + 4)
     if more := section.total - len(section.entries):

@@ -2,7 +2,7 @@
 
 import re
 
-from taskyard.core import issues
+from taskyard.core import issues, prices
 from taskyard.core.forges import pulls, text
 from taskyard.core.text import format_duration
 from taskyard.v1 import forge_link_pb2 as pb
@@ -94,7 +94,7 @@ def _issue(issue: Issue, page: str) -> str:
 def _cost(usage: Usage) -> str:
     tokens = usage.input_tokens + usage.output_tokens + usage.cache_read_tokens + usage.cache_write_tokens
     amounts = [
-        f"${usage.cost_usd:,.2f}" if usage.cost_usd else "",
+        prices.describe(usage, f"${usage.cost_usd:,.2f}"),
         f"{tokens:,} tokens" if tokens else "",
         f"{format_duration(usage.run_time.ToTimedelta())} of work",
     ]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
 from taskyard.runtime_agent import providers
-from taskyard.runtime_agent.attempts import endings, objections
+from taskyard.runtime_agent.attempts import endings, equipment, objections
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints, scratch_folder
 from taskyard.runtime_agent.attempts.confinement import confined
@@ -113,6 +113,8 @@ class Run:
         self._announce()
         async with sharing():
             await self._unless_stopped(self._open_files())
+        with_skills = equipment.add_skills(self._job, self._machine, self._transcript.notice)
+        self._job = await self._unless_stopped(with_skills)
         attempt, machine, folder = self._attempt, self._machine, self._folder
         if machine.confiner.applies_to(self._assignment.agent):
             in_sandbox = confined(self._job, attempt, machine, folder, self._transcript.notice)

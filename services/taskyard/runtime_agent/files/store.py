@@ -1,4 +1,4 @@
-"""Checkpoints to and from the store, a chunk at a time, and loans. Every call waits out an outage."""
+"""Checkpoints to and from the store, a chunk at a time; loans; skills. Every call waits out an outage."""
 
 import asyncio
 import hashlib
@@ -19,6 +19,8 @@ from taskyard.rpc.errors import from_rpc_error
 from taskyard.runtime_agent.files.reuse import bytes_to_send
 from taskyard.v1.credential_pb2 import BorrowCredentialRequest, BorrowCredentialResponse
 from taskyard.v1.credential_pb2_grpc import CredentialServiceStub
+from taskyard.v1.skill_pb2 import GetSkillRequest, Skill
+from taskyard.v1.skill_pb2_grpc import SkillServiceStub
 from taskyard.v1.work_pb2 import (
     Checkpoint,
     DownloadCheckpointRequest,
@@ -48,6 +50,7 @@ class Store:
     def __init__(self, channel: "grpc.aio.Channel", token: str) -> None:
         self._stub = WorkServiceStub(channel)
         self._credentials = CredentialServiceStub(channel)
+        self._skills = SkillServiceStub(channel)
         self._metadata = call_metadata(token)
 
     @_patiently
@@ -55,6 +58,15 @@ class Store:
         """Ask the connector for a sealed git credential."""
         try:
             return await self._credentials.BorrowCredential(request, metadata=self._metadata, timeout=60)
+        except grpc.RpcError as error:
+            raise _give_up(error) from error
+
+    @_patiently
+    async def skill(self, name: str) -> Skill:
+        """A skill, with its files."""
+        request = GetSkillRequest(skill=name)
+        try:
+            return (await self._skills.GetSkill(request, metadata=self._metadata, timeout=60)).skill
         except grpc.RpcError as error:
             raise _give_up(error) from error
 

@@ -69,6 +69,11 @@ class WorkFolders:
             raise
         return folder
 
+    @property
+    def store(self) -> Store:
+        """The connection through which files are fetched."""
+        return self._context.store
+
     def borrower(self, assignment: Assignment) -> Borrower:
         """What gets git credentials for an attempt, if this runtime's own are not enough."""
         return Borrower(self._context.store, self._context.runtime_id, assignment)

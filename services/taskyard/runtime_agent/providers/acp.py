@@ -159,6 +159,7 @@ class AcpProvider(Provider):
             if not reply["error"] and not self.has_loaded(reply["result"]):
                 raise SessionRefused("the tool does not know it")
         if not reply["error"]:
+            out.model(job.agent.model or reply["result"]["models"]["currentModelId"].text)
             out.session(job.session_id or reply["result"]["sessionId"].text)
             await out.flush()
         return reply

@@ -28,6 +28,7 @@ class Job:
     prompt: str
     session_id: str = ""  # the session to resume, if any
     resume_prompt: str = ""
+    skills: str = ""  # the folder that holds a folder for each of the agent's skills, if it has any
     confined: bool = False  # the tool runs in a sandbox, so a link in `home` or `scratch` may lead out of it
     # For tools that let their caller name a fresh session.
     new_session_id: str = field(default_factory=lambda: str(uuid.uuid4()))

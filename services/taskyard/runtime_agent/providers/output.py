@@ -31,6 +31,7 @@ class Output:
         self.resuming = resuming
         self.session_id = ""
         self.result: Result | None = None
+        self._model = ""
         self._counted: dict[str, Any] = dict.fromkeys(USAGE_COUNTERS, 0)
         self._stated = Usage()
         self._reported = Usage()
@@ -46,9 +47,8 @@ class Output:
     @property
     def usage(self) -> Usage:
         """What the run has spent: for each counter, the larger of our sum and the tool's own total."""
-        return Usage(
-            **{name: max(self._counted[name], getattr(self._stated, name)) for name in USAGE_COUNTERS}
-        )
+        counters = {name: max(self._counted[name], getattr(self._stated, name)) for name in USAGE_COUNTERS}
+        return Usage(**counters, model=self._model if any(counters.values()) else "")
 
     @property
     def last_message(self) -> str:
@@ -124,6 +124,10 @@ class Output:
     def notice(self, text: str) -> None:
         """Log a sentence of Taskyard's own."""
         self._news.append(partial(self.host.log, log.LogEntry(kind=log.LOG_KIND_NOTICE, text=text)))
+
+    def model(self, name: str) -> None:
+        """Record the model that the tool says it uses, by whose price the store estimates costs."""
+        self._model = name[:KIB] or self._model
 
     def spend(self, usage: Usage, request: Hashable = None) -> None:
         """Add to the total. A later figure for the same `request` replaces the earlier one."""

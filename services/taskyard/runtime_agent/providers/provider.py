@@ -36,6 +36,10 @@ class Provider(ABC):
     # Patterns, as for `fnmatch`, of the runtime's variables that the tool needs for its login and set-up.
     login_variables: ClassVar[tuple[str, ...]] = ()
     takes_mcp_servers: ClassVar[bool] = False
+    # Whether it has its tool load the skills in `job.skills`. If not, the prompt points to them.
+    takes_skills: ClassVar[bool] = False
+    # Where in the scratch folder its tool wants them.
+    skills_folder: ClassVar[str] = "skills"
     # Whether it can add the agent's instructions to its system prompt. If not, they go before the prompt.
     takes_instructions: ClassVar[bool] = False
     runs_as_root: ClassVar[bool] = True

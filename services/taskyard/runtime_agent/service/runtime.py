@@ -58,6 +58,7 @@ class Runtime:
                 "forge",
                 "cache",
                 "sparse",
+                "skills",
                 "lfs_and_submodules",
             ],
         )

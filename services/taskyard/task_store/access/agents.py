@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from taskyard.core import access, hidden_settings, limits, names, providers, sandboxes, times
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.text import headline
+from taskyard.task_store.access import skills
 from taskyard.task_store.access.facts import AgentChanged, AgentDeleted
 from taskyard.task_store.access.references import used_by
 from taskyard.task_store.access.tables import AGENTS
@@ -46,6 +47,7 @@ def _prepare(tx: Tx, agent: pb.Agent) -> None:
         if bool(server.command) == bool(server.url):
             raise InvalidArgument(f"mcp_servers: {server.name} needs either a command or a url.")
     sandboxes.prepare(agent.sandbox)
+    skills.resolve_names(tx, agent)
     checks.budget("task_budget", agent.task_budget)
     checks.budget("daily_budget", agent.daily_budget)
     if agent.task_budget.tasks:
@@ -68,7 +70,7 @@ def _check_provider(tx: Tx, agent: pb.Agent) -> None:
 
 
 _CHANGEABLE = """
-    description provider model instructions command extra_args labels secrets env mcp_servers
+    description provider model instructions command extra_args labels secrets env mcp_servers skills
     max_concurrent paused on_offline wait_for_quota task_budget daily_budget run_timeout sandbox
 """
 CATALOG = Catalog(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.person_pb2 import Person
+from taskyard.v1.price_pb2 import Price
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.workspace_pb2 import Workspace
 
@@ -51,3 +52,10 @@ class PersonChanged:
 
     before: Person
     person: Person
+
+
+@dataclass(frozen=True)
+class PriceSet:
+    """A workspace has given a model a price of its own, or has changed it."""
+
+    price: Price

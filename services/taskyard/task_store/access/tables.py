@@ -10,7 +10,9 @@ from taskyard.v1 import event_pb2
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.forge_pb2 import Forge
 from taskyard.v1.person_pb2 import Person
+from taskyard.v1.price_pb2 import Price
 from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.skill_pb2 import Skill
 from taskyard.v1.workspace_pb2 import Workspace
 
 WORKSPACES = Kind(
@@ -51,6 +53,10 @@ SIGN_INS = Kind(
 )
 
 AGENTS = Kind("agent", named_table("agents"), Agent, name_column, event_pb2.RECORD_KIND_AGENT)
+
+SKILLS = Kind("skill", named_table("skills"), Skill, name_column, event_pb2.RECORD_KIND_SKILL)
+
+PRICES = Kind("price", named_table("prices"), Price, name_column, event_pb2.RECORD_KIND_PRICE)
 
 FORGES = Kind("forge", named_table("forges"), Forge, name_column, event_pb2.RECORD_KIND_FORGE)
 

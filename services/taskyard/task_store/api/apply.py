@@ -5,7 +5,7 @@ from typing import Any
 from taskyard.core import access, limits
 from taskyard.core.errors import InvalidArgument, PermissionDenied, TaskyardError
 from taskyard.core.text import headline
-from taskyard.task_store.access import agents, forges, people, repositories
+from taskyard.task_store.access import agents, forges, people, prices, repositories, skills
 from taskyard.task_store.autopilots import api as autopilots
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
@@ -19,6 +19,8 @@ from taskyard.v1 import config_pb2 as pb
 # They are applied in this order, since each kind can name those before it.
 _CATALOGS: tuple[Catalog[Any], ...] = (
     people.CATALOG,
+    prices.CATALOG,
+    skills.CATALOG,
     agents.CATALOG,
     forges.CATALOG,
     repositories.CATALOG,

@@ -10,6 +10,7 @@ from taskyard.task_store.access.facts import (
     AgentChanged,
     AgentDeleted,
     PersonChanged,
+    PriceSet,
     RepositoryChanged,
     RunsStopped,
     WorkspaceDeleted,
@@ -44,6 +45,7 @@ from taskyard.task_store.queue.facts import (
     TaskEnded,
     TaskStarted,
     TaskWithdrawn,
+    WentUnpriced,
     WorkExpired,
     WorkExpiring,
     WorkStuck,
@@ -53,7 +55,7 @@ from taskyard.task_store.queue.runtimes import holds, joining
 from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import expiry, logs, outcomes
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.threads import addressing, alerts, questions
+from taskyard.task_store.threads import addressing, alerts, questions, unpriced
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
 from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
@@ -67,6 +69,7 @@ F = TypeVar("F")
 # Importing these modules fills the table of handlers.
 _HANDLERS = """
     access.workspaces access.people access.tokens access.sessions access.agents access.repositories
+    access.skills access.prices
     queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api queue.runtimes.joining
     threads.comments threads.chats threads.inbox
     issues.api issues.actions issues.stopping issues.landing issues.owners
@@ -103,7 +106,7 @@ WIRING = Wiring(
                 journal.workspace_deleted,
             ),
             _on(PersonChanged, people.keep_own_rights, sessions.person_changed, addressing.person_changed),
-            _on(AgentChanged, queue.agent_changed),
+            _on(AgentChanged, queue.agent_changed, unpriced.agent_changed),
             _on(RepositoryChanged, following.repository_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
             _on(AutopilotChanged, firing.autopilot_changed),
@@ -121,6 +124,8 @@ WIRING = Wiring(
             _on(TaskWithdrawn, questions.task_ended, runs.task_ended),
             _on(SessionKnown, reactions.session_known),
             _on(Spent, budgets.book, caps.book),
+            _on(WentUnpriced, unpriced.went_unpriced),
+            _on(PriceSet, unpriced.price_set),
             _on(QuotaRanOut, alerts.quota_ran_out),
             _on(RuntimeHeld, alerts.runtime_held),
             _on(RuntimeFaulted, alerts.runtime_faulted),

@@ -54,3 +54,9 @@ class FiringSource(Source):
             return ""
         cap = budgets.reached(tx[AUTOPILOTS][run.autopilot_id].firing_budget, task.usage, 0)
         return cap and f"The firing has reached its cap of {cap}."
+
+    def caps_money(self, tx: Tx, task: Task) -> bool:
+        if not (run := tx[RUNS].get(task.autopilot_run_id)):
+            return False
+        autopilot = tx[AUTOPILOTS][run.autopilot_id]
+        return bool(autopilot.firing_budget.cost_usd or autopilot.daily_budget.cost_usd)

@@ -20,11 +20,15 @@ from taskyard.v1.chat_pb2 import Chat
 from taskyard.v1.forge_pb2 import Forge
 from taskyard.v1.notifier_pb2 import Notifier
 from taskyard.v1.person_pb2 import Person
+from taskyard.v1.price_pb2 import Price
 from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.skill_pb2 import Skill
 from taskyard.v1.subscription_pb2 import Subscription
 from taskyard.v1.workflow_pb2 import Workflow
 
-N = TypeVar("N", Agent, Person, Forge, Repository, Workflow, Autopilot, Chat, Subscription, Notifier)
+N = TypeVar(
+    "N", Agent, Person, Forge, Repository, Workflow, Autopilot, Chat, Subscription, Notifier, Skill, Price
+)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,11 @@ def remedy(tx: Tx, task: Task) -> Action | None:
     return None
 
 
+def caps_money(tx: Tx, task: Task) -> bool:
+    """Whether an issue that pays for the task has a cap on money."""
+    return any(issue.budget.cost_usd for issue in _payers(tx, task))
+
+
 def cap_changed(tx: Tx, issue: Issue) -> None:
     """Have dispatch look again at the tasks that the issue's old cap may have held back."""
     started_by_agents = TASKS.c.chain_id.is_not(None)

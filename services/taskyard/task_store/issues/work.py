@@ -113,6 +113,10 @@ class IssueSource(ThreadSource):
         """Whether the task belongs to an issue."""
         return bool(task.issue_id)
 
+    def caps_money(self, tx: Tx, task: Task) -> bool:
+        """Whether the task's issue, or one that caused it, has a cap on money."""
+        return budgets.caps_money(tx, task)
+
     def brief(self, tx: Tx, task: Task) -> prompts.Brief:
         """The task, its issue and its check."""
         return prompts.Brief(task, tx[ISSUES][task.issue_id], check=self.terms(tx, task).check)

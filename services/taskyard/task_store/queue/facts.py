@@ -59,6 +59,14 @@ class Spent:
 
 
 @dataclass(frozen=True)
+class WentUnpriced:
+    """A task's attempt has begun to use tokens whose cost is unknown. `model` is empty if nobody named it."""
+
+    task: Task
+    model: str
+
+
+@dataclass(frozen=True)
 class QuotaRanOut:
     """A provider on a runtime is held until a moment, after a task failed for want of quota."""
 

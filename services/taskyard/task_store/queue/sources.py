@@ -67,6 +67,10 @@ class Source:
         """How to raise the cap that `reached_cap` has named."""
         return None
 
+    def caps_money(self, tx: Tx, task: Task) -> bool:
+        """Whether this source holds the task under a cap on money, reached or not."""
+        return False
+
     def has_asked(self, tx: Tx, task: Task) -> bool:
         """Whether the task's agent ended its turn to hear from a person, so that no check is due yet."""
         return False

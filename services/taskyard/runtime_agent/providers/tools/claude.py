@@ -44,6 +44,7 @@ class ClaudeReader(Reader):
         match event["type"].text, event["subtype"].text:
             case "system", "init":
                 self.out.session(event["session_id"].text)
+                self.out.model(event["model"].text)
             case "system", "api_retry":
                 reason = failures.with_status(event["error"].shown, event["error_status"].count)
                 self.out.stderr(f"The model request failed and will be retried: {reason}")
@@ -146,6 +147,8 @@ class Claude(StreamingProvider, SessionFiles):
         "DISABLE_AUTOUPDATER",
     )
     takes_mcp_servers = True
+    takes_skills = True
+    skills_folder = "added/.claude/skills"  # It finds the skills of each folder that `--add-dir` names.
     takes_instructions = True
     runs_as_root = False
     reader = ClaudeReader
@@ -170,6 +173,7 @@ class Claude(StreamingProvider, SessionFiles):
         cap = str(agent.task_budget.cost_usd) if agent.task_budget.cost_usd and not job.session_id else ""
         arguments = [
             *option("--mcp-config", mcp.config_file(job)),
+            *option("--add-dir", job.skills.removesuffix("/.claude/skills")),
             *("--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
             *("--permission-mode", "bypassPermissions"),
             *option("--model", agent.model),

@@ -69,11 +69,14 @@ class CodexLedger(FileLedger):
     """Reads usage from the rollout file, since Codex prints it only at the end."""
 
     def key(self, record: Data) -> Hashable:
-        """The thread's running total of tokens, which differs after each request."""
+        """The thread's running total of tokens, which differs after each request; or a turn's start."""
+        if record["type"].text == "turn_context":
+            return record["timestamp"].text
         return record["payload"]["info"]["total_token_usage"]["total_tokens"].count or None
 
     def take(self, record: Data) -> None:
-        """Count the tokens of one request."""
+        """Note the model of a turn, or count the tokens of one request."""
+        self.out.model(record["payload"]["model"].text)
         self.out.spend(_usage(record["payload"]["info"]["last_token_usage"]), self.key(record))
 
 

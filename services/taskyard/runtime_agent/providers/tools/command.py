@@ -38,6 +38,7 @@ class CommandReader(Reader):
             case "session_refused" if self.job.session_id:
                 raise SessionRefused(headline(event["text"].text) or "the program refused it")
             case "usage":
+                self.out.model(event["model"].text)
                 self.out.spend(
                     Usage(
                         input_tokens=event["input_tokens"].count,

@@ -14,6 +14,7 @@ from taskyard.runtime_agent.providers.user_files import tool_home
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
 
+_SKILL_FOLDERS = "COPILOT_SKILLS_DIRS"
 # The `errorType` of a `session.error` event.
 _ERROR_CAUSES = {
     "authentication": task.FAILURE_CAUSE_AUTH,
@@ -70,6 +71,7 @@ class CopilotLedger(FileLedger):
     def take(self, record: Data) -> None:
         """Count the tokens of one request."""
         tokens = record["data"]["usage"]
+        self.out.model(tokens["model"].text)
         read, written = tokens["cacheReadTokens"].count, tokens["cacheWriteTokens"].count
         usage = Usage(
             input_tokens=max(tokens["inputTokens"].count - read - written, 0),
@@ -89,6 +91,7 @@ class Copilot(StreamingProvider, SessionFiles):
     # Not GH_TOKEN, which may be the runtime's own key to the repositories.
     login_variables = ("COPILOT_*", "GH_HOST")
     takes_mcp_servers = True
+    takes_skills = True
     relocated_files = ("workspace.yaml", "events.jsonl")
     reader = CopilotReader
 
@@ -102,7 +105,8 @@ class Copilot(StreamingProvider, SessionFiles):
             *option("--additional-mcp-config", servers and f"@{servers}"),
             *job.agent.extra_args,
         ]
-        return Invocation(arguments, job.prompt)
+        folders = ",".join(filter(None, [job.env.get(_SKILL_FOLDERS), job.skills]))
+        return Invocation(arguments, job.prompt, {_SKILL_FOLDERS: folders} if job.skills else {})
 
     def ledger(self, job: Job, out: Output) -> CopilotLedger:
         """Follow the session's events file."""

@@ -27,6 +27,7 @@ class GeminiLedger(FileLedger):
     def take(self, record: Data) -> None:
         """Count the tokens of one request."""
         tokens = record["tokens"]
+        self.out.model(record["model"].text)
         usage = Usage(
             input_tokens=max(tokens["input"].count + tokens["tool"].count - tokens["cached"].count, 0),
             output_tokens=tokens["output"].count + tokens["thoughts"].count,

@@ -36,6 +36,7 @@ class KimiLedger(FileLedger):
     def take(self, record: Data) -> None:
         """Count the tokens of one request, or note that the main agent's turn failed."""
         tokens = record["usage"]
+        self.out.model(record["model"].text)
         usage = Usage(
             input_tokens=tokens["inputOther"].count,
             output_tokens=tokens["output"].count,

@@ -99,6 +99,7 @@ class OpenClawLedger(Ledger):
                 message["toolCallId"].text, message["content"].shown, bool(message["isError"])
             )
         elif message["role"].text == "assistant":
+            self.out.model(message["model"].text)
             self.out.spend(usage_of(message["usage"]), self.key(record))
             for block in message["content"]:
                 if block["type"].text == "toolCall":
@@ -115,6 +116,7 @@ class OpenClaw(StreamingProvider):
     install = "run `npm install -g openclaw`"
     login_variables = ("OPENCLAW_CONFIG_PATH", "OPENCLAW_STATE_DIR", "OPENCLAW_INCLUDE_ROOTS", *VENDOR_KEYS)
     takes_mcp_servers = True
+    takes_skills = True
     reader = OpenClawReader
 
     def ledger(self, job: Job, out: Output) -> OpenClawLedger:
@@ -169,7 +171,8 @@ def _config(job: Job, own: Path) -> str:
     }
     included = {"$include": str(own)} if own.exists() else {}
     defaults = {"workspace": str(job.cwd), "skipBootstrap": True}
-    return json.dumps({**included, "agents": {"defaults": defaults}, "mcp": {"servers": servers}})
+    skills = {"skills": {"load": {"extraDirs": [job.skills]}}} if job.skills else {}
+    return json.dumps({**included, **skills, "agents": {"defaults": defaults}, "mcp": {"servers": servers}})
 
 
 async def _stay_active(out: Output) -> None:

@@ -79,10 +79,11 @@ class OpenCode(StreamingProvider):
     install = "run `npm install -g opencode-ai`"
     login_variables = ("OPENCODE_*", *VENDOR_KEYS)
     takes_mcp_servers = True
+    takes_skills = True
     reader = OpenCodeReader
 
     def invocation(self, job: Job) -> Invocation:
-        """Send the prompt on standard input, and the MCP servers in a variable."""
+        """Send the prompt on standard input, and the MCP servers and the skills' folder in a variable."""
         arguments = [
             *("run", "--format", "json", "--auto", "--thinking", "--dir", str(job.cwd)),
             *option("--model", job.agent.model),
@@ -90,7 +91,8 @@ class OpenCode(StreamingProvider):
             *(("--session", job.session_id) if job.session_id else ("--title", "Taskyard task")),
             *job.agent.extra_args,
         ]
-        return Invocation(arguments, job.prompt, {_CONFIG: _config(job)} if job.agent.mcp_servers else {})
+        env = {_CONFIG: _config(job)} if job.agent.mcp_servers or job.skills else {}
+        return Invocation(arguments, job.prompt, env)
 
     async def export_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
         """Export the session with OpenCode's own command, since all sessions share one database."""
@@ -126,10 +128,15 @@ class OpenCode(StreamingProvider):
 
 
 def _config(job: Job) -> str:
-    """The settings that the tool already had in its environment, with the agent's MCP servers added."""
+    """The settings that the tool already had in its environment, with MCP servers and skills added."""
     given = Data.parse(job.env.get(_CONFIG, ""))
     settings = {name: field.value for name, field in given.fields().items()}
     servers = {name: field.value for name, field in given["mcp"].fields().items()}
+    if job.skills:
+        skills = {name: field.value for name, field in given["skills"].fields().items()}
+        settings["skills"] = skills | {
+            "paths": [*(path.text for path in given["skills"]["paths"]), job.skills]
+        }
     return json.dumps(
         settings | {"mcp": servers | {each.name: _server(each) for each in job.agent.mcp_servers}}
     )

@@ -38,6 +38,7 @@ class PiReader(Reader):
     def _message_ended(self, message: Data) -> None:
         """It exits with 0 whatever happened, and retries by itself, so the last message decides."""
         self.out.end_message()
+        self.out.model(message["model"].text)
         self.out.spend(usage_of(message["usage"]))
         match message["stopReason"].text:
             case "stop":
@@ -73,6 +74,7 @@ class Pi(StreamingProvider, SessionFiles):
         *VENDOR_KEYS,
     )
     takes_instructions = True
+    takes_skills = True
     relocated_files = ("*.jsonl",)
     reader = PiReader
 
@@ -83,6 +85,7 @@ class Pi(StreamingProvider, SessionFiles):
             *("--print", "--mode", "json"),
             *option("--model", job.agent.model),
             *option("--append-system-prompt", instructions),
+            *option("--skill", job.skills),
             *option("--session", job.session_id),
             *job.agent.extra_args,
         ]

@@ -11,6 +11,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.facts import Spent
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import DAILY_TOTALS, SPENDING, TASKS
+from taskyard.task_store.queue.tasks import pricing
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.common_pb2 import Usage
@@ -23,8 +24,8 @@ def book_start(tx: Tx, task: pb.Task) -> None:
 
 def book_usage(tx: Tx, task: pb.Task, attempt: pb.Attempt, reported: Usage) -> bool:
     """Book an attempt's running total, and say whether it added anything that caps count."""
-    growth = budgets.growth(attempt.usage, reported)
-    counts = bool(budgets.tokens(growth) or growth.cost_usd)
+    growth = pricing.growth(tx, task, attempt, reported)
+    counts = bool(budgets.tokens(growth) or growth.cost_usd or growth.estimated_cost_usd)
     if counts or times.micros(growth.run_time):
         budgets.add(attempt.usage, growth)
         budgets.add(task.usage, growth)

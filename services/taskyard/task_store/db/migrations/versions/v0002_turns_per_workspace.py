@@ -42,6 +42,7 @@ def upgrade() -> None:
     _subscriptions()
     _forges()
     _notifiers()
+    _skills_and_prices()
     _tokens_and_firings()
     _issues()
     _people()
@@ -90,6 +91,12 @@ def _reused_checkpoints() -> None:
     op.add_column("uploads", sa.Column("parent_id", KEY))
     index("uploads", "parent_id")
     op.add_column("chunks", sa.Column("inflated_size", sa.Integer))
+
+
+def _skills_and_prices() -> None:
+    for table in ("skills", "prices"):
+        record_table(table, name=KEY)
+        index(table, "workspace_id", "name", unique=True)
 
 
 def _subscriptions() -> None:
