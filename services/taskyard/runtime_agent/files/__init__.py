@@ -4,9 +4,9 @@ An attempt goes through `WorkFolders.open`, the set-up commands, the tool, `Fold
 `Folder.publish`, `Folder.pack`, `WorkFolders.upload` and `Folder.close`.
 """
 
+from taskyard.checkpoints.sessions import SessionFiles
 from taskyard.runtime_agent.files.errors import DiskFault, FilesError, NotSaved
 from taskyard.runtime_agent.files.folder import Folder, Setup
-from taskyard.runtime_agent.files.sessions import SessionFiles
 from taskyard.runtime_agent.files.supplies import Supplies
 from taskyard.runtime_agent.files.work_folders import WorkFolders
 

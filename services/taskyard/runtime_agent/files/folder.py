@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from taskyard.checkpoints.sessions import SessionFiles
 from taskyard.core.forges.text import closing_nothing
 from taskyard.core.text import headline
 from taskyard.runtime_agent.files import (
@@ -27,7 +28,6 @@ from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError, NotSaved, ProgramFailed, trying_to
 from taskyard.runtime_agent.files.line_folder import SCRATCH
 from taskyard.runtime_agent.files.publishing import Publication
-from taskyard.runtime_agent.files.sessions import SessionFiles
 from taskyard.runtime_agent.files.sources import Sources
 from taskyard.runtime_agent.system.removal import remove_tree
 from taskyard.v1.repository_pb2 import Repository

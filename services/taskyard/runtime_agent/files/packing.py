@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from taskyard.checkpoints import sessions
 from taskyard.core import limits
 from taskyard.core.text import format_size
 from taskyard.runtime_agent.files import (
@@ -18,7 +19,6 @@ from taskyard.runtime_agent.files import (
     lfs,
     lfs_remotes,
     reuse,
-    sessions,
     shares,
 )
 from taskyard.runtime_agent.files.checkout import Checkout

@@ -6,9 +6,10 @@ import zipfile
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from taskyard.checkpoints import sessions
 from taskyard.core.errors import DataLoss, NotFound, TaskyardError
 from taskyard.core.text import format_duration
-from taskyard.runtime_agent.files import packing, sessions, shares, worktree
+from taskyard.runtime_agent.files import packing, shares, worktree
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.errors import BaseGone, FilesError, ProgramFailed
 from taskyard.runtime_agent.files.fetching import Fetching

@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Hashable, Iterator
 from contextlib import asynccontextmanager, suppress
 
+from taskyard.checkpoints.layouts import is_plain_name
 from taskyard.runtime_agent.providers.base import Job
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
-from taskyard.runtime_agent.providers.user_files import is_plain_name
 
 _POLL_SECONDS = 1
 

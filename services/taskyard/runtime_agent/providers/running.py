@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from taskyard.checkpoints.layouts import is_plain_name
 from taskyard.core.limits import OUTPUT_BYTES
 from taskyard.core.text import headline, shorten
 from taskyard.runtime_agent.providers.base import Answer, Failure, Host, Job, Result
@@ -9,7 +10,6 @@ from taskyard.runtime_agent.providers.child import CannotStart
 from taskyard.runtime_agent.providers.output import Output, SessionRefused
 from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.tools import PROVIDERS
-from taskyard.runtime_agent.providers.user_files import is_plain_name
 from taskyard.v1 import log_pb2 as log
 from taskyard.v1 import task_pb2 as task
 

@@ -7,26 +7,22 @@ its user owns much that the tool may not see.
 
 import os
 import pwd
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from taskyard.checkpoints.layouts import Site
 from taskyard.runtime_agent.providers.base import Job
 from taskyard.runtime_agent.system import beneath
 from taskyard.runtime_agent.system.account import Account
 
 
-def is_plain_name(text: str) -> bool:
-    """Whether a session's ID is harmless as a file name, in a glob and as an argument."""
-    return re.fullmatch(r"\w[\w.:-]{0,199}", text, re.ASCII) is not None
-
-
-def tool_home(job: Job, variable: str, default: str) -> Path:
-    """The folder that a tool's own variable names, or else its usual one under HOME."""
-    return job.cwd / job.env[variable] if job.env.get(variable) else job.home / default
+def site_of(job: Job) -> Site:
+    """Where a job's tool runs, with files that are opened as this module does."""
+    return Site(job.cwd, job.home, job.env, partial(open_owned, job), partial(create_owned, job))
 
 
 def open_owned(job: Job, path: Path) -> BinaryIO:

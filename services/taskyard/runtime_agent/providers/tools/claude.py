@@ -1,18 +1,16 @@
 """Claude Code."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from taskyard.runtime_agent.providers import failures, mcp, resets
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.provider import LOGIN_PAYS, key_pays
-from taskyard.runtime_agent.providers.sessions import SessionFiles, newest
+from taskyard.runtime_agent.providers.sessions import SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
+from taskyard.runtime_agent.providers.user_files import hand_over
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
 
@@ -183,17 +181,3 @@ class Claude(StreamingProvider, SessionFiles):
             *agent.extra_args,
         ]
         return Invocation(arguments, job.prompt)
-
-    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
-        """The session's transcript, and the folder that belongs to it."""
-        file = newest(_projects(job).glob(f"*/{session_id}.jsonl"))
-        # The folder of the same name holds subagents' conversations and long tool results.
-        return (file.parent, [file, *(file.parent / session_id).rglob("*")]) if file else (job.home, [])
-
-    def session_folder(self, job: Job, session_id: str) -> Path:
-        """The project folder, which Claude Code names after the working folder."""
-        return _projects(job) / re.sub(r"[^A-Za-z0-9]", "-", str(job.cwd.resolve()))[:200]
-
-
-def _projects(job: Job) -> Path:
-    return tool_home(job, "CLAUDE_CONFIG_DIR", ".claude") / "projects"

@@ -1,8 +1,7 @@
 """Codex CLI."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Hashable, Mapping
 
 from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Job
@@ -11,7 +10,6 @@ from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.provider import LOGIN_PAYS, key_pays
 from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.user_files import tool_home
 from taskyard.v1.common_pb2 import Usage
 
 # The kinds of item that are tool calls, each with the fields of its input and its output.
@@ -128,15 +126,6 @@ class Codex(StreamingProvider, SessionFiles):
     def ledger(self, job: Job, out: Output) -> CodexLedger:
         """Follow the thread's rollout file."""
         return CodexLedger(self, job, out)
-
-    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
-        """The thread's rollout file, which is all that resuming needs."""
-        top = self.session_folder(job, session_id)
-        return top, top.glob(f"*/*/*/rollout-????-??-??T??-??-??-{session_id}.jsonl")
-
-    def session_folder(self, job: Job, session_id: str) -> Path:
-        """The folder of all threads, whatever their working folder."""
-        return tool_home(job, "CODEX_HOME", ".codex") / "sessions"
 
 
 def _toml(value: object) -> str:

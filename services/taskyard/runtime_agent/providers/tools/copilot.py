@@ -1,16 +1,13 @@
 """GitHub Copilot CLI. It also speaks ACP, but over ACP it reports API failures as answers."""
 
-import json
-from collections.abc import Hashable, Iterable
-from pathlib import Path
+from collections.abc import Hashable
 
 from taskyard.runtime_agent.providers import failures, mcp
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
-from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles, amended
+from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.user_files import tool_home
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
 
@@ -92,7 +89,6 @@ class Copilot(StreamingProvider, SessionFiles):
     login_variables = ("COPILOT_*", "GH_HOST")
     takes_mcp_servers = True
     takes_skills = True
-    relocated_files = ("workspace.yaml", "events.jsonl")
     reader = CopilotReader
 
     def invocation(self, job: Job) -> Invocation:
@@ -111,19 +107,3 @@ class Copilot(StreamingProvider, SessionFiles):
     def ledger(self, job: Job, out: Output) -> CopilotLedger:
         """Follow the session's events file."""
         return CopilotLedger(self, job, out)
-
-    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
-        """The session's events, its description and its plan."""
-        top = self.session_folder(job, session_id)
-        return top, [top / name for name in ("events.jsonl", "workspace.yaml", "plan.md")]
-
-    def session_folder(self, job: Job, session_id: str) -> Path:
-        """The session's own folder."""
-        return tool_home(job, "COPILOT_HOME", ".copilot") / "session-state" / session_id
-
-    def relocate(self, job: Job, session_id: str, line: bytes) -> bytes:
-        """Replace the recorded working folder, in which Copilot would otherwise resume."""
-        field = line.partition(b": ")[0]
-        if field in (b"cwd", b"git_root"):
-            return b"%s: %s\n" % (field, json.dumps(str(job.cwd), ensure_ascii=False).encode())
-        return amended(line, "data.context", {"cwd": str(job.cwd)})

@@ -20,7 +20,7 @@ from taskyard.runtime_agent.providers.output import Output, SessionRefused
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
 from taskyard.runtime_agent.providers.tools.pi import usage_of
-from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
+from taskyard.runtime_agent.providers.user_files import hand_over, site_of
 from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 # It refuses a second local run in the same HOME, even for another session.
@@ -160,7 +160,7 @@ class OpenClaw(StreamingProvider):
 
 
 def _state(job: Job) -> Path:
-    return tool_home(job, "OPENCLAW_STATE_DIR", ".openclaw")
+    return site_of(job).tool_home("OPENCLAW_STATE_DIR", ".openclaw")
 
 
 def _config(job: Job, own: Path) -> str:

@@ -6,12 +6,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from taskyard.checkpoints.layouts import is_plain_name
 from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Host, Job
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.user_files import hand_over, is_plain_name, open_owned
+from taskyard.runtime_agent.providers.user_files import hand_over, open_owned
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.agent_pb2 import McpServer
 from taskyard.v1.common_pb2 import Usage

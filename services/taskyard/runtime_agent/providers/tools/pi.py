@@ -1,16 +1,12 @@
 """Pi."""
 
-import re
-from collections.abc import Iterable
-from pathlib import Path
-
 from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Job
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.provider import VENDOR_KEYS
-from taskyard.runtime_agent.providers.sessions import SessionFiles, amended, newest
+from taskyard.runtime_agent.providers.sessions import SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
-from taskyard.runtime_agent.providers.user_files import hand_over, tool_home
+from taskyard.runtime_agent.providers.user_files import hand_over
 from taskyard.v1.common_pb2 import Usage
 
 
@@ -75,7 +71,6 @@ class Pi(StreamingProvider, SessionFiles):
     )
     takes_instructions = True
     takes_skills = True
-    relocated_files = ("*.jsonl",)
     reader = PiReader
 
     def invocation(self, job: Job) -> Invocation:
@@ -90,20 +85,3 @@ class Pi(StreamingProvider, SessionFiles):
             *job.agent.extra_args,
         ]
         return Invocation(arguments, job.prompt)
-
-    def session_files(self, job: Job, session_id: str) -> tuple[Path, Iterable[Path]]:
-        """The session's one file."""
-        file = newest(_sessions(job).glob(f"*/*_{session_id}.jsonl"))
-        return (file.parent, [file]) if file else (job.home, [])
-
-    def session_folder(self, job: Job, session_id: str) -> Path:
-        """The folder that Pi names after the working folder."""
-        return _sessions(job) / ("-" + re.sub(r"[/\\:]", "-", str(job.cwd.resolve())) + "--")
-
-    def relocate(self, job: Job, session_id: str, line: bytes) -> bytes:
-        """Replace the recorded working folder, since Pi will not resume a session from another."""
-        return amended(line, "cwd", str(job.cwd.resolve()))
-
-
-def _sessions(job: Job) -> Path:
-    return tool_home(job, "PI_CODING_AGENT_DIR", ".pi/agent") / "sessions"
