@@ -72,7 +72,7 @@ class UnaryCalls:
         key = digest(given.secret), given.workspace
         turn = self._turns.get(key) or await self._find_turn(key, given, request)
         receipt = (RECEIPTS, repeatable.receipt_id) if repeatable else None
-        outcome = await self._database.write(turn, change, receipt)
+        outcome = await self._database.write(turn, change, receipt, can_wait=True)
         if isinstance(outcome, TaskyardError):
             self._turns.pop(key, None)
             raise outcome

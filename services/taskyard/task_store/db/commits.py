@@ -37,6 +37,7 @@ class Write:
     run: Callable[[Tx], Any]
     future: asyncio.Future[Any] | None = None
     reads: RecordKey | None = None  # A record that it will ask for, which its batch reads in one query.
+    can_wait: bool = False  # Whether it may be left for a later commit. Once it has run, it may not.
     since: float = field(default_factory=time.monotonic)
     blamed: set[RecordKey] = field(default_factory=set)
     result: Any = None
@@ -61,12 +62,17 @@ class Write:
             self.future.set_result(self.result)
 
 
-def commit(batch: Sequence[Write], transaction: Callable[[], AbstractContextManager[Tx]]) -> list[News]:
+def commit(
+    batch: Sequence[Write],
+    transaction: Callable[[], AbstractContextManager[Tx]],
+    is_out_of_time: Callable[[], bool],
+) -> list[News]:
     """Commit the writes that succeed, in order, and leave no trace of those that fail.
 
-    Returns the news of each commit. There is only one, unless a write failed.
+    Returns the news of each commit. There is only one, unless a write failed. Once time is out, the writes
+    that can wait are passed over, and are left with `can_wait` set.
     """
-    commits, groups = [], [batch]
+    commits, groups, is_late = [], [batch], False
     while groups:
         if not (group := groups.pop()):
             continue
@@ -75,13 +81,16 @@ def commit(batch: Sequence[Write], transaction: Callable[[], AbstractContextMana
             with transaction() as tx:
                 _read_ahead(tx, group)
                 for write in group:
-                    write.result = write.run(tx)
+                    is_late = is_late or (write.can_wait and is_out_of_time())
+                    if not (is_late and write.can_wait):
+                        write.can_wait = False
+                        write.result = write.run(tx)
                     done += 1
             commits.append(tx.news)
         except Exception as error:
             if down := outage(error):
                 for write in (write for rest in (group, *groups) for write in rest):
-                    write.error = down
+                    write.error, write.can_wait = down, False
                 break
             groups += reversed(_regroup(group, done, error))
     return commits
@@ -99,7 +108,7 @@ def _regroup(group: Sequence[Write], done: int, error: Exception) -> list[Sequen
         group[done].blamed.add((error.kind, error.record_id))
         return [group[:done], [Write(functools.partial(_set_aside, error))], group[done:]]
     if len(group) == 1:
-        group[0].error = error
+        group[0].error, group[0].can_wait = error, False
         return []
     if isinstance(error, TaskyardError | Undo) and done < len(group):
         group[done].error = error

@@ -18,6 +18,7 @@ from sqlalchemy import Connection
 from taskyard.task_store.db.commits import RecordKey, Write, commit
 from taskyard.task_store.db.dialects import READERS, Dialect, TurnNumber, outage
 from taskyard.task_store.db.news import EVERY_WORKSPACE, Hub, News
+from taskyard.task_store.db.shares import Shares
 from taskyard.task_store.db.transaction import Caches, Tx
 from taskyard.task_store.db.wiring import Wiring
 
@@ -26,6 +27,8 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _WRITES_PER_COMMIT = 500
+_TURN_SECONDS = 0.05  # A turn that has taken this long begins no further call.
+_GIVE_WAY_SECONDS = 0.02  # The longest that a busy workspace waits for quieter ones before each turn.
 _CACHED_SECONDS = 3  # This bounds the writers' memory, and how long an edit by hand goes unseen.
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 15)
@@ -77,6 +80,7 @@ class Database:
         self._waiting: dict[_Group, list[Write]] = {}
         self._writing: dict[_Group, asyncio.Task[None]] = {}
         self._kept: dict[str, _Kept] = {}
+        self._shares = Shares()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -120,14 +124,20 @@ class Database:
             raise outage(error) or error from None
 
     def write(
-        self, workspace_id: str, change: Callable[[Tx], T], reads: RecordKey | None = None
+        self,
+        workspace_id: str,
+        change: Callable[[Tx], T],
+        reads: RecordKey | None = None,
+        *,
+        can_wait: bool = False,
     ) -> asyncio.Future[T]:
         """Make a change in a workspace's turn, or in that of `EVERY_WORKSPACE`, and resolve after the commit.
 
-        `change` runs again if it shared a transaction that was undone.
+        `change` runs again if it shared a transaction that was undone. A write that `can_wait` goes behind
+        those that cannot, so that a flood of calls holds up neither runtimes' reports nor the clock.
         """
         future = asyncio.get_running_loop().create_future()
-        self._enqueue(_Group(workspace_id), Write(change, future, reads))
+        self._enqueue(_Group(workspace_id), Write(change, future, reads, can_wait))
         return future
 
     def write_unawaited(self, workspace_id: str, change: Callable[[Tx], None]) -> None:
@@ -185,29 +195,50 @@ class Database:
     async def _write_waiting(self, group: _Group) -> None:
         waiting = self._waiting[group]
         try:
-            while waiting:
-                # A semaphore serves in order, so a busy group lets the others in between its commits.
-                async with self._turn_places if group.workspace_id else self._other_places:
-                    batch = [write for write in waiting[:_WRITES_PER_COMMIT] if write.is_wanted()]
-                    del waiting[:_WRITES_PER_COMMIT]
-                    if batch:
-                        await self._commit(group, batch)
+            with self._shares.writing(group.workspace_id) if group.workspace_id else contextlib.nullcontext():
+                while waiting:
+                    await self._shares.give_way(group.workspace_id, _GIVE_WAY_SECONDS)
+                    # A semaphore serves in order, so a busy group lets the others in between its commits.
+                    async with self._turn_places if group.workspace_id else self._other_places:
+                        if batch := _take_batch(waiting):
+                            waiting[:0] = await self._commit(group, batch)
         finally:
             del self._waiting[group], self._writing[group]
             for workspace_id, kept in list(self._kept.items()):
                 if not kept.is_fresh:
                     self._kept.pop(workspace_id, None)
 
-    async def _commit(self, group: _Group, batch: list[Write]) -> None:
+    async def _commit(self, group: _Group, batch: list[Write]) -> list[Write]:
+        """Commit a batch and answer its callers. Returns the writes for which there was no time."""
+        loop, began = asyncio.get_running_loop(), time.monotonic()
+
+        def is_out_of_time() -> bool:
+            return group.workspace_id in self._shares.giving_way or time.monotonic() - began > _TURN_SECONDS
+
         transaction: Callable[[], contextlib.AbstractContextManager[Tx]] = self._without_turn
         if group.workspace_id:
             transaction = functools.partial(self.turn, group.workspace_id, batch[0].since)
             batch.append(Write(self.closing_write))
-        for news in await asyncio.get_running_loop().run_in_executor(
-            self._writers, commit, batch, transaction
-        ):
+        commits = await loop.run_in_executor(self._writers, commit, batch, transaction, is_out_of_time)
+        if group.workspace_id:
+            self._shares.charge(group.workspace_id, time.monotonic() - began)
+        for news in commits:
             for effect in news.effects:
                 effect()
             self.hub.publish(news)
         for write in batch:
-            write.settle()
+            if not write.can_wait:
+                write.settle()
+        for note in (note for news in commits for note in news.notes):
+            loop.call_soon(note)
+        return [write for write in batch if write.can_wait]
+
+
+def _take_batch(waiting: list[Write]) -> list[Write]:
+    """Take the writes for one commit. The first that could wait is made all the same, so none starves."""
+    waiting.sort(key=lambda write: write.can_wait)
+    batch = [write for write in waiting[:_WRITES_PER_COMMIT] if write.is_wanted()]
+    del waiting[:_WRITES_PER_COMMIT]
+    if first := next((write for write in batch if write.can_wait), None):
+        first.can_wait = False
+    return batch

@@ -5,7 +5,6 @@ locks, and puts a workspace's events in the order of their commits. PostgreSQL r
 workspaces side by side. SQLite has one lock for all writes, so there they alternate.
 """
 
-import json
 import threading
 import time
 import uuid
@@ -19,6 +18,7 @@ import psycopg
 import structlog
 import tenacity
 from psycopg import pq
+from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 
 from taskyard.core.errors import InvalidArgument, ResourceExhausted, TaskyardError, Unavailable
@@ -29,7 +29,6 @@ log = structlog.get_logger()
 READERS = 4
 
 _NEXT_TURN = "ON CONFLICT (workspace_id) DO UPDATE SET number = workspace_turns.number + 1"
-_JSON = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _DISTURB_ALL = "UPDATE workspace_turns SET number = number + 1"
 
 
@@ -167,7 +166,7 @@ class Sqlite(Dialect):
 
 def _as_json(rows: Sequence[dict[str, Any]]) -> str:
     """Write rows as PostgreSQL reads them from JSON, with bytes in hexadecimal."""
-    return _JSON.encode([{**row, "body": f"\\x{row['body'].hex()}"} for row in rows])
+    return to_json([{**row, "body": f"\\x{row['body'].hex()}"} for row in rows]).decode()
 
 
 class Postgres(Dialect):

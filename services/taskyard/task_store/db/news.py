@@ -27,6 +27,7 @@ class News:
     offered: bool = False  # Whether this replica's own runtimes have been offered those tasks.
     due_in: int | None = None
     effects: list[Callable[[], object]] = field(default_factory=list)  # These run on this replica alone.
+    notes: list[Callable[[], object]] = field(default_factory=list)  # These follow once messages have left.
 
     def __bool__(self) -> bool:
         return bool(self.topics or self.work_in or self.due_in is not None)

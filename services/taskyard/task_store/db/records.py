@@ -6,9 +6,9 @@ in batches: before the next query of the table, and at the commit.
 
 import functools
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from google.protobuf.message import DecodeError
 from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, func, select
@@ -18,6 +18,8 @@ from taskyard.core.errors import DataLoss
 from taskyard.task_store.db.dialects import Changes
 from taskyard.task_store.db.kinds import Kind, R
 from taskyard.v1 import event_pb2
+
+T = TypeVar("T")
 
 _IDS_PER_QUERY = 1000
 
@@ -43,6 +45,8 @@ class Cache(Generic[R]):
     records: dict[str, R | None] = field(default_factory=dict)  # None stands for a record that is absent.
     answers: dict[object, list[R]] = field(default_factory=dict)
     has_whole_workspace: bool = False
+    summary: Any = None  # See `Records.summary`.
+    saved_ids: set[str] = field(default_factory=set)
 
 
 def new_id() -> str:
@@ -96,7 +100,8 @@ class Records(Generic[R]):
 
     def load(self, record_ids: Iterable[str]) -> list[R]:
         """Those of the records that exist, read with as few queries as can be."""
-        wanted = list(record_ids)
+        if not (wanted := list(record_ids)):
+            return []
         missing = list({record_id for record_id in wanted if record_id and record_id not in self._known})
         if len(missing) > 1 and not self._cache.has_whole_workspace:
             self._known.update(dict.fromkeys(missing))
@@ -139,6 +144,22 @@ class Records(Generic[R]):
         self.flush()
         return self._take(select(self.c.id, self.c.body).where(*conditions).order_by(*order).limit(limit), {})
 
+    def select(self, statement: Executable, values: dict[str, Any]) -> list[R]:
+        """The records that a statement finds, which was built beforehand and gives `id` and `body`."""
+        self.flush()
+        return self._take(statement, values)
+
+    def summary(self, make: Callable[[], T]) -> tuple[T, set[str]]:
+        """An object that is derived from this table, and the IDs of the records saved or deleted since.
+
+        It is kept for as long as the records that were read, and its one user brings it up to date. After a
+        change in bulk, it is made anew.
+        """
+        if self._cache.summary is None:
+            self._cache.summary, self._cache.saved_ids = make(), set()
+        saved_ids, self._cache.saved_ids = self._cache.saved_ids, set()
+        return self._cache.summary, saved_ids
+
     def count(self, *conditions: ColumnElement[bool]) -> int:
         """How many records meet these conditions."""
         return int(self.rows(select(func.count()).select_from(self.kind.table).where(*conditions))[0][0])
@@ -171,7 +192,7 @@ class Records(Generic[R]):
         record.id = record.id or new_id()
         record.create_time.CopyFrom(times.timestamp(self._tx.stamp()))
         self._known[record.id] = self._unwritten[record.id] = record
-        self._cache.answers.clear()
+        self._changed(record.id)
         self._tx.record_change(self.kind, record, event_pb2.EVENT_ACTION_CREATED, message)
         return record
 
@@ -179,7 +200,7 @@ class Records(Generic[R]):
         """Keep a change that watchers need not hear of. A record that was deleted meanwhile stays so."""
         if self._known.get(record.id) is record:
             self._unwritten[record.id] = record
-        self._cache.answers.clear()
+        self._changed(record.id)
 
     def updated(self, record: R, message: str = "") -> None:
         """Keep a change, and tell watchers of it."""
@@ -194,14 +215,14 @@ class Records(Generic[R]):
     def delete(self, record: R) -> None:
         """Delete a record, and tell watchers of it."""
         self._known[record.id] = self._unwritten[record.id] = None
-        self._cache.answers.clear()
+        self._changed(record.id)
         self._tx.record_change(self.kind, record, event_pb2.EVENT_ACTION_DELETED, "")
 
     def purge(self, *conditions: ColumnElement[bool]) -> int:
         """Delete in bulk, without reading the records or telling watchers. Returns how many went."""
         gone = [row.id for row in self.rows(self.kind.table.delete().where(*conditions).returning(self.c.id))]
         self._known.update(dict.fromkeys(gone))
-        self._cache.answers.clear()
+        self._changed_in_bulk()
         return len(gone)
 
     def clear_columns(self, record_ids: Iterable[str], columns: Iterable[str]) -> None:
@@ -209,7 +230,7 @@ class Records(Generic[R]):
         if (ids := list(record_ids)) and (cleared := dict.fromkeys(columns)):
             self.flush()
             self._tx.connection.execute(self.kind.table.update().where(self.c.id.in_(ids)).values(cleared))
-            self._cache.answers.clear()
+            self._changed_in_bulk()
 
     def take_changes(self) -> Changes | None:
         """What has not been written yet. The caller writes it."""
@@ -223,6 +244,14 @@ class Records(Generic[R]):
         """Write this table's changes, so that a query sees them."""
         if changes := self.take_changes():
             self._tx.write([changes])
+
+    def _changed(self, record_id: str) -> None:
+        self._cache.answers.clear()
+        self._cache.saved_ids.add(record_id)
+
+    def _changed_in_bulk(self) -> None:
+        self._cache.answers.clear()
+        self._cache.summary = None
 
     def _take(self, statement: Executable, values: dict[str, Any]) -> list[R]:
         records = []

@@ -54,6 +54,7 @@ class Tx:
         self._caches = {} if caches is None else caches
         self._records: dict[Kind[Any], Records[Any]] = {}
         self._journals: dict[Table, list[Row]] = {}
+        self._gathered: dict[Callable[[Tx, list[Any]], None], list[Any]] = {}
 
     def __getitem__(self, kind: Kind[R]) -> Records[R]:
         """The records of one kind."""
@@ -88,6 +89,20 @@ class Tx:
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Have something done on the event loop, if and when this transaction has committed."""
         self.news.effects.append(effect)
+
+    def note_after_commit(self, note: Callable[[], object]) -> None:
+        """Like `after_commit`, for log lines and metrics, which the commit's messages should not wait for."""
+        self.news.notes.append(note)
+
+    def write_together(self, write: Callable[["Tx", list[T]], None], item: T) -> None:
+        """Have `write` called once with all such items, at the next flush or at the commit."""
+        self._gathered.setdefault(write, []).append(item)
+
+    def write_gathered(self) -> None:
+        """Write now what `write_together` has gathered."""
+        gathered, self._gathered = self._gathered, {}
+        for write, items in gathered.items():
+            write(self, items)
 
     def wake_dispatch(self) -> None:
         """Say that a queued task of this workspace may now be able to start, or an attempt must stop."""
@@ -155,11 +170,13 @@ class Tx:
 
     def flush(self) -> None:
         """Write the changes to all records, so that a query over several tables sees them."""
+        self.write_gathered()
         if changes := self._take_changes():
             self.write(changes)
 
     def commit(self) -> None:
         """Write all that is left, with the news for other replicas, and commit."""
+        self.write_gathered()
         changes = self._take_changes()
         self._check_changes(changes)
         changes += [Changes(journal, rows) for journal, rows in self._journals.items()]

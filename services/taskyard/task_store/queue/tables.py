@@ -12,6 +12,11 @@ from taskyard.v1 import event_pb2, runtime_pb2
 from taskyard.v1.task_pb2 import Task
 
 
+def route_column(task: Task) -> str | None:
+    """The route that a task is on, which only a queued one has."""
+    return Route.of(task).encode() if task.status == rules.QUEUED else None
+
+
 def _task_columns(task: Task) -> Row:
     return {
         "agent": folded(task.agent),
@@ -22,7 +27,7 @@ def _task_columns(task: Task) -> Row:
         "step_id": task.step_id or None,
         "chain_id": task.chain_id or None,
         "lane": rules.lane(task) if task.issue_id or task.chat_id else None,
-        "route": Route.of(task).encode() if task.status == rules.QUEUED else None,
+        "route": route_column(task),
         "rank": -task.priority,
         "search": search_column(task.title, task.prompt),
         "due": micros(task.retry_time) or None,

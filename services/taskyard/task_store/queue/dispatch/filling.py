@@ -1,11 +1,10 @@
-"""Fills the free slots of the runtimes whose streams reach this replica: by priority, then by age."""
+"""Fills the free slots of the runtimes whose streams reach this replica."""
 
 import functools
-import heapq
+import itertools
 from collections.abc import Callable, Container, Iterator
 
 import structlog
-from sqlalchemy import tuple_
 
 from taskyard.core import limits, times
 from taskyard.core import tasks as rules
@@ -17,8 +16,10 @@ from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims, metrics
 from taskyard.task_store.queue.claims import claim_id
-from taskyard.task_store.queue.dispatch import assignments, inputs, lookout, parking, routes
+from taskyard.task_store.queue.dispatch import assignments, inputs, lookout, parking
 from taskyard.task_store.queue.dispatch.fleet import Fleet
+from taskyard.task_store.queue.dispatch.heads import Heads
+from taskyard.task_store.queue.dispatch.order import AgentTurns
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, TASKS
 from taskyard.task_store.queue.tasks import lifecycle, spending
@@ -30,12 +31,11 @@ log = structlog.get_logger()
 
 Send = Callable[[str, AttachResponse], None]
 
-_TASKS_PER_QUERY = 24
 _TASKS_PER_TURN = 200
 _BYTES_PER_TURN = 4 * limits.MIB
 
 
-def dispatch(tx: Tx, exchange_ids: Container[str], send: Send) -> bool:
+def dispatch(tx: Tx, exchange_ids: Container[str], send: Send, turns: AgentTurns) -> bool:
     """Send the cancels and assignments that are due in the turn's workspace, over these exchanges.
 
     Returns whether it stopped early to keep the turn short, and so should be called again.
@@ -51,35 +51,33 @@ def dispatch(tx: Tx, exchange_ids: Container[str], send: Send) -> bool:
             send(claim.runtime_id, AttachResponse(cancel=cancel))
             claim.ClearField("unsent_cancel")
             tx[CLAIMS].save(claim)
-    keys = routes.in_use(tx, tx.workspace_id)
-    is_unfinished = bool(keys) and _Filling(tx, is_ours, send).run(keys)
-    lookout.keep_watch(tx, has_work=bool(keys))
+    heads = Heads.of(tx)
+    is_unfinished = bool(heads.keys) and _Filling(tx, heads, is_ours, send).run(turns)
+    lookout.keep_watch(tx, has_work=bool(heads.keys))
     return is_unfinished
-
-
-def _place(task: pb.Task) -> tuple[int, int]:
-    return -task.priority, times.micros(task.create_time)
 
 
 class _Filling:
     """One pass over the queue."""
 
-    def __init__(self, tx: Tx, is_ours: Callable[[str], bool], send: Send) -> None:
+    def __init__(self, tx: Tx, heads: Heads, is_ours: Callable[[str], bool], send: Send) -> None:
         self._tx = tx
+        self._heads = heads
         self._is_ours = is_ours
         self._send = send
         self._fleet = Fleet(tx, tx.workspace_id)
         self._unfinished = False
 
-    def run(self, keys: list[str]) -> bool:
+    def run(self, turns: AgentTurns) -> bool:
         capped: list[pb.Task] = []
         sent = size = 0
-        for task in heapq.merge(*map(self._tasks_of, keys), key=_place):
+        for task in turns.in_order(map(self._tasks_of, self._heads.keys), self._fleet.load_of):
             with blaming(TASKS, task.id):
                 if self._fleet.own_cap(task):
                     capped.append(task)
                 elif machines := self._with_room(self._fleet.for_task(task)):
                     sent, size = sent + 1, size + self._assign(task, machines)
+                    turns.note_start(task.agent)
             if sent + len(capped) >= _TASKS_PER_TURN or size >= _BYTES_PER_TURN:
                 self._unfinished = True
                 break
@@ -96,15 +94,9 @@ class _Filling:
         if not (route := Route.decode(key)):
             self._repair(key)
             return
-        last = None
-        while self._has_room(route, key) and (batch := self._batch(key, last)):
-            self._tx[LINES].load(task.line_id for task in batch)
-            for last in batch:
-                yield last
-                if not self._has_room(route, key):
-                    return
-            if len(batch) < _TASKS_PER_QUERY:
-                return
+        tasks = self._heads.tasks(self._tx, key)
+        while self._has_room(route, key) and (task := next(tasks, None)):
+            yield task
 
     def _has_room(self, route: Route, key: str) -> bool:
         """Whether any task of a route could start. If that cannot be worked out, its first task is blamed."""
@@ -113,22 +105,14 @@ class _Filling:
         except Exception as error:
             if outage(error):
                 raise
-            for first in self._batch(key, None)[:1]:
+            for first in itertools.islice(self._heads.tasks(self._tx, key), 1):
                 with blaming(TASKS, first.id):
                     raise
             return False
 
-    def _batch(self, key: str, after: pb.Task | None) -> list[pb.Task]:
-        tasks, c, workspace_id = self._tx[TASKS], TASKS.c, self._tx.workspace_id
-        if after is None:
-            return tasks.by("rank", "created", workspace_id=workspace_id, route=key, limit=_TASKS_PER_QUERY)
-        later = tuple_(c.rank, c.created) > tuple_(*_place(after))
-        same_route = (c.workspace_id == workspace_id, c.route == key)
-        return tasks.where(*same_route, later, order=[c.rank, c.created], limit=_TASKS_PER_QUERY)
-
     def _repair(self, key: str) -> None:
         """Derive a route that cannot be read anew, from the tasks themselves."""
-        for task in self._batch(key, None):
+        for task in itertools.islice(self._heads.tasks(self._tx, key), _TASKS_PER_TURN):
             self._tx[TASKS].save(task)
             self._tx.after_commit(functools.partial(log.warning, "a route was repaired", task_id=task.id))
         self._unfinished = True
@@ -189,5 +173,5 @@ def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> C
         metrics.DISPATCH_DELAY.observe(waited)
         log.info("dispatched", task_id=task.id, attempt=attempt.number, runtime=attempt.runtime_name)
 
-    tx.after_commit(tell_operators)
+    tx.note_after_commit(tell_operators)
     return claim

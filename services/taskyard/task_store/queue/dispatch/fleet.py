@@ -58,6 +58,10 @@ class Fleet:
         """The agent of a queued task. Deleting one cancels its tasks, so only a damaged one is missing."""
         return agents.CATALOG.named(self._tx, self._workspace_id, name)
 
+    def load_of(self, agent: str) -> int:
+        """How many slots an agent's attempts hold."""
+        return self._agent_load[agent]
+
     def take(self, claim: Claim, machine: Machine) -> None:
         """Count an attempt that has just been dispatched."""
         self._busy_lanes.add(claim.lane)

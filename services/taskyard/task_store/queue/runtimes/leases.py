@@ -5,11 +5,10 @@ a heartbeat can write them without a turn. The row's lock decides between a hear
 together.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, case, literal, select
+from sqlalchemy import BigInteger, bindparam, case, func, select
 
 from taskyard.core import times
 from taskyard.internal.v1.records_pb2 import Presence
@@ -17,6 +16,22 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import PRESENCES
 
 _c = PRESENCES.c
+_end = bindparam("end", type_=BigInteger)
+_RENEW = (
+    PRESENCES.table.update()
+    .where(_c.id == bindparam("runtime"))
+    .values(
+        heard=bindparam("now"),
+        lease_end=case((_c.lease_end > _end, _c.lease_end), else_=_end),
+        free_disk=func.coalesce(bindparam("free", type_=BigInteger), _c.free_disk),
+    )
+)
+
+
+class _Renewal(NamedTuple):
+    runtime_id: str
+    end: int
+    free_disk: int | None
 
 
 class Lease(NamedTuple):
@@ -28,6 +43,7 @@ class Lease(NamedTuple):
 
 def of(tx: Tx, runtime_ids: Iterable[str], *, lock: bool = False) -> dict[str, Lease]:
     """The leases of those runtimes that are online. With `lock`, no heartbeat can renew them meanwhile."""
+    tx.write_gathered()
     query = select(_c.id, _c.heard, _c.lease_end).where(_c.id.in_(list(runtime_ids)), _c.heard.is_not(None))
     rows = tx[PRESENCES].rows(query.with_for_update() if lock else query)
     return {runtime_id: Lease(heard, end or 0) for runtime_id, heard, end in rows}
@@ -41,24 +57,29 @@ def lock_for_renewal(tx: Tx, runtime_ids: Iterable[str]) -> set[str]:
 
 def renew(tx: Tx, presences: Iterable[Presence], free_disk: Mapping[str, int]) -> None:
     """Note that these runtimes are heard now. A lease never gets shorter, though a runtime's window may."""
-    by_end = defaultdict(list)
-    for presence in presences:
-        by_end[tx.now + times.micros(presence.timings.offline_after)].append(presence.id)
+    for each in presences:
+        renewal = _Renewal(each.id, tx.now + times.micros(each.timings.offline_after), free_disk.get(each.id))
+        tx.write_together(_write, renewal)
+
+
+def _write(tx: Tx, renewals: list[_Renewal]) -> None:
+    """Write all of a transaction's renewals. After a scheduler's restart, there are hundreds in each."""
     tx[PRESENCES].flush()
-    for end, runtime_ids in by_end.items():
-        later = case((_c.lease_end > end, _c.lease_end), else_=end)
-        renewing = PRESENCES.table.update().where(_c.id.in_(runtime_ids))
-        sizes = {key: literal(free_disk[key], BigInteger) for key in runtime_ids if key in free_disk}
-        free = case(sizes, value=_c.id, else_=_c.free_disk) if sizes else _c.free_disk
-        tx.connection.execute(renewing.values(heard=tx.now, lease_end=later, free_disk=free))
+    values = [
+        {"runtime": each.runtime_id, "now": tx.now, "end": each.end, "free": each.free_disk}
+        for each in renewals
+    ]
+    tx.connection.execute(_RENEW, values)
 
 
 def free_disk(tx: Tx, runtime_ids: Iterable[str]) -> dict[str, int]:
     """The free disk space of those runtimes that have said it."""
+    tx.write_gathered()
     query = select(_c.id, _c.free_disk).where(_c.id.in_(list(runtime_ids)), _c.free_disk.is_not(None))
     return {row.id: row.free_disk for row in tx[PRESENCES].rows(query)}
 
 
 def end(tx: Tx, runtime_id: str) -> None:
     """Note that a runtime has no lease any more."""
+    tx.write_gathered()
     tx[PRESENCES].clear_columns([runtime_id], ["heard", "lease_end"])

@@ -1,6 +1,7 @@
 """The schedulers' Sync calls on this replica, and dispatching to the runtimes behind them."""
 
 import functools
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from taskyard.core import times
@@ -10,6 +11,7 @@ from taskyard.task_store.db.database import Database
 from taskyard.task_store.db.news import EVERY_WORKSPACE, News
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import filling
+from taskyard.task_store.queue.dispatch.order import AgentTurns
 from taskyard.task_store.queue.runtimes.exchange import Exchange
 from taskyard.task_store.queue.tables import PRESENCES
 from taskyard.v1.runtime_stream_pb2 import AttachResponse
@@ -22,6 +24,7 @@ class Exchanges:
         self._database = database
         self._max_checkpoint_bytes = max_checkpoint_bytes
         self._open: dict[str, Exchange] = {}
+        self._agent_turns: dict[str, AgentTurns] = defaultdict(AgentTurns)
         database.closing_write = self._dispatch_if_woken
         database.hub.on_news = self._on_news
 
@@ -77,6 +80,6 @@ class Exchanges:
             present = tx[PRESENCES][runtime_id]
             exchanges[present.exchange_id].send_after_commit(tx, present.stream, message)
 
-        if exchanges and filling.dispatch(tx, exchanges, send):
+        if exchanges and filling.dispatch(tx, exchanges, send, self._agent_turns[tx.workspace_id]):
             tx.after_commit(functools.partial(self._look_for_work, tx.workspace_id))
         tx.news.offered = True

@@ -1,11 +1,13 @@
 """Applies what came up one runtime's stream, and says what to answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import structlog
 
+from taskyard.core import names
 from taskyard.core.errors import Aborted, TaskyardError, Unauthenticated
 from taskyard.internal.v1 import store_pb2 as pb
+from taskyard.task_store.access.tables import CREDENTIALS
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.tables import SET_ASIDE
 from taskyard.task_store.db.transaction import Tx
@@ -23,10 +25,12 @@ def is_routine(uplink: pb.Uplink) -> bool:
     return not ends and all(report.HasField("log") for report in uplink.reports)
 
 
-def read_ahead(tx: Tx, uplinks: Iterable[pb.Uplink]) -> None:
+def read_ahead(tx: Tx, uplinks: Sequence[pb.Uplink]) -> None:
     """Read in a few queries what the uplinks would ask for one by one."""
-    tx[PRESENCES].load(uplink.runtime_id for uplink in uplinks)
-    tx[RUNTIMES].load(uplink.runtime_id for uplink in uplinks if uplink.HasField("heartbeat"))
+    new_ids = list(filter(names.is_runtime_id, (uplink.hello.runtime_id for uplink in uplinks)))
+    present = tx[PRESENCES].load([*new_ids, *(uplink.runtime_id for uplink in uplinks)])
+    tx[RUNTIMES].load([*new_ids, *(uplink.runtime_id for uplink in uplinks if uplink.HasField("heartbeat"))])
+    tx[CREDENTIALS].load(each.credential_id for each in present)
     reported = [report for uplink in uplinks for report in uplink.reports if report.attempt.task_id.isalnum()]
     tx[CLAIMS].load(claim_id(report.attempt) for report in reported)
     tasks = tx[TASKS].load(report.attempt.task_id for report in reported if not report.HasField("log"))

@@ -108,7 +108,7 @@ def end_attempt(
         metrics.ATTEMPTS.labels(*labels).inc()
         log.info("attempt ended", task_id=task.id, attempt=attempt.number, status=labels[0], reason=labels[1])
 
-    tx.after_commit(tell_operators)
+    tx.note_after_commit(tell_operators)
 
 
 def stop(tx: Tx, task: pb.Task, why: str) -> None:
