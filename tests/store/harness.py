@@ -12,7 +12,7 @@ import uuid
 from datetime import timedelta
 from types import SimpleNamespace
 
-from taskyard.core import enums, times
+from taskyard.core import capabilities, enums, times
 from taskyard.core.errors import error_for
 from taskyard.internal.v1 import store_pb2
 from taskyard.rpc.auth import call_metadata
@@ -38,6 +38,7 @@ SECONDS = {
 }
 TIMINGS = store_pb2.Timings(**{name: timedelta(seconds=value) for name, value in SECONDS.items()})
 TICK_SECONDS = 15
+LIVE = ["files", *capabilities.COMMANDS]  # The capabilities of a runtime that obeys commands.
 
 
 def word(record, field="status"):
@@ -277,7 +278,7 @@ class Runtime:
         providers = [{"name": "claude", "state": "PROVIDER_STATE_READY"}]
         defaults = {"name": name, "host": f"host-{name}", "providers": providers, "capabilities": ["files"]}
         self.hello = defaults | hello | {"runtime_id": self.id}
-        self.runs, self.cancels, self.owned = [], [], []
+        self.runs, self.cancels, self.owned, self.commands = [], [], [], []
 
     def connect(self, token=None):
         self.stream = next(self.store.stream_numbers)
@@ -288,7 +289,14 @@ class Runtime:
         self.store.sync({"stream": self.stream, "runtime_id": self.id, "epoch": self.epoch, **uplink})
 
     def beat(self, **fields):
-        held = [{"attempt": run.attempt, "frozen": timedelta(seconds=run.frozen)} for run in self.runs]
+        held = [
+            {
+                "attempt": run.attempt,
+                "frozen": timedelta(seconds=run.frozen),
+                "last_command": run.last_command,
+            }
+            for run in self.runs
+        ]
         self.send(heartbeat={"held": held, **fields})
 
     def receive(self, message):
@@ -299,6 +307,8 @@ class Runtime:
                 self.owned = list(message.heartbeat_ack.owned)
             case "cancel":
                 self.cancels.append(message.cancel.attempt)
+            case "command":
+                self.commands.append(message.command)
             case "assignments":
                 held = [run.attempt for run in self.runs]
                 self.runs += [
@@ -326,7 +336,7 @@ class Run:
 
     def __init__(self, runtime, assignment):
         self.runtime, self.assignment, self.frozen = runtime, assignment, 0
-        self.sequence, self.started = 0, False
+        self.sequence, self.started, self.last_command = 0, False, 0
 
     def __getattr__(self, name):
         return getattr(self.assignment, name)

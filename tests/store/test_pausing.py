@@ -2,8 +2,8 @@
 
 import pytest
 
-from taskyard.core.errors import InvalidArgument
-from tests.store.harness import word
+from taskyard.core.errors import FailedPrecondition, InvalidArgument
+from tests.store.harness import LIVE, word
 from tests.store.remedies import saved
 
 
@@ -55,6 +55,45 @@ def test_a_run_on_a_sleeping_laptop_is_stopped_when_that_wakes(store, runtime, c
     assert word(store.task(task)) == "running"
     runtime.connect()
     assert runtime.cancels == [run.attempt]
+
+
+def test_a_paused_task_frees_its_slot_and_goes_on_elsewhere_at_no_cost(store, cli):
+    first = store.runtime("a", capabilities=LIVE, slots=1)
+    task, waiting = store.submit(), store.submit()
+    run = first.run.start("s1")
+    assert "still storing its files" in store.PauseTask(task=task.id).task.standing.message
+    store.sync()
+    assert [each.WhichOneof("kind") for each in first.commands] == ["pause"]
+    run.finish("released", work=saved(run))
+    assert first.run.task.id == waiting.id
+    assert "was paused by" in cli(f"task pause {task.id}")
+    assert "paused" in cli("task list").split()
+    assert word(store.task(task), "wait_reason") == "paused"
+
+    second = store.runtime("b")
+    assert not second.runs
+    cli(f"task resume {task.id}")
+    assert second.run.session_id == "s1"
+    assert second.run.files.checkpoints
+    with pytest.raises(FailedPrecondition, match="not paused"):
+        store.ResumeTask(task=task.id)
+    second.run.start().fail("timeout")
+    second.run.complete()
+    assert word(store.task(task)) == "completed"
+
+
+@pytest.mark.parametrize("way_out", ["resume", "cancel"])
+def test_a_paused_task_holds_back_the_follow_up_behind_it(store, runtime, cli, way_out):
+    issue = store.file_issue(assignee="coder")
+    run = runtime.run.start()
+    [follow_up] = store.comment(issue, "Also this.").tasks
+    store.PauseTask(task=run.task.id)
+    run.finish("stopped")
+    assert (runtime.runs, runtime.cancels, runtime.commands) == ([], [run.attempt], [])
+    assert "which is paused" in store.task(follow_up).wait_message
+    assert "was paused by" in store.issue(issue).standing.message
+    cli(f"task {way_out} {run.task.id}")
+    assert runtime.run.task.id == (run.task.id if way_out == "resume" else follow_up.id)
 
 
 def test_a_plain_pause_stops_nothing(store, runtime, cli):

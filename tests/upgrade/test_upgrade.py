@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING
 from tests.support.http import Http
 from tests.support.lab import TASKYARD
 from tests.support.ports import reserve_port
@@ -91,6 +92,28 @@ def test_a_releases_cli_sdk_and_runtime_work_with_todays_services(released, make
     assert all(found.values())
     assert any("+naïve ☃" in task.get("diff", "") for task in found["tasks"])
     assert {task["id"] for task in found["tasks"]} == {task.id for task in team.workspace.tasks()}
+
+
+def test_a_releases_runtime_is_steered_and_paused_with_only_what_it_knows(released, make_cluster):
+    workspace = make_cluster(**STILL).workspace()
+    workspace.runtime(python=released)
+    script = workspace.agent(source="session(); write('shed.txt', 'red'); gate(f'gate-{run}')")
+    issue = workspace.create_issue(assignee="coder")
+    task_id = script.wait_at("gate-1").task_id
+    workspace.wait_for_status(task_id, TASK_STATUS_RUNNING)
+
+    assert "next turn" in workspace.cli("task", "steer", task_id, "Make it green.").stdout
+    assert "earlier release" in workspace.cli("task", "diff", task_id, check=False).stderr
+    workspace.cli("task", "pause", task_id)
+    assert "+red" in workspace.cli("issue", "diff", issue.number).stdout
+    workspace.cli("task", "resume", task_id)
+    assert script.wait_at("gate-2").prompt.count("Make it green.") == 1
+
+    assert "next turn" in workspace.cli("issue", "comment", issue.number, "--now", "Add a door.").stdout
+    script.open("gate-2")
+    follow_up = script.wait_at("gate-3")
+    assert follow_up.resumed == workspace.task(task_id).session_id
+    assert (follow_up.prompt.count("Make it green."), follow_up.prompt.count("Add a door.")) == (0, 1)
 
 
 def test_up_opens_the_home_that_a_release_left(released, lab):

@@ -13,6 +13,7 @@ import tenacity
 from taskyard.client.calls import BACKOFF, Calls
 from taskyard.client.connection import PathLike, resolve
 from taskyard.client.consumer import Consumer
+from taskyard.client.live_runs import LiveRuns
 from taskyard.client.paging import pages
 from taskyard.core.errors import AlreadyExists, DataLoss, DeadlineExceeded, NotFound, Unavailable
 from taskyard.rpc.auth import call_metadata
@@ -117,6 +118,7 @@ class Client:
         self.work = WorkServiceStub(channel)
         self.workflows = WorkflowServiceStub(channel)
         self.workspaces = WorkspaceServiceStub(channel)
+        self.live = LiveRuns(self.tasks, self.watch)
 
     def __enter__(self) -> Self:
         return self

@@ -31,6 +31,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         CreateRepository UpdateRepository DeleteRepository
         UpdateRuntime DrainRuntime InviteRuntime DeleteRuntime
         SubmitTask BatchCreateTasks UpdateTask CancelTask DeleteTask
+        SteerTask PauseTask ResumeTask CheckpointTask
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
         ApproveIssue RequestIssueChanges ArchiveIssue
         ContinueIssue CancelIssue TakeIssueBranch RecordIssueMerge
@@ -98,6 +99,7 @@ NOT_AUDITED = frozenset(
         "AcknowledgeEvents",
         "ReportDelivery",
         "SubmitTask",
+        "CheckpointTask",
         "BatchCreateTasks",
         "ReportForge",
         "ReportForgeLink",

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.repository_pb2 import Repository
+from taskyard.v1.runtime_stream_pb2 import Command
 from taskyard.v1.work_pb2 import Work
 
 FILES = "files"
@@ -19,6 +20,10 @@ SANDBOX = "sandbox"
 SKILLS = "skills"
 # No task needs this one. A runtime names it to say that it confines every task, whatever its agent says.
 SANDBOX_REQUIRED = "sandbox_required"
+# A runtime names each kind of command that it obeys. A provider names `steer` if its tool takes messages
+# during a turn.
+COMMANDS = ("steer", "pause", "checkpoint")
+STEER = "steer"
 
 # Each of these fields of a repository needs, when it is set, the capability of the same name.
 REPOSITORY_SETTINGS = ("copy_files", "hooks", "sign", "sparse", "cache", "forge")
@@ -45,6 +50,11 @@ DESCRIPTIONS = {
 def for_agent(agent: Agent) -> set[str]:
     """The capabilities that every task of this agent needs."""
     return {name for name, used in ((SANDBOX, agent.sandbox.enabled), (SKILLS, agent.skills)) if used}
+
+
+def for_command(command: Command) -> str:
+    """The capability that a runtime needs to obey this command."""
+    return command.WhichOneof("kind") or ""
 
 
 def for_repositories(repositories: Iterable[Repository]) -> set[str]:

@@ -106,6 +106,24 @@ def paused(what: str, action: Action) -> Wait:
     return Wait(pb.WAIT_REASON_PAUSED, f"{what} is paused.", needs_person=True, action=action)
 
 
+def task_paused(task: pb.Task, *, holds_another: bool, is_stopping: bool) -> Wait:
+    """The wait of a paused task, or of a later one on its line of work."""
+    message = f"Task {task.id[:8]} was paused by {task.pause.author.name}."
+    if holds_another:
+        message = f"It comes after task {task.id[:8]}, which is paused."
+    elif is_stopping:
+        message += f" Runtime {task.attempts[-1].runtime_name} is still storing its files."
+    elif task.attempts and task.unsaved_message:
+        message += f" Its files are only on runtime {task.attempts[-1].runtime_name}."
+    return Wait(
+        pb.WAIT_REASON_PAUSED,
+        message,
+        since=times.micros(task.pause.create_time),
+        needs_person=True,
+        action=Remedy.RESUME_TASK.action(task=task.id[:8]),
+    )
+
+
 def _unsuited(message: str, action: Action | None = None) -> Wait:
     return Wait(pb.WAIT_REASON_NO_RUNTIME, message, needs_person=True, action=action)
 

@@ -16,7 +16,7 @@ from taskyard.v1.chat_pb2 import Chat
 from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
-from taskyard.v1.task_pb2 import Task
+from taskyard.v1.task_pb2 import Task, TaskMessage
 
 THREAD_BYTES = limits.COMMENT_BYTES + 64 * limits.KIB  # The newest comment always fits.
 ANSWERS_BYTES = 256 * limits.KIB
@@ -28,6 +28,11 @@ INTERRUPTED = (
 _CONTINUED = (
     "Your last run was stopped before it finished. Look at the state of the files, and go on from there."
 )
+STOPPED_FOR_MESSAGE = (
+    "You were stopped so that you could read a new message. Any command that was running has been ended. "
+    "Look at the state of the files, then continue and finish the work."
+)
+MESSAGE_AFTER_TURN = "A message came as you finished."
 _ABOUT_COMMENTS = "Each comment is one fenced block. Only the heading above a block says who wrote it."
 
 
@@ -87,6 +92,23 @@ def resume_prompt(
         _thread(brief, "New in the thread", news),
         "" if knows_task else _ask(brief),
         _fix(brief),
+    )
+
+
+def message_tag(message: TaskMessage) -> str:
+    """The words by which a message is recognised in a tool's session, and in its echo of its input."""
+    return f"Message {message.id[:12]}"
+
+
+def with_messages(prompt: str, messages: Iterable[TaskMessage]) -> str:
+    """A prompt, which may be empty, followed by messages that people have sent to steer the task."""
+    return _join(
+        prompt,
+        *(
+            f"## {message_tag(message)}\n\n{_named(message.author)} sent this about your task. "
+            f"Take it into account as you go on.\n\n{fenced(message.text)}"
+            for message in messages
+        ),
     )
 
 
@@ -175,19 +197,22 @@ def _thread(brief: Brief, heading: str, thread: Thread) -> str:
 
 
 def _speaker(brief: Brief, comment: Comment) -> str:
+    return _named(
+        comment.author,
+        "asking a person" if comment.kind == comment_pb2.COMMENT_KIND_QUESTION else "",
+        "answering a question" if comment.question_id else "",
+        "for you" if comment.id in brief.task.comment_ids else "",
+    )
+
+
+def _named(author: common_pb2.Author, *notes: str) -> str:
     roles = {
         common_pb2.AUTHOR_KIND_INTEGRATION: "an integration",
         common_pb2.AUTHOR_KIND_PERSON: "a person",
         common_pb2.AUTHOR_KIND_AGENT: "an agent",
     }
-    notes = (
-        roles.get(comment.author.kind, "the system"),
-        "asking a person" if comment.kind == comment_pb2.COMMENT_KIND_QUESTION else "",
-        "answering a question" if comment.question_id else "",
-        "for you" if comment.id in brief.task.comment_ids else "",
-    )
-    name = comment.author.name
-    return f"{name if names.is_name(name) else json.dumps(name)} ({', '.join(filter(None, notes))})"
+    name = author.name if names.is_name(author.name) else json.dumps(author.name)
+    return f"{name} ({', '.join(filter(None, [roles.get(author.kind, 'the system'), *notes]))})"
 
 
 def _ask(brief: Brief) -> str:

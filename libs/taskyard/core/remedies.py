@@ -58,6 +58,7 @@ class Remedy(Enum):
     # Pauses, caps and runtimes.
     RESUME_WORKSPACE = "Resume the workspace", "workspace resume {workspace}"
     RESUME_AGENT = "Resume the agent", "agent resume {agent}"
+    RESUME_TASK = "Resume the task", "task resume {task}"
     RESUME_RUNTIME = "Resume the runtime", "runtime resume {runtime}"
     RAISE_TASK_CAP = "Raise the cap", "agent update {agent} --task-{measure} {amount}"
     RAISE_ISSUE_CAP = "Raise the cap", "issue update {issue} --max-{measure} {amount}"

@@ -3,6 +3,8 @@
 import itertools
 
 from taskyard.core import times
+from taskyard.core.enums import word
+from taskyard.core.errors import FailedPrecondition
 from taskyard.core.moves import Moves
 from taskyard.v1 import task_pb2 as pb
 
@@ -14,6 +16,7 @@ FAILED = pb.TASK_STATUS_FAILED
 CANCELLED = pb.TASK_STATUS_CANCELLED
 
 OPEN = (QUEUED, DISPATCHED, RUNNING)
+LIVE = (DISPATCHED, RUNNING)
 STOPPED = (FAILED, CANCELLED)
 
 # A failed attempt that is retried takes its task straight back to `queued`.
@@ -42,6 +45,25 @@ RETRYABLE = (*LOST, pb.FAILURE_REASON_TIMEOUT)
 # Resuming a session that failed like this would fail the same way for ever.
 SPOILS_SESSION = (pb.FAILURE_CAUSE_CONTEXT, pb.FAILURE_CAUSE_INVALID_REQUEST)
 WORKFLOW_SOURCES = (pb.TASK_SOURCE_STEP, pb.TASK_SOURCE_REVIEW, pb.TASK_SOURCE_MERGE)
+
+
+def require_unfinished(task: pb.Task, done: str) -> None:
+    """Refuse to act on a task that has ended. `done` names the action, as in "it cannot be paused"."""
+    if task.status not in OPEN:
+        status = word(pb.TaskStatus.DESCRIPTOR, task.status)
+        message = f"Task {task.id[:8]} has ended ({status}), so it cannot be {done}."
+        if task.issue_number:
+            message += f" To ask for more, comment on issue {task.issue_number}."
+        raise FailedPrecondition(message, "TASK_ENDED")
+
+
+def is_being_stored(task: pb.Task) -> bool:
+    """Whether the task's latest attempt was stopped, and its runtime has yet to send its last checkpoint."""
+    return any(
+        attempt.status in (pb.ATTEMPT_STATUS_RELEASED, pb.ATTEMPT_STATUS_CANCELLED)
+        and not attempt.HasField("exit_time")
+        for attempt in task.attempts[-1:]
+    )
 
 
 def retry_facts(task: pb.Task) -> pb.Task:

@@ -153,6 +153,7 @@ class CreateCommentRequest(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
     issue: _builtins.str
     """An issue's ID or number."""
     chat: _builtins.str
@@ -167,6 +168,10 @@ class CreateCommentRequest(_message.Message):
     """
     request_id: _builtins.str
     """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    now: _builtins.bool
+    """Steer the running tasks of the agents that it is for, as SteerTask does, and do not wait for their next
+    turn. If it is for no agent, it steers a workflow's running steps. An attempt's token may not ask this.
+    """
     def __init__(
         self,
         *,
@@ -176,10 +181,11 @@ class CreateCommentRequest(_message.Message):
         kind: Global___CommentKind.ValueType = ...,
         question_id: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        now: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["chat", b"chat", "issue", b"issue", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chat", b"chat", "issue", b"issue", "kind", b"kind", "question_id", b"question_id", "request_id", b"request_id", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chat", b"chat", "issue", b"issue", "kind", b"kind", "now", b"now", "question_id", b"question_id", "request_id", b"request_id", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_thread: _TypeAlias = _typing.Literal["issue", "chat"]  # noqa: Y015
     _WhichOneofArgType_thread: _TypeAlias = _typing.Literal["thread", b"thread"]  # noqa: Y015

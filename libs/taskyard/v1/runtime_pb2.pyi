@@ -259,6 +259,7 @@ class ProviderInfo(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     REMEDY_FIELD_NUMBER: _builtins.int
     BILLING_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The provider's name."""
     version: _builtins.str
@@ -269,6 +270,12 @@ class ProviderInfo(_message.Message):
     """If not, what is wrong and what to do."""
     billing: _builtins.str
     """Who pays for the tool's work, as a sentence, going by the runtime's environment; empty if unknown."""
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The optional things that the tool can do. `steer`: it takes messages during its turn, and so need not
+        be stopped and resumed for one.
+        """
+
     def __init__(
         self,
         *,
@@ -277,10 +284,11 @@ class ProviderInfo(_message.Message):
         state: Global___ProviderState.ValueType = ...,
         remedy: _builtins.str = ...,
         billing: _builtins.str = ...,
+        capabilities: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["billing", b"billing", "name", b"name", "remedy", b"remedy", "state", b"state", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["billing", b"billing", "capabilities", b"capabilities", "name", b"name", "remedy", b"remedy", "state", b"state", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

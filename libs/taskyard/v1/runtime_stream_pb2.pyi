@@ -109,6 +109,7 @@ class AttachResponse(_message.Message):
     ASSIGNMENTS_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     REPORT_ACKS_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def welcome(self) -> Global___Welcome:
         """Answers Hello."""
@@ -129,6 +130,10 @@ class AttachResponse(_message.Message):
     def report_acks(self) -> Global___ReportAcks:
         """Answers reports, after their commit."""
 
+    @_builtins.property
+    def command(self) -> Global___Command:
+        """Something for an attempt to do."""
+
     def __init__(
         self,
         *,
@@ -137,12 +142,13 @@ class AttachResponse(_message.Message):
         assignments: Global___Assignments | None = ...,
         cancel: Global___Cancel | None = ...,
         report_acks: Global___ReportAcks | None = ...,
+        command: Global___Command | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "cancel", b"cancel", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "cancel", b"cancel", "command", b"command", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "cancel", b"cancel", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "cancel", b"cancel", "command", b"command", "heartbeat_ack", b"heartbeat_ack", "message", b"message", "report_acks", b"report_acks", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["welcome", "heartbeat_ack", "assignments", "cancel", "report_acks"]  # noqa: Y015
+    _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["welcome", "heartbeat_ack", "assignments", "cancel", "report_acks", "command"]  # noqa: Y015
     _WhichOneofArgType_message: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_message) -> _WhichOneofReturnType_message | None: ...
 
@@ -228,7 +234,8 @@ class Hello(_message.Message):
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The optional things that it can do. A task that needs one goes only to a runtime that names it. `files`
         is needed for repositories, inputs, checkpoints and checks. `copy_files`, `hooks`, `sign`, `sparse` and
-        `cache` are each needed for a repository that has the setting of that name.
+        `cache` are each needed for a repository that has the setting of that name. `steer`, `pause` and
+        `checkpoint` each say that it obeys that kind of Command.
         """
 
     @_builtins.property
@@ -365,6 +372,9 @@ class HeldAttempt(_message.Message):
 
     ATTEMPT_FIELD_NUMBER: _builtins.int
     FROZEN_FIELD_NUMBER: _builtins.int
+    LAST_COMMAND_FIELD_NUMBER: _builtins.int
+    last_command: _builtins.int
+    """The number of the last command that it has taken in. Beat at once when this changes."""
     @_builtins.property
     def attempt(self) -> _common_pb2.AttemptRef:
         """The attempt."""
@@ -378,10 +388,11 @@ class HeldAttempt(_message.Message):
         *,
         attempt: _common_pb2.AttemptRef | None = ...,
         frozen: _duration_pb2.Duration | None = ...,
+        last_command: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "frozen", b"frozen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "frozen", b"frozen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "frozen", b"frozen", "last_command", b"last_command"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -462,6 +473,7 @@ class Assignment(_message.Message):
     CHECK_FIELD_NUMBER: _builtins.int
     STALL_TIMEOUT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """One line about the task, for commits and pull requests."""
     prompt: _builtins.str
@@ -498,6 +510,12 @@ class Assignment(_message.Message):
     def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Sentences to put at the head of the log."""
 
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedCompositeFieldContainer[_task_pb2.TaskMessage]:
+        """The task's messages, which neither prompt holds. Give the agent those that its session lacks. Only for
+        runtimes with the capability `steer`.
+        """
+
     def __init__(
         self,
         *,
@@ -514,10 +532,11 @@ class Assignment(_message.Message):
         check: _builtins.str = ...,
         stall_timeout: _duration_pb2.Duration | None = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
+        messages: _abc.Iterable[_task_pb2.TaskMessage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "files", b"files", "stall_timeout", b"stall_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "chat_id", b"chat_id", "check", b"check", "files", b"files", "issue_id", b"issue_id", "notices", b"notices", "prompt", b"prompt", "resume_prompt", b"resume_prompt", "session_id", b"session_id", "stall_timeout", b"stall_timeout", "title", b"title", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "chat_id", b"chat_id", "check", b"check", "files", b"files", "issue_id", b"issue_id", "messages", b"messages", "notices", b"notices", "prompt", b"prompt", "resume_prompt", b"resume_prompt", "session_id", b"session_id", "stall_timeout", b"stall_timeout", "title", b"title", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -651,6 +670,102 @@ class Cancel(_message.Message):
 Global___Cancel: _TypeAlias = Cancel  # noqa: Y015
 
 @_typing.final
+class Command(_message.Message):
+    """Something for an attempt to do. It is sent only to a runtime that names the capability of its kind, and is
+    sent again until a heartbeat acknowledges it.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    STEER_FIELD_NUMBER: _builtins.int
+    PAUSE_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Counts the attempt's commands from 1. Ignore any but the next."""
+    @_builtins.property
+    def attempt(self) -> _common_pb2.AttemptRef:
+        """The attempt."""
+
+    @_builtins.property
+    def steer(self) -> _task_pb2.TaskMessage:
+        """Give the agent this message, unless the assignment had it, and send receipts."""
+
+    @_builtins.property
+    def pause(self) -> Global___Pause:
+        """Stop, and keep the files as they are."""
+
+    @_builtins.property
+    def checkpoint(self) -> Global___CheckpointNow:
+        """Store a checkpoint, and go on."""
+
+    def __init__(
+        self,
+        *,
+        attempt: _common_pb2.AttemptRef | None = ...,
+        number: _builtins.int = ...,
+        steer: _task_pb2.TaskMessage | None = ...,
+        pause: Global___Pause | None = ...,
+        checkpoint: Global___CheckpointNow | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "kind", b"kind", "pause", b"pause", "steer", b"steer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "kind", b"kind", "number", b"number", "pause", b"pause", "steer", b"steer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["steer", "pause", "checkpoint"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Command: _TypeAlias = Command  # noqa: Y015
+
+@_typing.final
+class Pause(_message.Message):
+    """End all of an attempt's processes, store its files without committing them, and report it RELEASED."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    """Why, as a sentence."""
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Pause: _TypeAlias = Pause  # noqa: Y015
+
+@_typing.final
+class CheckpointNow(_message.Message):
+    """Store the attempt's files and session if they have changed, and then report Saved."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_TIME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def request_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was asked, on the store's clock."""
+
+    def __init__(
+        self,
+        *,
+        request_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request_time", b"request_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_time", b"request_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckpointNow: _TypeAlias = CheckpointNow  # noqa: Y015
+
+@_typing.final
 class Reports(_message.Message):
     """Reports, each attempt's in order. Keep a message under 2 MiB, and wait for acknowledgements
     before more than 4 MiB are on their way, so that logs never delay a heartbeat.
@@ -690,6 +805,8 @@ class Report(_message.Message):
     USAGE_FIELD_NUMBER: _builtins.int
     UNSAVED_FIELD_NUMBER: _builtins.int
     FINISHED_FIELD_NUMBER: _builtins.int
+    RECEIPT_FIELD_NUMBER: _builtins.int
+    SAVED_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """Rises with each report of the attempt."""
     @_builtins.property
@@ -720,6 +837,14 @@ class Report(_message.Message):
     def finished(self) -> Global___Finished:
         """It is over."""
 
+    @_builtins.property
+    def receipt(self) -> Global___MessageReceipt:
+        """A message has got further."""
+
+    @_builtins.property
+    def saved(self) -> Global___Saved:
+        """A request for a checkpoint was met."""
+
     def __init__(
         self,
         *,
@@ -731,16 +856,68 @@ class Report(_message.Message):
         usage: _common_pb2.Usage | None = ...,
         unsaved: Global___Unsaved | None = ...,
         finished: Global___Finished | None = ...,
+        receipt: Global___MessageReceipt | None = ...,
+        saved: Global___Saved | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "finished", b"finished", "log", b"log", "news", b"news", "session", b"session", "started", b"started", "unsaved", b"unsaved", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "finished", b"finished", "log", b"log", "news", b"news", "receipt", b"receipt", "saved", b"saved", "session", b"session", "started", b"started", "unsaved", b"unsaved", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "finished", b"finished", "log", b"log", "news", b"news", "sequence", b"sequence", "session", b"session", "started", b"started", "unsaved", b"unsaved", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "finished", b"finished", "log", b"log", "news", b"news", "receipt", b"receipt", "saved", b"saved", "sequence", b"sequence", "session", b"session", "started", b"started", "unsaved", b"unsaved", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_news: _TypeAlias = _typing.Literal["started", "session", "log", "usage", "unsaved", "finished"]  # noqa: Y015
+    _WhichOneofReturnType_news: _TypeAlias = _typing.Literal["started", "session", "log", "usage", "unsaved", "finished", "receipt", "saved"]  # noqa: Y015
     _WhichOneofArgType_news: _TypeAlias = _typing.Literal["news", b"news"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_news) -> _WhichOneofReturnType_news | None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class MessageReceipt(_message.Message):
+    """The tool has got a message."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    READ_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    """The message's ID."""
+    read: _builtins.bool
+    """Whether it is part of the conversation, and not only in the tool's queue."""
+    def __init__(
+        self,
+        *,
+        message_id: _builtins.str = ...,
+        read: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "read", b"read"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessageReceipt: _TypeAlias = MessageReceipt  # noqa: Y015
+
+@_typing.final
+class Saved(_message.Message):
+    """The files are stored as they were at some time after a request, or Unsaved has said why not."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_TIME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def request_time(self) -> _timestamp_pb2.Timestamp:
+        """Echoes CheckpointNow."""
+
+    def __init__(
+        self,
+        *,
+        request_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request_time", b"request_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_time", b"request_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Saved: _TypeAlias = Saved  # noqa: Y015
 
 @_typing.final
 class Started(_message.Message):

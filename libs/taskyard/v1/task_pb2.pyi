@@ -24,6 +24,42 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _MessageState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MessageStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MessageState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MESSAGE_STATE_UNSPECIFIED: _MessageState.ValueType  # 0
+    """Not set."""
+    MESSAGE_STATE_WAITING: _MessageState.ValueType  # 1
+    """The tool does not have it yet."""
+    MESSAGE_STATE_DELIVERED: _MessageState.ValueType  # 2
+    """The tool has it, and shows it to the model at its next step."""
+    MESSAGE_STATE_READ: _MessageState.ValueType  # 3
+    """It is part of the conversation."""
+    MESSAGE_STATE_FOLLOW_UP: _MessageState.ValueType  # 4
+    """The run ended first, and a later task took it over."""
+    MESSAGE_STATE_UNDELIVERED: _MessageState.ValueType  # 5
+    """The task failed or was cancelled first. A task that goes on from it takes it over."""
+
+class MessageState(_MessageState, metaclass=_MessageStateEnumTypeWrapper):
+    """How far a message to a task has got."""
+
+MESSAGE_STATE_UNSPECIFIED: MessageState.ValueType  # 0
+"""Not set."""
+MESSAGE_STATE_WAITING: MessageState.ValueType  # 1
+"""The tool does not have it yet."""
+MESSAGE_STATE_DELIVERED: MessageState.ValueType  # 2
+"""The tool has it, and shows it to the model at its next step."""
+MESSAGE_STATE_READ: MessageState.ValueType  # 3
+"""It is part of the conversation."""
+MESSAGE_STATE_FOLLOW_UP: MessageState.ValueType  # 4
+"""The run ended first, and a later task took it over."""
+MESSAGE_STATE_UNDELIVERED: MessageState.ValueType  # 5
+"""The task failed or was cancelled first. A task that goes on from it takes it over."""
+Global___MessageState: _TypeAlias = MessageState  # noqa: Y015
+
 class _TaskStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -295,7 +331,7 @@ class _WaitReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitReason
     WAIT_REASON_LINE_BUSY: _WaitReason.ValueType  # 5
     """An earlier attempt on its line of work has not exited."""
     WAIT_REASON_PAUSED: _WaitReason.ValueType  # 6
-    """Its workspace, its agent or every suitable runtime is paused."""
+    """It, an earlier task on its line of work, its workspace, its agent or every suitable runtime is paused."""
     WAIT_REASON_QUOTA: _WaitReason.ValueType  # 7
     """Its provider's quota is used up on every suitable runtime."""
     WAIT_REASON_BUDGET: _WaitReason.ValueType  # 8
@@ -325,7 +361,7 @@ WAIT_REASON_AGENT_BUSY: WaitReason.ValueType  # 4
 WAIT_REASON_LINE_BUSY: WaitReason.ValueType  # 5
 """An earlier attempt on its line of work has not exited."""
 WAIT_REASON_PAUSED: WaitReason.ValueType  # 6
-"""Its workspace, its agent or every suitable runtime is paused."""
+"""It, an earlier task on its line of work, its workspace, its agent or every suitable runtime is paused."""
 WAIT_REASON_QUOTA: WaitReason.ValueType  # 7
 """Its provider's quota is used up on every suitable runtime."""
 WAIT_REASON_BUDGET: WaitReason.ValueType  # 8
@@ -388,6 +424,8 @@ class Task(_message.Message):
     CONTINUED_TASK_ID_FIELD_NUMBER: _builtins.int
     TAKEN_TASK_ID_FIELD_NUMBER: _builtins.int
     PERSON_FIELD_NUMBER: _builtins.int
+    PAUSE_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -502,6 +540,14 @@ class Task(_message.Message):
     def cause_issue_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """If an agent started it, the other issues whose work led to it. It counts against their caps too."""
 
+    @_builtins.property
+    def pause(self) -> Global___TaskPause:
+        """Set while a person has paused it."""
+
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___TaskMessage]:
+        """What people have sent to steer it, oldest first."""
+
     def __init__(
         self,
         *,
@@ -547,10 +593,12 @@ class Task(_message.Message):
         continued_task_id: _builtins.str = ...,
         taken_task_id: _builtins.str = ...,
         person: _builtins.str = ...,
+        pause: Global___TaskPause | None = ...,
+        messages: _abc.Iterable[Global___TaskMessage] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "end_time", b"end_time", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "end_time", b"end_time", "pause", b"pause", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "node", b"node", "output", b"output", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "messages", b"messages", "node", b"node", "output", b"output", "pause", b"pause", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -578,6 +626,7 @@ class Attempt(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     EXIT_TIME_FIELD_NUMBER: _builtins.int
     DECLINED_FIELD_NUMBER: _builtins.int
+    SAVED_TIME_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
     status: Global___AttemptStatus.ValueType
@@ -620,6 +669,10 @@ class Attempt(_message.Message):
     def exit_time(self) -> _timestamp_pb2.Timestamp:
         """When its runtime's last report on it arrived: its processes were gone by then."""
 
+    @_builtins.property
+    def saved_time(self) -> _timestamp_pb2.Timestamp:
+        """The latest `request_time` of CheckpointTask that its runtime has met."""
+
     def __init__(
         self,
         *,
@@ -639,14 +692,109 @@ class Attempt(_message.Message):
         end_time: _timestamp_pb2.Timestamp | None = ...,
         exit_time: _timestamp_pb2.Timestamp | None = ...,
         declined: _builtins.bool = ...,
+        saved_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "saved_time", b"saved_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "number", b"number", "provider", b"provider", "resumed", b"resumed", "runtime_id", b"runtime_id", "runtime_name", b"runtime_name", "session_id", b"session_id", "start_time", b"start_time", "status", b"status", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "number", b"number", "provider", b"provider", "resumed", b"resumed", "runtime_id", b"runtime_id", "runtime_name", b"runtime_name", "saved_time", b"saved_time", "session_id", b"session_id", "start_time", b"start_time", "status", b"status", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Attempt: _TypeAlias = Attempt  # noqa: Y015
+
+@_typing.final
+class TaskPause(_message.Message):
+    """Who paused a task, and when."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def author(self) -> _common_pb2.Author:
+        """Who did."""
+
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When."""
+
+    def __init__(
+        self,
+        *,
+        author: _common_pb2.Author | None = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskPause: _TypeAlias = TaskPause  # noqa: Y015
+
+@_typing.final
+class TaskMessage(_message.Message):
+    """A message that steers a task."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    WAIT_MESSAGE_FIELD_NUMBER: _builtins.int
+    DELIVER_TIME_FIELD_NUMBER: _builtins.int
+    COMMENT_ID_FIELD_NUMBER: _builtins.int
+    FOLLOW_UP_TASK_ID_FIELD_NUMBER: _builtins.int
+    EXPECTED_SOON_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Unique and permanent. A task that goes on from a stopped one has its messages, with the same IDs."""
+    text: _builtins.str
+    """What it says."""
+    state: Global___MessageState.ValueType
+    """How far it has got."""
+    wait_message: _builtins.str
+    """While it is WAITING, what for, as a sentence."""
+    comment_id: _builtins.str
+    """The same message in the task's thread, if the task has one."""
+    follow_up_task_id: _builtins.str
+    """For FOLLOW_UP, the task that took it over."""
+    expected_soon: _builtins.bool
+    """Whether it is WAITING only for a runtime that is at work on the task and takes messages."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was sent."""
+
+    @_builtins.property
+    def author(self) -> _common_pb2.Author:
+        """Who sent it."""
+
+    @_builtins.property
+    def deliver_time(self) -> _timestamp_pb2.Timestamp:
+        """When the tool first got it."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        author: _common_pb2.Author | None = ...,
+        text: _builtins.str = ...,
+        state: Global___MessageState.ValueType = ...,
+        wait_message: _builtins.str = ...,
+        deliver_time: _timestamp_pb2.Timestamp | None = ...,
+        comment_id: _builtins.str = ...,
+        follow_up_task_id: _builtins.str = ...,
+        expected_soon: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "deliver_time", b"deliver_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "comment_id", b"comment_id", "create_time", b"create_time", "deliver_time", b"deliver_time", "expected_soon", b"expected_soon", "follow_up_task_id", b"follow_up_task_id", "id", b"id", "state", b"state", "text", b"text", "wait_message", b"wait_message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskMessage: _TypeAlias = TaskMessage  # noqa: Y015
 
 @_typing.final
 class SubmitTaskRequest(_message.Message):
@@ -1007,6 +1155,226 @@ class CancelTaskResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CancelTaskResponse: _TypeAlias = CancelTaskResponse  # noqa: Y015
+
+@_typing.final
+class SteerTaskRequest(_message.Message):
+    """The request of SteerTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    """Its ID or a unique prefix."""
+    text: _builtins.str
+    """What to tell the agent, in up to 64 KiB."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        text: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "task", b"task", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SteerTaskRequest: _TypeAlias = SteerTaskRequest  # noqa: Y015
+
+@_typing.final
+class SteerTaskResponse(_message.Message):
+    """The answer of SteerTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    """Which of the task's `messages` it is."""
+    @_builtins.property
+    def task(self) -> Global___Task:
+        """The task."""
+
+    def __init__(
+        self,
+        *,
+        task: Global___Task | None = ...,
+        message_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SteerTaskResponse: _TypeAlias = SteerTaskResponse  # noqa: Y015
+
+@_typing.final
+class PauseTaskRequest(_message.Message):
+    """The request of PauseTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    """Its ID or a unique prefix."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PauseTaskRequest: _TypeAlias = PauseTaskRequest  # noqa: Y015
+
+@_typing.final
+class PauseTaskResponse(_message.Message):
+    """The answer of PauseTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def task(self) -> Global___Task:
+        """The task."""
+
+    def __init__(
+        self,
+        *,
+        task: Global___Task | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PauseTaskResponse: _TypeAlias = PauseTaskResponse  # noqa: Y015
+
+@_typing.final
+class ResumeTaskRequest(_message.Message):
+    """The request of ResumeTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    """Its ID or a unique prefix."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResumeTaskRequest: _TypeAlias = ResumeTaskRequest  # noqa: Y015
+
+@_typing.final
+class ResumeTaskResponse(_message.Message):
+    """The answer of ResumeTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def task(self) -> Global___Task:
+        """The task."""
+
+    def __init__(
+        self,
+        *,
+        task: Global___Task | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResumeTaskResponse: _TypeAlias = ResumeTaskResponse  # noqa: Y015
+
+@_typing.final
+class CheckpointTaskRequest(_message.Message):
+    """The request of CheckpointTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    """Its ID or a unique prefix."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckpointTaskRequest: _TypeAlias = CheckpointTaskRequest  # noqa: Y015
+
+@_typing.final
+class CheckpointTaskResponse(_message.Message):
+    """The answer of CheckpointTask."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    REQUEST_TIME_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    warning: _builtins.str
+    """If the task runs but its runtime cannot be asked, why."""
+    @_builtins.property
+    def task(self) -> Global___Task:
+        """The task."""
+
+    @_builtins.property
+    def request_time(self) -> _timestamp_pb2.Timestamp:
+        """Set if the runtime was asked. The task's `work` is up to date once its latest attempt has a `saved_time`
+        that is no earlier, or has ended.
+        """
+
+    def __init__(
+        self,
+        *,
+        task: Global___Task | None = ...,
+        request_time: _timestamp_pb2.Timestamp | None = ...,
+        warning: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request_time", b"request_time", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_time", b"request_time", "task", b"task", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckpointTaskResponse: _TypeAlias = CheckpointTaskResponse  # noqa: Y015
 
 @_typing.final
 class DeleteTaskRequest(_message.Message):

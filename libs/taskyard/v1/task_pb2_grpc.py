@@ -65,6 +65,26 @@ class TaskServiceStub:
                 request_serializer=taskyard_dot_v1_dot_task__pb2.CancelTaskRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_task__pb2.CancelTaskResponse.FromString,
                 _registered_method=True)
+        self.SteerTask = channel.unary_unary(
+                '/taskyard.v1.TaskService/SteerTask',
+                request_serializer=taskyard_dot_v1_dot_task__pb2.SteerTaskRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_task__pb2.SteerTaskResponse.FromString,
+                _registered_method=True)
+        self.PauseTask = channel.unary_unary(
+                '/taskyard.v1.TaskService/PauseTask',
+                request_serializer=taskyard_dot_v1_dot_task__pb2.PauseTaskRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_task__pb2.PauseTaskResponse.FromString,
+                _registered_method=True)
+        self.ResumeTask = channel.unary_unary(
+                '/taskyard.v1.TaskService/ResumeTask',
+                request_serializer=taskyard_dot_v1_dot_task__pb2.ResumeTaskRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_task__pb2.ResumeTaskResponse.FromString,
+                _registered_method=True)
+        self.CheckpointTask = channel.unary_unary(
+                '/taskyard.v1.TaskService/CheckpointTask',
+                request_serializer=taskyard_dot_v1_dot_task__pb2.CheckpointTaskRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_task__pb2.CheckpointTaskResponse.FromString,
+                _registered_method=True)
         self.DeleteTask = channel.unary_unary(
                 '/taskyard.v1.TaskService/DeleteTask',
                 request_serializer=taskyard_dot_v1_dot_task__pb2.DeleteTaskRequest.SerializeToString,
@@ -119,6 +139,38 @@ class TaskServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SteerTask(self, request, context):
+        """Sends a message to a task's agent without waiting for its run to end. The task's `messages` show how
+        far it has got. In an issue or a chat it is a comment too, and becomes a follow-up if the run completes
+        first, or did so in the last 30 s. Otherwise FAILED_PRECONDITION (`TASK_ENDED`) for a finished task.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PauseTask(self, request, context):
+        """Stops a task's tool, stores its files and session, and frees its slot. It costs no attempt. The task
+        stays QUEUED, with `pause` set. FAILED_PRECONDITION (`TASK_ENDED`) if it has finished.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeTask(self, request, context):
+        """Lets a paused task go on, on any suitable runtime. FAILED_PRECONDITION (`NOT_PAUSED`, `TASK_ENDED`)
+        for any other.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckpointTask(self, request, context):
+        """Asks a running task's runtime to store a checkpoint now, and returns at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteTask(self, request, context):
         """Deletes a finished task that belongs to no issue or chat, with its log and checkpoints.
         """
@@ -158,6 +210,26 @@ def add_TaskServiceServicer_to_server(servicer, server):
                     servicer.CancelTask,
                     request_deserializer=taskyard_dot_v1_dot_task__pb2.CancelTaskRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_task__pb2.CancelTaskResponse.SerializeToString,
+            ),
+            'SteerTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.SteerTask,
+                    request_deserializer=taskyard_dot_v1_dot_task__pb2.SteerTaskRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_task__pb2.SteerTaskResponse.SerializeToString,
+            ),
+            'PauseTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.PauseTask,
+                    request_deserializer=taskyard_dot_v1_dot_task__pb2.PauseTaskRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_task__pb2.PauseTaskResponse.SerializeToString,
+            ),
+            'ResumeTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeTask,
+                    request_deserializer=taskyard_dot_v1_dot_task__pb2.ResumeTaskRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_task__pb2.ResumeTaskResponse.SerializeToString,
+            ),
+            'CheckpointTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckpointTask,
+                    request_deserializer=taskyard_dot_v1_dot_task__pb2.CheckpointTaskRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_task__pb2.CheckpointTaskResponse.SerializeToString,
             ),
             'DeleteTask': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteTask,
@@ -328,6 +400,114 @@ class TaskService:
             '/taskyard.v1.TaskService/CancelTask',
             taskyard_dot_v1_dot_task__pb2.CancelTaskRequest.SerializeToString,
             taskyard_dot_v1_dot_task__pb2.CancelTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SteerTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.TaskService/SteerTask',
+            taskyard_dot_v1_dot_task__pb2.SteerTaskRequest.SerializeToString,
+            taskyard_dot_v1_dot_task__pb2.SteerTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PauseTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.TaskService/PauseTask',
+            taskyard_dot_v1_dot_task__pb2.PauseTaskRequest.SerializeToString,
+            taskyard_dot_v1_dot_task__pb2.PauseTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.TaskService/ResumeTask',
+            taskyard_dot_v1_dot_task__pb2.ResumeTaskRequest.SerializeToString,
+            taskyard_dot_v1_dot_task__pb2.ResumeTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckpointTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.TaskService/CheckpointTask',
+            taskyard_dot_v1_dot_task__pb2.CheckpointTaskRequest.SerializeToString,
+            taskyard_dot_v1_dot_task__pb2.CheckpointTaskResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,21 @@ class TaskServiceStub:
     """Cancels a task and ends its tool. FAILED_PRECONDITION if it has completed or failed. Cancelling a
     step's task cancels the step.
     """
+    SteerTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.SteerTaskRequest, _task_pb2.SteerTaskResponse]
+    """Sends a message to a task's agent without waiting for its run to end. The task's `messages` show how
+    far it has got. In an issue or a chat it is a comment too, and becomes a follow-up if the run completes
+    first, or did so in the last 30 s. Otherwise FAILED_PRECONDITION (`TASK_ENDED`) for a finished task.
+    """
+    PauseTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.PauseTaskRequest, _task_pb2.PauseTaskResponse]
+    """Stops a task's tool, stores its files and session, and frees its slot. It costs no attempt. The task
+    stays QUEUED, with `pause` set. FAILED_PRECONDITION (`TASK_ENDED`) if it has finished.
+    """
+    ResumeTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.ResumeTaskRequest, _task_pb2.ResumeTaskResponse]
+    """Lets a paused task go on, on any suitable runtime. FAILED_PRECONDITION (`NOT_PAUSED`, `TASK_ENDED`)
+    for any other.
+    """
+    CheckpointTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.CheckpointTaskRequest, _task_pb2.CheckpointTaskResponse]
+    """Asks a running task's runtime to store a checkpoint now, and returns at once."""
     DeleteTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.DeleteTaskRequest, _task_pb2.DeleteTaskResponse]
     """Deletes a finished task that belongs to no issue or chat, with its log and checkpoints."""
 
@@ -69,6 +84,21 @@ class TaskServiceAsyncStub(TaskServiceStub):
     """Cancels a task and ends its tool. FAILED_PRECONDITION if it has completed or failed. Cancelling a
     step's task cancels the step.
     """
+    SteerTask: _aio.UnaryUnaryMultiCallable[_task_pb2.SteerTaskRequest, _task_pb2.SteerTaskResponse]  # type: ignore[assignment]
+    """Sends a message to a task's agent without waiting for its run to end. The task's `messages` show how
+    far it has got. In an issue or a chat it is a comment too, and becomes a follow-up if the run completes
+    first, or did so in the last 30 s. Otherwise FAILED_PRECONDITION (`TASK_ENDED`) for a finished task.
+    """
+    PauseTask: _aio.UnaryUnaryMultiCallable[_task_pb2.PauseTaskRequest, _task_pb2.PauseTaskResponse]  # type: ignore[assignment]
+    """Stops a task's tool, stores its files and session, and frees its slot. It costs no attempt. The task
+    stays QUEUED, with `pause` set. FAILED_PRECONDITION (`TASK_ENDED`) if it has finished.
+    """
+    ResumeTask: _aio.UnaryUnaryMultiCallable[_task_pb2.ResumeTaskRequest, _task_pb2.ResumeTaskResponse]  # type: ignore[assignment]
+    """Lets a paused task go on, on any suitable runtime. FAILED_PRECONDITION (`NOT_PAUSED`, `TASK_ENDED`)
+    for any other.
+    """
+    CheckpointTask: _aio.UnaryUnaryMultiCallable[_task_pb2.CheckpointTaskRequest, _task_pb2.CheckpointTaskResponse]  # type: ignore[assignment]
+    """Asks a running task's runtime to store a checkpoint now, and returns at once."""
     DeleteTask: _aio.UnaryUnaryMultiCallable[_task_pb2.DeleteTaskRequest, _task_pb2.DeleteTaskResponse]  # type: ignore[assignment]
     """Deletes a finished task that belongs to no issue or chat, with its log and checkpoints."""
 
@@ -124,6 +154,45 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         """Cancels a task and ends its tool. FAILED_PRECONDITION if it has completed or failed. Cancelling a
         step's task cancels the step.
         """
+
+    @_abc_1.abstractmethod
+    def SteerTask(
+        self,
+        request: _task_pb2.SteerTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.SteerTaskResponse, _abc.Awaitable[_task_pb2.SteerTaskResponse]]:
+        """Sends a message to a task's agent without waiting for its run to end. The task's `messages` show how
+        far it has got. In an issue or a chat it is a comment too, and becomes a follow-up if the run completes
+        first, or did so in the last 30 s. Otherwise FAILED_PRECONDITION (`TASK_ENDED`) for a finished task.
+        """
+
+    @_abc_1.abstractmethod
+    def PauseTask(
+        self,
+        request: _task_pb2.PauseTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.PauseTaskResponse, _abc.Awaitable[_task_pb2.PauseTaskResponse]]:
+        """Stops a task's tool, stores its files and session, and frees its slot. It costs no attempt. The task
+        stays QUEUED, with `pause` set. FAILED_PRECONDITION (`TASK_ENDED`) if it has finished.
+        """
+
+    @_abc_1.abstractmethod
+    def ResumeTask(
+        self,
+        request: _task_pb2.ResumeTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.ResumeTaskResponse, _abc.Awaitable[_task_pb2.ResumeTaskResponse]]:
+        """Lets a paused task go on, on any suitable runtime. FAILED_PRECONDITION (`NOT_PAUSED`, `TASK_ENDED`)
+        for any other.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckpointTask(
+        self,
+        request: _task_pb2.CheckpointTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.CheckpointTaskResponse, _abc.Awaitable[_task_pb2.CheckpointTaskResponse]]:
+        """Asks a running task's runtime to store a checkpoint now, and returns at once."""
 
     @_abc_1.abstractmethod
     def DeleteTask(

@@ -33,6 +33,16 @@ def stuck_behind_a_paused_agent(store, runtime, cli):
     assert not store.inbox()
 
 
+@scenario(Remedy.RESUME_TASK)
+def paused_task(store, runtime, cli):
+    task = store.submit()
+    run = runtime.run.start("s1")
+    store.PauseTask(task=task.id)
+    run.finish("stopped", work=saved(run))
+    yield cli("status")
+    assert runtime.run.session_id == "s1"
+
+
 @scenario(Remedy.RESUME_RUNTIME)
 def paused_runtime(store, runtime, cli):
     cli("runtime pause a")

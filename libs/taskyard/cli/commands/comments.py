@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from taskyard.cli import terminal, views
+from taskyard.cli.commands import live_runs
 from taskyard.cli.flags import Flag
 from taskyard.cli.invocation import Command, client, common, read_text
 from taskyard.cli.resources import Resource
@@ -43,8 +44,20 @@ def post(body: str, note: bool = False, **where: Any) -> CreateCommentResponse:
 
 def report_posted(answer: CreateCommentResponse) -> None:
     """Say which agents a comment is for, and whether it has to wait for them."""
-    woken = ", ".join(f"{task.agent} (task {views.short(task.id)})" for task in answer.tasks)
-    waiting = [task for task in answer.tasks if task.wait_reason != WAIT_REASON_NEXT_IN_LINE]
+    steered = {
+        task.id: each.id
+        for task in answer.tasks
+        for each in task.messages
+        if each.comment_id == answer.comment.id
+    }
+    for task in answer.tasks:
+        if task.id in steered and not common("json"):
+            live_runs.report_delivery(task, client().live.wait_for_delivery(task, steered[task.id]))
+    others = [task for task in answer.tasks if task.id not in steered]
+    if steered and not (others or common("json")):
+        return
+    woken = ", ".join(f"{task.agent} (task {views.short(task.id)})" for task in others)
+    waiting = [task for task in others if task.wait_reason != WAIT_REASON_NEXT_IN_LINE]
     verb = "Queued for" if waiting else "Sent to"
     views.report(answer.comment, f"{verb} {woken}." if woken else "Added to the thread; it woke no agent.")
     for task in () if common("json") else waiting:

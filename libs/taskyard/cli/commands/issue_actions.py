@@ -37,15 +37,20 @@ def assign(key: str, agent: str) -> None:
 @click.argument("body", metavar="TEXT", type=read_text)
 @note_option
 @click.option("--follow-up", is_flag=True, help="Wake the assignee even if the issue is completed.")
-def comment(key: str, body: str, note: bool, follow_up: bool) -> None:
+@click.option(
+    "--now", is_flag=True, help="Steer an agent that is at work, and do not wait for its next turn."
+)
+def comment(key: str, body: str, note: bool, follow_up: bool, now: bool) -> None:
     """Comment on an issue. It wakes the agents that it mentions with @name, or else the assignee.
 
     At a terminal, a comment on a completed issue is a note, unless you pass --follow-up.
     """
     if note and follow_up:
         raise click.UsageError("Pass --note or --follow-up, not both.")
-    is_thanks = not (note or follow_up) and at_terminal() and get_issue(key).status == ISSUE_STATUS_COMPLETED
-    report_posted(post(body, note or is_thanks, issue=key))
+    is_thanks = (
+        not (note or follow_up or now) and at_terminal() and get_issue(key).status == ISSUE_STATUS_COMPLETED
+    )
+    report_posted(post(body, note or is_thanks, issue=key, now=now))
     if is_thanks:
         terminal.remark("The issue is completed, so this is a note. With --follow-up, it wakes the assignee.")
 

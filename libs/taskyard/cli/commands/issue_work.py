@@ -4,6 +4,7 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.checkout import check_out
+from taskyard.cli.commands import live_runs
 from taskyard.cli.diffs import caveats, show_diff, stat_option
 from taskyard.cli.invocation import Command, client
 from taskyard.cli.merging import merge_work
@@ -81,9 +82,9 @@ def _chosen_branch(issue: pb.Issue, typed: str) -> pb.Branch:
 @_task_option
 @stat_option
 def diff(key: str, task: str, stat: bool) -> None:
-    """Show all that an issue's latest work changed, even if that is unfinished."""
+    """Show all that an issue's latest work changed, even if that is unfinished or still running."""
     issue = get_issue(key)
-    branch = _chosen_branch(issue, task)
+    branch = _chosen_branch(issue, live_runs.newest_work(issue, task) or task)
     show_diff(*client().diff(task=branch.work.task_id, total=True), total=True, stat=stat, branch=branch)
     if not task and len(issue.branches) > 1:
         terminal.remark(f"It has other branches; `taskyard issue get {issue.number}` lists them.")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from taskyard.cli import terminal, views
+from taskyard.cli.commands import live_runs
 from taskyard.cli.diffs import show_diff, stat_option
 from taskyard.cli.flags import PRIORITY, Flag, options, set_fields
 from taskyard.cli.git import REPOSITORIES
@@ -39,6 +40,8 @@ def _show(record: Task) -> None:
             "step_id",
             "comment_ids",
             "wait_message",
+            "messages",
+            "pause",
         ],
     )
     if record.attempts:
@@ -54,6 +57,7 @@ def _show(record: Task) -> None:
             "message": lambda attempt: headline(attempt.failure_message, 200),
         }
         views.rows(record.attempts, columns)
+    live_runs.show_messages(record)
     for title, words in (("Prompt", record.prompt), ("Answer", record.output)):
         if words.strip() not in ("", record.title):
             terminal.heading(title)
@@ -65,7 +69,7 @@ TASKS = Resource(
     "tasks",
     columns={
         "id": lambda record: views.short(record.id),
-        "status": "status",
+        "status": live_runs.status,
         "why": cause,
         "agent": "agent",
         "source": "source",
@@ -87,8 +91,10 @@ TASKS = Resource(
     show=_show,
     when_empty="Start one with `taskyard run PROMPT`.",
 )
-task = TASKS.group("task", "Submit, watch and cancel tasks.", "list get update delete")
+task = TASKS.group("task", "Submit, watch, steer, pause and cancel tasks.", "list get update delete")
 task.add_command(TASKS.action("cancel", "Cancelled", "Cancel a task, and end its tool."))
+for each in live_runs.COMMANDS:
+    task.add_command(each)
 
 task_argument = click.argument("key", metavar="TASK")
 _NEW_TASK = (Flag("--agent AGENT", "agent", "Who does it.", required=True), REPOSITORIES, PRIORITY)
@@ -215,5 +221,6 @@ def logs(key: str, **how: Any) -> None:
 @task_argument
 @stat_option
 def diff(key: str, stat: bool) -> None:
-    """Show what a task changed."""
+    """Show what a task changed. For one that runs, these are the files as they are now."""
+    live_runs.fetch_newest_files(TASKS.call("Get", key))
     show_diff(*client().diff(task=key), total=False, stat=stat)

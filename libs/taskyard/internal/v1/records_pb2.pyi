@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from taskyard.internal.v1 import store_pb2 as _store_pb2
 from taskyard.v1 import common_pb2 as _common_pb2
+from taskyard.v1 import runtime_stream_pb2 as _runtime_stream_pb2
 from taskyard.v1 import token_pb2 as _token_pb2
 from taskyard.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
@@ -50,6 +51,9 @@ class WorkLine(_message.Message):
     WORK_TASK_ID_FIELD_NUMBER: _builtins.int
     SEEN_TIME_FIELD_NUMBER: _builtins.int
     HAS_CHECKPOINTS_FIELD_NUMBER: _builtins.int
+    PAUSED_TASK_IDS_FIELD_NUMBER: _builtins.int
+    STEERED_TASK_ID_FIELD_NUMBER: _builtins.int
+    READ_COMMENT_IDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its ID, which names its folder on runtimes."""
     workspace_id: _builtins.str
@@ -78,6 +82,8 @@ class WorkLine(_message.Message):
     """Its latest task that saved files."""
     has_checkpoints: _builtins.bool
     """Whether any was ever stored."""
+    steered_task_id: _builtins.str
+    """A task that stopped with messages, which the next task takes over."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it began."""
@@ -89,6 +95,14 @@ class WorkLine(_message.Message):
     @_builtins.property
     def seen_time(self) -> _timestamp_pb2.Timestamp:
         """The session has had the thread up to here."""
+
+    @_builtins.property
+    def paused_task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its tasks that were paused and not resumed. Those that are unfinished hold back its later tasks."""
+
+    @_builtins.property
+    def read_comment_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The comments after `seen_time` that the session has had all the same, as messages."""
 
     def __init__(
         self,
@@ -110,10 +124,13 @@ class WorkLine(_message.Message):
         work_task_id: _builtins.str = ...,
         seen_time: _timestamp_pb2.Timestamp | None = ...,
         has_checkpoints: _builtins.bool = ...,
+        paused_task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        steered_task_id: _builtins.str = ...,
+        read_comment_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "latest", b"latest", "seen_time", b"seen_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaits_late_result", b"awaits_late_result", "branch", b"branch", "create_time", b"create_time", "has_checkpoints", b"has_checkpoints", "id", b"id", "issue_id", b"issue_id", "latest", b"latest", "provider", b"provider", "runtime_id", b"runtime_id", "saved", b"saved", "seen_time", b"seen_time", "session_id", b"session_id", "session_notice", b"session_notice", "unsaved_message", b"unsaved_message", "work_task_id", b"work_task_id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaits_late_result", b"awaits_late_result", "branch", b"branch", "create_time", b"create_time", "has_checkpoints", b"has_checkpoints", "id", b"id", "issue_id", b"issue_id", "latest", b"latest", "paused_task_ids", b"paused_task_ids", "provider", b"provider", "read_comment_ids", b"read_comment_ids", "runtime_id", b"runtime_id", "saved", b"saved", "seen_time", b"seen_time", "session_id", b"session_id", "session_notice", b"session_notice", "steered_task_id", b"steered_task_id", "unsaved_message", b"unsaved_message", "work_task_id", b"work_task_id", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -144,6 +161,9 @@ class Claim(_message.Message):
     UNSENT_CANCEL_FIELD_NUMBER: _builtins.int
     TIME_LEFT_FIELD_NUMBER: _builtins.int
     FOR_CHAT_FIELD_NUMBER: _builtins.int
+    COMMANDS_FIELD_NUMBER: _builtins.int
+    LAST_COMMAND_FIELD_NUMBER: _builtins.int
+    LAST_SENT_COMMAND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The attempt, as `task ID.number`."""
     workspace_id: _builtins.str
@@ -164,6 +184,10 @@ class Claim(_message.Message):
     """Why it must stop, until a scheduler has taken that to the runtime."""
     for_chat: _builtins.bool
     """Whether its task answers a chat, which has a place beside its agent's other work."""
+    last_command: _builtins.int
+    """The number of its latest command."""
+    last_sent_command: _builtins.int
+    """The number of the latest that a scheduler has taken to the runtime."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
@@ -192,6 +216,10 @@ class Claim(_message.Message):
     def time_left(self) -> _duration_pb2.Duration:
         """While it waits for an offline runtime, the time that it had left to its deadline."""
 
+    @_builtins.property
+    def commands(self) -> _containers.RepeatedCompositeFieldContainer[_runtime_stream_pb2.Command]:
+        """The commands that its runtime has not acknowledged, oldest first."""
+
     def __init__(
         self,
         *,
@@ -212,10 +240,13 @@ class Claim(_message.Message):
         unsent_cancel: _builtins.str = ...,
         time_left: _duration_pb2.Duration | None = ...,
         for_chat: _builtins.bool = ...,
+        commands: _abc.Iterable[_runtime_stream_pb2.Command] | None = ...,
+        last_command: _builtins.int = ...,
+        last_sent_command: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "frozen", b"frozen", "run_timeout", b"run_timeout", "time_left", b"time_left"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "create_time", b"create_time", "deadline_time", b"deadline_time", "for_chat", b"for_chat", "frozen", b"frozen", "id", b"id", "lane", b"lane", "live", b"live", "run_timeout", b"run_timeout", "runtime_id", b"runtime_id", "started", b"started", "time_left", b"time_left", "token_hashes", b"token_hashes", "unsent_cancel", b"unsent_cancel", "waits_offline", b"waits_offline", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "commands", b"commands", "create_time", b"create_time", "deadline_time", b"deadline_time", "for_chat", b"for_chat", "frozen", b"frozen", "id", b"id", "lane", b"lane", "last_command", b"last_command", "last_sent_command", b"last_sent_command", "live", b"live", "run_timeout", b"run_timeout", "runtime_id", b"runtime_id", "started", b"started", "time_left", b"time_left", "token_hashes", b"token_hashes", "unsent_cancel", b"unsent_cancel", "waits_offline", b"waits_offline", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,14 +9,16 @@ from google.protobuf.message import DecodeError
 
 from taskyard.core.enums import word
 from taskyard.runtime_agent.attempts import endings
+from taskyard.runtime_agent.attempts.checkpoint_requests import CheckpointRequests
 from taskyard.runtime_agent.files import NotSaved
 from taskyard.runtime_agent.machine.machine import Machine
+from taskyard.runtime_agent.providers import Mailbox
 from taskyard.runtime_agent.reports.journal import Journal
 from taskyard.runtime_agent.reports.spool import Spool
 from taskyard.runtime_agent.system.lease import FOREVER, Lease
 from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.common_pb2 import AttemptRef
-from taskyard.v1.runtime_stream_pb2 import Finished, Outcome, Report, Unsaved
+from taskyard.v1.runtime_stream_pb2 import Command, Finished, Outcome, Report, Unsaved
 
 log = structlog.get_logger()
 
@@ -42,6 +44,9 @@ class Attempt:
         # This gets the outcome when a cancel, a stall or a drain stops the attempt.
         self.verdict: asyncio.Future[Finished] = asyncio.get_running_loop().create_future()
         self.concluded = False  # whether its processes are gone and its outcome is on disk
+        self.last_command = 0
+        self.mailbox = Mailbox()
+        self.checkpoint_requests = CheckpointRequests(self.spool)
         self._work_folders = machine.work_folders
 
     def renew(self, deadline: float) -> None:
@@ -56,6 +61,17 @@ class Attempt:
             self.verdict.set_result(verdict)
             for group in (self.helpers, self.packers):
                 group.wind_up(WIND_UP_SECONDS, _HUNG_SECONDS)
+
+    def obey(self, command: Command) -> None:
+        """Take in the store's next command."""
+        self.last_command = command.number
+        match command.WhichOneof("kind"):
+            case "steer":
+                self.mailbox.add(command.steer)
+            case "pause":
+                self.stop(endings.released(command.pause.reason))
+            case "checkpoint":
+                self.checkpoint_requests.add(command.checkpoint)
 
     def recover(self) -> Finished | None:
         """Work out how an earlier process's attempt ended; None if its last report is spooled already."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from taskyard.runtime_agent.system.lease import FOREVER, Lease
 from taskyard.runtime_agent.system.process import Interrupted
 from taskyard.runtime_agent.system.processes import Processes
 from taskyard.runtime_agent.system.removal import remove_tree
+from taskyard.v1.task_pb2 import TaskMessage
 from taskyard.v1.work_pb2 import Checkpoint, Work
 
 log = structlog.get_logger()
@@ -52,6 +53,9 @@ class Checkpoints:
         self._host = host
         self._masker = masker
         self._provider = PROVIDERS[job.agent.provider]
+        self._one_at_a_time = asyncio.Lock()
+        self._to_upload = ""  # The ID of a checkpoint that is packed and not yet stored.
+        self._is_unsaved = False
 
     async def import_session(self) -> None:
         """Give the tool the restored session. If that fails, the tool starts a fresh one."""
@@ -59,21 +63,35 @@ class Checkpoints:
             async with self._errand() as (job, host):
                 await self._provider.import_session(job, host, session.session_id, session.path)
 
+    async def messages_in_session(self, session_id: str, messages: Sequence[TaskMessage]) -> set[str] | None:
+        """The IDs of those messages that the tool's session holds. None if the session cannot be read."""
+        async with scratch_folder(self._attempt, Account()) as path, self._errand() as (job, host):
+            if await self._provider.export_session(job, host, session_id, path):
+                return await asyncio.to_thread(self._provider.messages_in, path, messages)
+        return None
+
     async def take_regularly(self) -> None:
         """Pack and upload what has changed, at every checkpoint interval, until cancelled."""
-        unsaved = False
         while True:
             await asyncio.sleep(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
+            if not self._attempt.lease.lapsed:
+                await self.take()
+
+    async def take(self, *, pack: bool = True, upload: bool = True) -> None:
+        """Pack what has changed, and upload what is packed. A failure is reported or logged, not raised."""
+        async with self._one_at_a_time:
             try:
-                if not self._attempt.lease.lapsed and (checkpoint := await self._pack(final=False)):
-                    await self._machine.work_folders.upload(checkpoint.id)
-                    unsaved = False
+                if pack and (checkpoint := await self._pack(final=False)):
+                    self._to_upload = checkpoint.id
+                if upload and self._to_upload:
+                    await self._machine.work_folders.upload(self._to_upload)
+                    self._to_upload, self._is_unsaved = "", False
             except NotSaved as error:
-                if not unsaved:
+                if not self._is_unsaved:
                     self._attempt.report_unsaved(error)
-                unsaved = True
+                self._to_upload, self._is_unsaved = "", True
             except Interrupted:
-                return
+                pass  # The attempt has been stopped, and its final checkpoint follows.
             except Exception:
                 log.exception("no checkpoint was taken; the next is tried in its turn")
 

@@ -73,7 +73,7 @@ class HeldAttempts:
             draining=self.draining, fault=self.fault, free_disk_bytes=self.free_disk_bytes
         )
         for attempt in self._attempts.values():
-            held = heartbeat.held.add(attempt=attempt.ref)
+            held = heartbeat.held.add(attempt=attempt.ref, last_command=attempt.last_command)
             held.frozen.FromTimedelta(timedelta(seconds=attempt.lease.frozen()))
         return heartbeat
 
@@ -122,12 +122,21 @@ class HeldAttempts:
             return
         waits = assignment.agent.on_offline == ON_OFFLINE_WAIT
         attempt = self._hold(assignment.attempt, Lease(FOREVER if waits else self._lease_deadline))
+        for message in assignment.messages:
+            attempt.mailbox.add(message)
         self._start(attempt, assignment)
 
     def cancel(self, cancel: stream.Cancel) -> None:
         """Stop the attempt, if it is held."""
         if attempt := self._attempts.get(_key(cancel.attempt)):
             attempt.stop(endings.stopped(cancel.reason or "The attempt was cancelled."))
+
+    def command(self, command: stream.Command) -> None:
+        """Pass a command to its attempt, and acknowledge it, unless it is a repeat or out of its turn."""
+        attempt = self._attempts.get(_key(command.attempt))
+        if attempt and command.number == attempt.last_command + 1:
+            attempt.obey(command)
+            self.beat_now()
 
     def acknowledge(self, ack: stream.ReportAck) -> None:
         """Drop the reports that the store has committed, and the attempt with its last one."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
 from taskyard.runtime_agent import providers
-from taskyard.runtime_agent.attempts import endings, equipment, objections
+from taskyard.runtime_agent.attempts import endings, equipment, objections, turns
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints, scratch_folder
 from taskyard.runtime_agent.attempts.confinement import confined
@@ -68,6 +68,9 @@ class Run:
         self._machine = machine
         self._masker = Masker([machine.token, *machine.environment.to_mask(assignment)])
         self._transcript = Transcript(attempt.spool, self._masker)
+        attempt.mailbox.on_progress = functools.partial(
+            turns.report_progress, attempt.spool, self._transcript
+        )
         self._resources = contextlib.AsyncExitStack()
         self._results = stream.Finished()  # the answer, usage and files, which go with any outcome
         self._tools_complaint = ""  # the tool's failure message, which is in the log already
@@ -157,6 +160,7 @@ class Run:
             env={**folder.environment, **env},
             scratch=scratch,
             prompt=_framed(folder.briefing, assignment.prompt, await folder.progress()),
+            mailbox=self._attempt.mailbox,
             session_id=assignment.session_id,
             resume_prompt=assignment.resume_prompt and _framed(folder.briefing, assignment.resume_prompt),
         )
@@ -174,7 +178,7 @@ class Run:
             await self._folder.commit()
         await self._supplies.sign()
         commit = await self._folder.commit_id()
-        if self._assignment.check and (failure := await self._check(commit)):
+        if self._assignment.check and (failure := await self._check(commit, checkpoints)):
             return endings.failed(task.FAILURE_REASON_CHECK_FAILED, failure)
         await self._publish()
         return stream.Finished(outcome=stream.OUTCOME_COMPLETED)
@@ -240,19 +244,24 @@ class Run:
             )
 
     async def _run_tool(self, job: providers.Job, checkpoints: Checkpoints) -> providers.Result:
-        self._host.begin_run()
-        async with _alongside(checkpoints.take_regularly()):
+        on_request = self._attempt.checkpoint_requests.serve(checkpoints.take)
+        async with _alongside(checkpoints.take_regularly()), _alongside(on_request):
             try:
-                return await self._unless_stopped(providers.run(job, self._host), has_programs=True)
+                conversation = turns.converse(job, self._host, checkpoints)
+                return await self._unless_stopped(conversation, has_programs=True)
             finally:
                 self._results.usage.CopyFrom(self._host.total_usage())
 
-    async def _check(self, commit: str) -> str:
+    async def _check(self, commit: str, checkpoints: Checkpoints) -> str:
         """Why the check failed; empty if it passed."""
         command = self._assignment.check
         self._transcript.notice(f"Running the check: {command}")
+        # What the check writes is no part of the work, so whoever asks meanwhile gets the files from before.
+        await checkpoints.take(upload=False)
+        upload = functools.partial(checkpoints.take, pack=False)
         try:
-            code, output = await self._shell(command, self._folder.cwd)
+            async with _alongside(self._attempt.checkpoint_requests.serve(upload)):
+                code, output = await self._shell(command, self._folder.cwd)
         finally:
             await self._folder.revert()
         output = _end_of(output, limits.CHECK_OUTPUT_BYTES)

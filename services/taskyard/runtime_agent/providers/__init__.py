@@ -2,9 +2,10 @@
 
 from taskyard.runtime_agent.providers.base import Answer, Failure, Host, Job, Process, Result
 from taskyard.runtime_agent.providers.detection import detect
+from taskyard.runtime_agent.providers.mailbox import Mailbox
 from taskyard.runtime_agent.providers.output import USAGE_COUNTERS
 from taskyard.runtime_agent.providers.provider import Provider
-from taskyard.runtime_agent.providers.running import run
+from taskyard.runtime_agent.providers.running import StoppedForMessage, run
 from taskyard.runtime_agent.providers.tools import PROVIDERS
 
 __all__ = [
@@ -14,9 +15,11 @@ __all__ = [
     "Failure",
     "Host",
     "Job",
+    "Mailbox",
     "Process",
     "Provider",
     "Result",
+    "StoppedForMessage",
     "detect",
     "run",
 ]

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
+from taskyard.runtime_agent.providers.mailbox import Mailbox
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.log_pb2 import LogEntry
@@ -32,6 +33,7 @@ class Job:
     confined: bool = False  # the tool runs in a sandbox, so a link in `home` or `scratch` may lead out of it
     # For tools that let their caller name a fresh session.
     new_session_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    mailbox: Mailbox = field(default_factory=Mailbox)  # the messages that people send to steer the task
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from taskyard.core import capabilities
 from taskyard.core.limits import KIB
 from taskyard.core.text import headline
 from taskyard.rpc.concurrency import together
@@ -32,6 +33,8 @@ async def _examine(
     provider: Provider, env: Mapping[str, str], account: Account, patience: float
 ) -> runtime.ProviderInfo:
     info = runtime.ProviderInfo(name=provider.name, state=runtime.PROVIDER_STATE_READY)
+    if provider.takes_messages:
+        info.capabilities.append(capabilities.STEER)
     if not provider.executable:
         return info
     path = shutil.which(provider.executable, path=env.get("PATH", ""))

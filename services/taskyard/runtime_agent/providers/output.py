@@ -31,6 +31,8 @@ class Output:
         self.resuming = resuming
         self.session_id = ""
         self.result: Result | None = None
+        # This is set once the model has begun to answer, which shows that the session holds the prompt.
+        self.replied = asyncio.Event()
         self._model = ""
         self._counted: dict[str, Any] = dict.fromkeys(USAGE_COUNTERS, 0)
         self._stated = Usage()
@@ -102,6 +104,7 @@ class Output:
     def thinking(self, text: str) -> None:
         """Log reasoning. Pieces are joined first, so that they neither flood the log nor split a secret."""
         self._thought += text
+        self.replied.set()
         if len(self._thought) > 64 * KIB:
             self._end_thought()
 
@@ -167,6 +170,7 @@ class Output:
         self._log(entry)
 
     def _log(self, entry: log.LogEntry) -> None:
+        self.replied.set()
         self._end_thought()
         self._open_line = entry.partial
         self._news.append(partial(self.host.log, entry))

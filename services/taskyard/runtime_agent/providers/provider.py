@@ -1,13 +1,15 @@
 """What every provider declares, whichever way it talks to its tool."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from taskyard.core import prompts
 from taskyard.runtime_agent.providers.base import Host, Job, Result
 from taskyard.runtime_agent.providers.ledger import Ledger
 from taskyard.runtime_agent.providers.output import Output
+from taskyard.v1.task_pb2 import TaskMessage
 
 # These keys are passed to the tools that can use the models of many vendors.
 VENDOR_KEYS = tuple(
@@ -42,6 +44,8 @@ class Provider(ABC):
     skills_folder: ClassVar[str] = "skills"
     # Whether it can add the agent's instructions to its system prompt. If not, they go before the prompt.
     takes_instructions: ClassVar[bool] = False
+    # Whether `converse` gives the job's messages to the tool during its turn. If not, it is stopped for them.
+    takes_messages: ClassVar[bool] = False
     runs_as_root: ClassVar[bool] = True
     # Whether a model reads the prompt, so that a word of explanation may be added to it.
     reads_prose: ClassVar[bool] = True
@@ -69,3 +73,17 @@ class Provider(ABC):
     async def import_session(self, job: Job, host: Host, session_id: str, folder: Path) -> bool:
         """Make an exported session resumable in this job's HOME and folder. False if it cannot be."""
         return False
+
+    def messages_in(self, folder: Path, messages: Sequence[TaskMessage]) -> set[str]:
+        """The IDs of those messages that an exported session holds. This runs on a thread."""
+        tags = {prompts.message_tag(message).encode(): message.id for message in messages}
+        found = set()
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb") as file:
+                for line in file:
+                    found |= {tags[tag] for tag in tags if tag in line and self.is_conversation(line)}
+        return found
+
+    def is_conversation(self, line: bytes) -> bool:
+        """Whether the model is shown this line of a session's file, unlike one that notes queued input."""
+        return True

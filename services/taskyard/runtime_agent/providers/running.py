@@ -1,10 +1,14 @@
 """Runs one attempt's tool, and falls back to a fresh session where the old one cannot go on."""
 
+import asyncio
 from dataclasses import replace
+from typing import NoReturn
 
 from taskyard.checkpoints.layouts import is_plain_name
+from taskyard.core import prompts
 from taskyard.core.limits import OUTPUT_BYTES
 from taskyard.core.text import headline, shorten
+from taskyard.rpc.concurrency import first_to_end
 from taskyard.runtime_agent.providers.base import Answer, Failure, Host, Job, Result
 from taskyard.runtime_agent.providers.child import CannotStart
 from taskyard.runtime_agent.providers.output import Output, SessionRefused
@@ -12,6 +16,7 @@ from taskyard.runtime_agent.providers.provider import Provider
 from taskyard.runtime_agent.providers.tools import PROVIDERS
 from taskyard.v1 import log_pb2 as log
 from taskyard.v1 import task_pb2 as task
+from taskyard.v1.task_pb2 import TaskMessage
 
 # A resumed run that fails with one of these causes may have been refused its session. With any other, a fresh
 # session would fail in the same way, and the old one would be lost for nothing.
@@ -21,6 +26,10 @@ _MAY_BE_REFUSAL = (
     task.FAILURE_CAUSE_CRASH,
     task.FAILURE_CAUSE_NO_RESULT,
 )
+
+
+class StoppedForMessage(Exception):
+    """The tool takes no input during its turn, so it was stopped. Resume its session to give it a message."""
 
 
 async def run(job: Job, host: Host) -> Result:
@@ -75,11 +84,25 @@ async def _resume(provider: Provider, job: Job, out: Output) -> Result:
 async def _converse(provider: Provider, job: Job, out: Output) -> Result:
     if job.agent.instructions and not provider.takes_instructions:
         job = replace(job, prompt=f"{job.agent.instructions}\n\n{job.prompt}")
+    carried = job.mailbox.for_prompt(fresh_session=not job.session_id)
+    job = replace(job, prompt=prompts.with_messages(job.prompt, carried))
     try:
-        return await provider.converse(job, out)
+        result = await first_to_end(provider.converse(job, out), _watch_mailbox(provider, job, out, carried))
     finally:
         out.end_message()
         await out.flush()
+    if isinstance(result, Answer):
+        job.mailbox.mark_read(carried)
+    return result
+
+
+async def _watch_mailbox(provider: Provider, job: Job, out: Output, carried: list[TaskMessage]) -> NoReturn:
+    """Note when the prompt's messages are read, and stop a tool that cannot take the next one itself."""
+    # Until the model has replied, the session may lack the prompt, which a stop would then lose.
+    await out.replied.wait()
+    job.mailbox.mark_read(carried)
+    await (asyncio.Event().wait() if provider.takes_messages else job.mailbox.take())
+    raise StoppedForMessage
 
 
 async def _notice(host: Host, text: str) -> None:

@@ -153,6 +153,8 @@ class Connection:
                         self._held.assign(assignment)
                 case "cancel":
                     self._held.cancel(message.cancel)
+                case "command":
+                    self._held.command(message.command)
                 case "report_acks":
                     for ack in message.report_acks.acks:
                         self._held.acknowledge(ack)

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import structlog
 
+from taskyard.core import capabilities
 from taskyard.rpc.concurrency import background
 from taskyard.rpc.service import Lifecycle
 from taskyard.runtime_agent.attempts import endings
@@ -60,6 +61,7 @@ class Runtime:
                 "sparse",
                 "skills",
                 "lfs_and_submodules",
+                *capabilities.COMMANDS,
             ],
         )
         self._connection = Connection(machine, self._held, hello)

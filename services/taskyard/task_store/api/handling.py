@@ -13,6 +13,9 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.events import audit
 from taskyard.task_store.views import standings
 
+# The callers of these must learn whether they have to wait. Other writes are spared that work in their turn.
+_EXPLAINED_WRITES = ("CreateComment", "SteerTask", "PauseTask", "ResumeTask")
+
 
 def handle(tx: Tx, caller: Caller, method: Method, request: Any) -> bytes:
     """Check an update's etag, run the handler as its caller, audit it, and return its response's bytes."""
@@ -23,8 +26,7 @@ def handle(tx: Tx, caller: Caller, method: Method, request: Any) -> bytes:
         if not method.read_only:
             audit.record(tx, caller, method.name, request, response)
     etags.fill_in(response)
-    # Other writes are spared this work in their turn. A comment's sender must learn if it has to wait.
-    if method.read_only or method.name == "CreateComment":
+    if method.read_only or method.name in _EXPLAINED_WRITES:
         standings.explain(tx, caller.workspace_id, response)
     return response.SerializeToString()
 

@@ -53,9 +53,9 @@ from taskyard.task_store.queue.facts import (
 from taskyard.task_store.queue.runtimes import api as runtimes
 from taskyard.task_store.queue.runtimes import holds, joining
 from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
-from taskyard.task_store.queue.tasks import expiry, logs, outcomes
+from taskyard.task_store.queue.tasks import expiry, logs, messages, outcomes
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.threads import addressing, alerts, questions, unpriced
+from taskyard.task_store.threads import addressing, alerts, questions, steering, unpriced
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
 from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
@@ -71,7 +71,7 @@ _HANDLERS = """
     access.workspaces access.people access.tokens access.sessions access.agents access.repositories
     access.skills access.prices
     queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api queue.runtimes.joining
-    threads.comments threads.chats threads.inbox
+    queue.tasks.pausing threads.steering threads.comments threads.chats threads.inbox
     issues.api issues.actions issues.stopping issues.landing issues.owners
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
@@ -113,6 +113,9 @@ WIRING = Wiring(
             _on(TaskStarted, threads.task_started, assignee.task_started, reactions.task_started),
             _on(
                 TaskEnded,
+                # These come first, so that the others see a late message's follow-up.
+                steering.task_ended,
+                messages.task_ended,
                 runs.task_ended,
                 questions.task_ended,
                 threads.post_outcome,
@@ -121,7 +124,7 @@ WIRING = Wiring(
                 reactions.task_ended,
                 threads.tell_of_failure,
             ),
-            _on(TaskWithdrawn, questions.task_ended, runs.task_ended),
+            _on(TaskWithdrawn, messages.task_ended, questions.task_ended, runs.task_ended),
             _on(SessionKnown, reactions.session_known),
             _on(Spent, budgets.book, caps.book),
             _on(WentUnpriced, unpriced.went_unpriced),

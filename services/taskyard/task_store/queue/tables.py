@@ -13,8 +13,8 @@ from taskyard.v1.task_pb2 import Task
 
 
 def route_column(task: Task) -> str | None:
-    """The route that a task is on, which only a queued one has."""
-    return Route.of(task).encode() if task.status == rules.QUEUED else None
+    """The route that a task is on, which only a queued one has, unless it is paused."""
+    return Route.of(task).encode() if task.status == rules.QUEUED and not task.HasField("pause") else None
 
 
 def _task_columns(task: Task) -> Row:

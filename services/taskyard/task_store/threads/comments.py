@@ -1,6 +1,6 @@
 """The calls on comments."""
 
-from taskyard.core import limits
+from taskyard.core import limits, messages
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from taskyard.core.people import is_person
 from taskyard.core.text import headline
@@ -62,7 +62,9 @@ def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> 
         raise FailedPrecondition(
             "That is no open question in this thread; write a comment.", "NOT_AN_OPEN_QUESTION"
         )
-    posted = waking.post(tx, thread, caller.author, request.body, kind, question)
+    if request.now and caller.task_id:
+        raise PermissionDenied("An agent cannot steer a run; comment without `now`.", "NOT_ALLOWED")
+    posted = waking.post(tx, thread, caller.author, request.body, kind, question, now=request.now)
     return pb.CreateCommentResponse(comment=posted.comment, tasks=posted.tasks, warnings=posted.warnings)
 
 
@@ -102,7 +104,7 @@ def delete_comment(tx: Tx, caller: Caller, request: pb.DeleteCommentRequest) -> 
     comment = _find(tx, caller, request.comment_id)
     scope = {"issue_id": comment.issue_id} if comment.issue_id else {"chat_id": comment.chat_id}
     for task in open_tasks(tx, **scope):
-        if comment.id in task.comment_ids:
+        if comment.id in (*task.comment_ids, *(each.comment_id for each in messages.unread(task))):
             raise FailedPrecondition(f"The task {task.id[:8]} has yet to answer it; cancel that first.")
     inbox.dealt_with(tx, subject_id=comment.id)
     tx[COMMENTS].delete(comment)

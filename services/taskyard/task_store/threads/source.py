@@ -40,7 +40,7 @@ class ThreadSource(Source, ABC):
             unseen = or_(unseen, c.id.in_(task.comment_ids[-_COMMENTS_PER_QUERY:]))
         return prompts.resume_prompt(
             self.brief(tx, task),
-            _comments(tx, task, unseen, c.agent != task.agent),
+            _comments(tx, task, unseen, c.agent != task.agent, c.id.not_in(list(line.read_comment_ids))),
             interrupted=was_interrupted(task),
             knows_task=began is not None,
             knows_subject=began is not None
@@ -66,6 +66,8 @@ def _comments(tx: Tx, task: Task, *conditions: ColumnElement[bool]) -> prompts.T
     """As many of the latest comments in the task's thread as a prompt holds."""
     c = COMMENTS.c
     wanted = [c.thread_id == (task.issue_id or task.chat_id), *conditions]
+    if task.messages:  # These reach the agent as messages, and must not come twice.
+        wanted.append(c.id.not_in([message.comment_id for message in task.messages]))
     count = tx[COMMENTS].count(*wanted)
 
     def newest_first() -> Iterator[Comment]:

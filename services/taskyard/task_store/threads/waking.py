@@ -1,5 +1,6 @@
 """Adding a comment to a thread, and waking the agents that it is for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from taskyard.core import tasks
@@ -11,7 +12,8 @@ from taskyard.task_store.access import agents, people
 from taskyard.task_store.calls.caller import SYSTEM
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
-from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.task_store.queue.tasks import lifecycle, messages
+from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import chains, confinement, inbox, questions
 from taskyard.task_store.threads.facts import QuestionAnswered
 from taskyard.task_store.threads.tables import COMMENTS
@@ -54,8 +56,13 @@ def post(
     body: str,
     kind: pb.CommentKind.ValueType,
     question: pb.Comment | None = None,
+    *,
+    now: bool = False,
 ) -> Posted:
-    """Add a comment to a thread, and wake the agents that it mentions, answers or is addressed to."""
+    """Add a comment to a thread, and wake the agents that it mentions, answers or is addressed to.
+
+    With `now`, an agent that is at work there is steered instead.
+    """
     posted = Posted(comment := store(tx, thread, author, body, kind))
     try:
         named = mentions(body)[:_MOST_MENTIONS]
@@ -78,6 +85,8 @@ def post(
         )
 
     told = _tell_mentioned_people(tx, thread, comment, named)
+    posted.tasks += _steer_running(tx, thread, comment, wanted) if now else []
+    steered = {task.agent for task in posted.tasks}
     for name, source in wanted.items():
         if not (agent := agents.CATALOG.named(tx, thread.workspace_id, name)):
             if name not in told:
@@ -86,6 +95,8 @@ def post(
         if name in named:
             comment.mentions.append(agent.name)
             tx[COMMENTS].save(comment)
+        if agent.name in steered:
+            continue
         if thread.closed_because:
             posted.warnings.append(f"Nobody ran for @{agent.name}: {thread.closed_because}.")
         elif not confinement.may_start(tx, author, agent):
@@ -95,6 +106,19 @@ def post(
         else:
             posted.warnings.append(f"Nobody ran for @{agent.name}: agents have woken each other too often.")
     return posted
+
+
+def _steer_running(tx: Tx, thread: Thread, comment: pb.Comment, wanted: Collection[str]) -> list[Task]:
+    """Send a comment to these agents' running or paused tasks here. A message for no agent goes to steps."""
+    unfinished = open_tasks(tx, **{thread.field: thread.id})
+    begun = [task for task in unfinished if task.status in tasks.LIVE or task.HasField("pause")]
+    if wanted or comment.kind != pb.COMMENT_KIND_MESSAGE or comment.mentioned_people:
+        found = [task for task in begun if task.agent.lower() in wanted]
+    else:
+        found = [task for task in begun if task.source == task_pb2.TASK_SOURCE_STEP]
+    for task in found:
+        messages.add(tx, task, comment.author, comment.body, comment.id)
+    return found
 
 
 def _tell_mentioned_people(tx: Tx, thread: Thread, comment: pb.Comment, named: list[str]) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import Message
 from sqlalchemy import or_
 
-from taskyard.core import branches, issues, standings, steps, tasks, times
+from taskyard.core import branches, issues, messages, standings, steps, tasks, times
 from taskyard.core.remedies import Remedy
 from taskyard.core.standings import AGENT, PERSON, TASKYARD
 from taskyard.core.text import headline
@@ -99,7 +99,13 @@ class Explainer:
         self._find_items([comment for comment in found if comment.awaits_answer])
         readers = self._open_tasks(column, [getattr(found[0], column)])
         by_comment = {comment_id: task for task in readers for comment_id in task.comment_ids}
-        return [self._of_comment(comment, by_comment.get(comment.id)) for comment in found]
+        unread = {each.comment_id: task for task in readers for each in messages.unread(task)}
+        return [
+            self._of_unread(comment, unread[comment.id])
+            if comment.id in unread
+            else self._of_comment(comment, by_comment.get(comment.id))
+            for comment in found
+        ]
 
     def _open_tasks(self, column: str, ids: Sequence[str]) -> list[Task]:
         c = TASKS.c
@@ -127,19 +133,22 @@ class Explainer:
             Remedy.ANSWER.action(item=item_id[:8]) if item_id else None,
         )
 
+    def _of_unread(self, comment: Comment, reader: Task) -> Standing:
+        standing = self.waits.standing(reader)
+        standing.since_time.CopyFrom(comment.create_time)
+        return standings.prefixed(f"{reader.agent} has not read it yet.", standing)
+
     def _of_comment(self, comment: Comment, reader: Task | None) -> Standing | None:
         if comment.awaits_answer:
             return self._of_question(comment)
         if not reader:
             return None
-        standing = self.waits.standing(reader)
         if (
             any(attempt.HasField("start_time") for attempt in reader.attempts[-1:])
             and reader.status != tasks.QUEUED
         ):
-            return standing
-        standing.since_time.CopyFrom(comment.create_time)
-        return standings.prefixed(f"{reader.agent} has not read it yet.", standing)
+            return self.waits.standing(reader)
+        return self._of_unread(comment, reader)
 
     def _of_step(self, step: Step, question: Comment | None) -> Standing | None:
         if step.status == steps.DONE or (issue := self._tx[ISSUES][step.issue_id]).status == issues.ARCHIVED:

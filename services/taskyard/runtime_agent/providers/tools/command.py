@@ -8,7 +8,7 @@ from taskyard.core.text import headline
 from taskyard.runtime_agent.providers import failures, resets
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
 from taskyard.runtime_agent.providers.data import Data
-from taskyard.runtime_agent.providers.output import SessionRefused
+from taskyard.runtime_agent.providers.output import Output, SessionRefused
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.common_pb2 import Usage
@@ -20,10 +20,15 @@ _CAUSES = {enums.word(task.FailureCause.DESCRIPTOR, cause): cause for cause in t
 class CommandReader(Reader):
     """Reads a program's output, in which a few kinds of JSON line are events."""
 
-    error: Failure | None = None
+    def __init__(self, job: Job, out: Output) -> None:
+        super().__init__(job, out)
+        self.error: Failure | None = None
+        if not job.session_id:  # It would get its whole prompt again, so a stop can lose nothing.
+            out.replied.set()
 
     def line(self, line: str) -> None:
         """Take a known event as such, and log any other line as text."""
+        self.out.replied.set()
         event = Data.parse(line) if line.lstrip().startswith("{") else Data()
         if event["type"].text in _EVENTS:
             self.event(event)

@@ -37,6 +37,7 @@ class OpenCodeReader(Reader):
         self.out.session(self.out.session_id or event["sessionID"].text)
         match event["type"].text:
             case "step_start":
+                self.out.replied.set()  # It prints a tool call only once that has ended.
                 self.out.result = None
             case "text":
                 self.out.text(part["text"].text)

@@ -7,7 +7,7 @@ from taskyard.task_store.queue import claims
 from taskyard.task_store.queue.dispatch import inputs
 from taskyard.task_store.queue.sources import Terms, source_of
 from taskyard.task_store.queue.tables import LINES, PRESENCES, TASKS
-from taskyard.task_store.queue.tasks import checkpoints
+from taskyard.task_store.queue.tasks import checkpoints, messages
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.runtime_stream_pb2 import Assignment, Assignments, AttachResponse, Files
 from taskyard.v1.task_pb2 import Task
@@ -42,6 +42,7 @@ def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
         assignment.notices.append(f"The agent now uses {agent.provider}, so this is a fresh session.")
     elif line.session_notice:
         assignment.notices.append(line.session_notice)
+    messages.hand_over(tx, task, assignment)
     return AttachResponse(assignments=Assignments(assignments=[assignment]))
 
 

@@ -14,7 +14,7 @@ from taskyard.internal.v1.records_pb2 import Claim
 from taskyard.task_store.db.dialects import outage
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue import claims, metrics
+from taskyard.task_store.queue import claims, commands, metrics
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.dispatch import assignments, inputs, lookout, parking
 from taskyard.task_store.queue.dispatch.fleet import Fleet
@@ -22,7 +22,7 @@ from taskyard.task_store.queue.dispatch.heads import Heads
 from taskyard.task_store.queue.dispatch.order import AgentTurns
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, TASKS
-from taskyard.task_store.queue.tasks import lifecycle, spending
+from taskyard.task_store.queue.tasks import lifecycle, messages, spending
 from taskyard.v1 import agent_pb2
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.runtime_stream_pb2 import AttachResponse, Cancel
@@ -36,7 +36,7 @@ _BYTES_PER_TURN = 4 * limits.MIB
 
 
 def dispatch(tx: Tx, exchange_ids: Container[str], send: Send, turns: AgentTurns) -> bool:
-    """Send the cancels and assignments that are due in the turn's workspace, over these exchanges.
+    """Send the commands, cancels and assignments that are due in the turn's workspace, over these exchanges.
 
     Returns whether it stopped early to keep the turn short, and so should be called again.
     """
@@ -46,6 +46,9 @@ def dispatch(tx: Tx, exchange_ids: Container[str], send: Send, turns: AgentTurns
         return presence is not None and presence.exchange_id in exchange_ids
 
     for claim in tx[CLAIMS].of_workspace(tx.workspace_id):
+        if claim.last_sent_command < claim.last_command and is_ours(claim.runtime_id):
+            for command in commands.take_unsent(tx, claim):
+                send(claim.runtime_id, command)
         if claim.unsent_cancel and is_ours(claim.runtime_id):
             cancel = Cancel(attempt=claim.attempt, reason=claim.unsent_cancel)
             send(claim.runtime_id, AttachResponse(cancel=cancel))
@@ -144,6 +147,7 @@ def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> C
     )
     lifecycle.move(tx, task, rules.DISPATCHED)
     line = lifecycle.line_of(tx, task)
+    messages.inherit(tx, task, line)
     line.latest.CopyFrom(lifecycle.latest_ref(task))
     line.awaits_late_result = False
     tx[LINES].save(line)

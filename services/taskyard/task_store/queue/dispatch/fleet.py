@@ -3,7 +3,7 @@
 import functools
 from collections import Counter, defaultdict
 
-from taskyard.core import capabilities, holds, issues, limits, placement
+from taskyard.core import capabilities, holds, issues, limits, placement, times
 from taskyard.core import tasks as rules
 from taskyard.core.placement import Home, Machine, Needs, Route, Wait
 from taskyard.core.remedies import Remedy
@@ -12,7 +12,7 @@ from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import inputs
-from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES
+from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import spending
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
@@ -131,6 +131,8 @@ class Fleet:
 
     def for_task(self, task: pb.Task) -> list[Machine] | Wait:
         """The runtimes that may take a queued task now, or why it waits."""
+        if paused := self._paused(task):
+            return paused
         if rules.lane(task) in self._busy_lanes:
             return Wait(pb.WAIT_REASON_LINE_BUSY, f"An earlier run of {task.agent} here has not ended yet.")
         machines = self.own_cap(task) or self.for_route(Route.of(task))
@@ -140,6 +142,19 @@ class Fleet:
             # Every runtime is judged again, so that the reason names a capable one that is only paused.
             machines = self.suitable(task)
         return machines if isinstance(machines, Wait) else placement.choose(task, machines, self._home(task))
+
+    def _paused(self, task: pb.Task) -> Wait | None:
+        """A paused task holds back the later ones on its line, which would start from half-done work."""
+        line = self._tx[LINES].get(task.line_id)
+        for paused in self._tx[TASKS].load(line.paused_task_ids) if line and line.paused_task_ids else ():
+            if paused.HasField("pause") and times.micros(paused.create_time) <= times.micros(
+                task.create_time
+            ):
+                is_stopping = rules.lane(task) in self._busy_lanes and rules.is_being_stored(paused)
+                return placement.task_paused(
+                    paused, holds_another=paused.id != task.id, is_stopping=is_stopping
+                )
+        return None
 
     def _capabilities(self, task: pb.Task) -> set[str]:
         """What this task needs of a runtime beyond what its route does."""

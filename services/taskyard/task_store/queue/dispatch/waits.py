@@ -5,12 +5,14 @@ import functools
 from taskyard.core import standings, times
 from taskyard.core import tasks as rules
 from taskyard.core.errors import DataLoss
+from taskyard.core.messages import WAITING
 from taskyard.core.placement import Wait
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import parking
 from taskyard.task_store.queue.dispatch.fleet import Fleet
 from taskyard.task_store.queue.tables import LINES, PRESENCES
+from taskyard.task_store.queue.tasks import messages
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.common_pb2 import Standing
 
@@ -42,10 +44,27 @@ class Waits:
         if task.status not in rules.OPEN:
             return
         task.standing.CopyFrom(_standing(task, wait := self.wait(task)))
+        for message in task.messages:
+            if message.state == WAITING:
+                message.wait_message = wait.message if wait else self._before_delivery(task.attempts[-1])
+                message.expected_soon = not wait and messages.can_steer(
+                    self._tx, task.attempts[-1].runtime_id
+                )
         if wait and task.status == rules.QUEUED:
             task.wait_reason, task.wait_message = wait.reason, wait.message
             if wait.until:
                 task.wait_until_time.CopyFrom(times.timestamp(wait.until))
+
+    def _before_delivery(self, attempt: pb.Attempt) -> str:
+        """What a message waits for while its task is being worked on."""
+        if not messages.can_steer(self._tx, attempt.runtime_id):
+            return (
+                f"Runtime {attempt.runtime_name} is of an earlier release and cannot be steered, "
+                "so the message waits for the agent's next turn."
+            )
+        if not attempt.HasField("start_time"):
+            return f"Runtime {attempt.runtime_name} is starting the tool."
+        return f"Runtime {attempt.runtime_name} gives it to the tool as soon as it can."
 
     def _in_queue(self, task: pb.Task) -> Wait:
         if cause := parking.set_aside_cause(self._tx, task):
@@ -64,6 +83,8 @@ class Waits:
         if not present or present.online:
             return None
         message = f"It waits for runtime {attempt.runtime_name}, which is offline. Wake that machine"
+        if task.HasField("pause"):
+            message = f"It is paused once its files can be stored. {message}"
         line = self._tx[LINES].get(task.line_id)
         # Giving the runtime up is advised only if the store has the files to go on from.
         can_move = bool(line and line.has_checkpoints and not line.unsaved_message)

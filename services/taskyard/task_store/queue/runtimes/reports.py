@@ -7,6 +7,7 @@ from taskyard.core import endings, limits, times
 from taskyard.core import tasks as rules
 from taskyard.core.endings import Ending
 from taskyard.core.holds import CAUSES as MACHINE_CAUSES
+from taskyard.core.messages import needs_another_turn
 from taskyard.core.text import shorten
 from taskyard.internal.v1.records_pb2 import Presence, WorkLine
 from taskyard.task_store.db.transaction import Tx
@@ -16,7 +17,7 @@ from taskyard.task_store.queue.facts import CheckRan, SessionKnown
 from taskyard.task_store.queue.runtimes import holds, quota
 from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, RUNTIMES, TASKS
-from taskyard.task_store.queue.tasks import checkpoints, lifecycle, logs, outcomes, spending
+from taskyard.task_store.queue.tasks import checkpoints, lifecycle, logs, messages, outcomes, spending
 from taskyard.task_store.queue.tasks.queries import attempt_on
 from taskyard.v1 import runtime_stream_pb2 as pb
 from taskyard.v1 import task_pb2
@@ -51,6 +52,11 @@ def apply(tx: Tx, present: Presence, report: pb.Report) -> None:
             _usage(tx, task, attempt, report.usage)
         case "unsaved":
             _unsaved(tx, task, attempt, report.unsaved.message)
+        case "receipt":
+            messages.note_receipt(tx, task, attempt, report.receipt)
+        case "saved":
+            attempt.saved_time.CopyFrom(report.saved.request_time)
+            tx[TASKS].updated(task, "Its stored files are up to date.")
         case "finished":
             _finished(tx, task, attempt, report.finished)
     return None
@@ -79,6 +85,7 @@ def _started(tx: Tx, task: Task, attempt: Attempt) -> None:
         claim.started = True
         claims.set_deadline(tx, claim, tx.now + times.micros(claim.run_timeout))
         outcomes.start(tx, task)
+        messages.attempt_started(tx, task, attempt)
 
 
 def _session(tx: Tx, task: Task, attempt: Attempt, session: pb.Session) -> None:
@@ -148,7 +155,11 @@ def _passes_check(tx: Tx, task: Task, finished: pb.Finished) -> bool:
 
 def _counts_late(tx: Tx, task: Task, finished: pb.Finished) -> bool:
     succeeded = finished.outcome == pb.OUTCOME_COMPLETED and _passes_check(tx, task, finished)
-    return succeeded and task.status in (rules.QUEUED, rules.FAILED)
+    return succeeded and task.status in (rules.QUEUED, rules.FAILED) and not _has_more_to_read(task)
+
+
+def _has_more_to_read(task: Task) -> bool:
+    return task.status in rules.OPEN and needs_another_turn(task)
 
 
 def _note_check(tx: Tx, task: Task, finished: pb.Finished) -> None:
@@ -164,7 +175,11 @@ def _complete(tx: Tx, task: Task, finished: pb.Finished) -> None:
     _note_check(tx, task, finished)
     quota.note_success(tx, task.attempts[-1])
     holds.note_success(tx, task, task.attempts[-1])
-    outcomes.complete(tx, task, shorten(finished.output, limits.OUTPUT_BYTES))
+    if _has_more_to_read(task):
+        task.output = shorten(finished.output, limits.OUTPUT_BYTES)
+        outcomes.release(tx, task, "It goes on, for a message that came too late for this run.")
+    else:
+        outcomes.complete(tx, task, shorten(finished.output, limits.OUTPUT_BYTES))
 
 
 def _check_failed(tx: Tx, task: Task, finished: pb.Finished) -> None:

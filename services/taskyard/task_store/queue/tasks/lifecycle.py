@@ -2,7 +2,7 @@
 
 import structlog
 
-from taskyard.core import limits, times
+from taskyard.core import limits, messages, times
 from taskyard.core import tasks as rules
 from taskyard.core.enums import word
 from taskyard.core.text import shorten
@@ -75,6 +75,7 @@ def move(tx: Tx, task: pb.Task, status: pb.TaskStatus.ValueType, why: str = "") 
     elif status not in rules.OPEN:
         task.end_time.CopyFrom(times.timestamp(tx.now))
         task.failure_message = why
+        task.ClearField("pause")
         if status == rules.FAILED:
             last = task.attempts[-1]
             task.failure_reason, task.failure_cause = last.failure_reason, last.failure_cause
@@ -94,6 +95,9 @@ def end_attempt(
     attempt.status, attempt.failure_reason, attempt.failure_cause = status, reason, cause
     attempt.failure_message = shorten(why, limits.FAILURE_MESSAGE_BYTES)
     attempt.end_time.CopyFrom(times.timestamp(tx.stamp()))
+    for message in task.messages:
+        if message.state == messages.DELIVERED:  # The tool's queue ends with the tool.
+            message.state = messages.WAITING
     claim = tx[CLAIMS].get(claim_id(latest_ref(task)))
     if claim and not tx[PRESENCES][claim.runtime_id].online:
         claims.drop(tx, claim)  # It was waiting for a runtime that may never return.
