@@ -96,6 +96,22 @@ def test_a_paused_task_holds_back_the_follow_up_behind_it(store, runtime, cli, w
     assert runtime.run.task.id == (run.task.id if way_out == "resume" else follow_up.id)
 
 
+def test_a_task_is_paused_before_it_begins_or_when_its_laptop_wakes(store, cli):
+    store.agent("coder", on_offline="ON_OFFLINE_WAIT")
+    task = store.submit()
+    cli(f"task pause {task.id}")
+    runtime = store.runtime()
+    assert not runtime.runs
+    cli(f"task resume {task.id}")
+    run = runtime.run.start()
+    runtime.die()
+    assert "paused once its files can be stored" in cli(f"task pause {task.id}")
+    runtime.connect()
+    assert runtime.cancels == [run.attempt]
+    run.finish("stopped")
+    assert word(store.task(task), "wait_reason") == "paused"
+
+
 def test_a_plain_pause_stops_nothing(store, runtime, cli):
     store.submit()
     cli("workspace pause default")

@@ -26,6 +26,30 @@ def read(run, message):
     run.report(receipt={"message_id": message.id, "read": True})
 
 
+def test_commands_come_in_order_until_a_heartbeat_acknowledges_them(store, runtime):
+    store.submit()
+    run = runtime.run.start()
+    steer(store, run, "One.")
+    store.CheckpointTask(task=run.task.id)
+    steer(store, run, "Two.")
+    assert [(each.number, each.WhichOneof("kind")) for each in runtime.commands] == [
+        (1, "steer"),
+        (2, "checkpoint"),
+        (3, "steer"),
+    ]
+
+    runtime.commands.clear()
+    run.last_command = 1  # The others were lost with a stream.
+    runtime.connect()
+    assert [each.number for each in runtime.commands] == [2, 3]
+
+    runtime.commands.clear()
+    run.last_command = 3
+    runtime.beat()
+    runtime.beat()
+    assert not runtime.commands
+
+
 def test_the_sender_sees_how_far_a_message_has_got(store, runtime, cli):
     task = store.submit()
     run = runtime.run.start()

@@ -14,7 +14,7 @@ from taskyard.task_store.access.callers import valid_credential
 from taskyard.task_store.access.tables import CREDENTIALS
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue import claims
+from taskyard.task_store.queue import claims, commands
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.dispatch import assignments
 from taskyard.task_store.queue.runtimes import holds, leases, presence
@@ -62,6 +62,7 @@ def _is_routine(tx: Tx, present: Presence, beat: pb.Heartbeat, owned: dict[str, 
         and runtime is not None
         and (runtime.draining, runtime.fault) == _condition(beat)
         and held.keys() == owned.keys()
+        and not any(claim.commands for claim in owned.values())
         and not any(_newly_frozen(owned[key], each) for key, each in held.items())
     )
 
@@ -87,7 +88,7 @@ def _newly_frozen(claim: Claim, held: pb.HeldAttempt) -> int:
 
 
 def reconcile(tx: Tx, present: Presence, beat: pb.Heartbeat) -> list[pb.AttachResponse]:
-    """Apply any heartbeat, in its workspace's turn. Returns its answer, and the assignments to resend."""
+    """Apply any heartbeat, in its workspace's turn. Returns its answer, and what must be sent again."""
     valid_credential(tx, present.credential_id)
     presence.heard(tx, present, _free_disk(present, beat))
     runtime = tx[RUNTIMES][present.id]
@@ -100,7 +101,11 @@ def reconcile(tx: Tx, present: Presence, beat: pb.Heartbeat) -> list[pb.AttachRe
     for held in beat.held:
         if not (claim := not_held.pop(claim_id(held.attempt), None)):
             knows_all &= _await_exit(tx, present, held)
-        elif frozen := _newly_frozen(claim, held):
+            continue
+        if claim.commands:
+            # These go before the answer, which would otherwise stop a paused attempt as a cancel does.
+            answers[:0] = commands.acknowledge(tx, claim, held.last_command)
+        if frozen := _newly_frozen(claim, held):
             claim.frozen.CopyFrom(times.duration(times.micros(claim.frozen) + frozen))
             claims.set_deadline(tx, claim, times.micros(claim.deadline_time) + frozen)
     for claim in not_held.values():

@@ -15,7 +15,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims
 from taskyard.task_store.queue.runtimes import joining, leases
 from taskyard.task_store.queue.tables import CLAIMS, PRESENCES, RUNTIMES, TASKS
-from taskyard.task_store.queue.tasks import outcomes
+from taskyard.task_store.queue.tasks import outcomes, pausing
 from taskyard.v1 import runtime_pb2, task_pb2
 from taskyard.v1 import runtime_stream_pb2 as pb
 
@@ -117,6 +117,9 @@ def heard(tx: Tx, present: Presence, free_disk: Mapping[str, int]) -> None:
         tx[PRESENCES].save(present)
         if tx[WORKSPACES][present.workspace_id].runs_stopped:
             stop_runs(tx, tx[CLAIMS].by(runtime_id=present.id))
+        for task in tx[TASKS].load(c.attempt.task_id for c in tx[CLAIMS].by(runtime_id=present.id) if c.live):
+            if task.HasField("pause"):
+                pausing.stop_run(tx, task, f"It was paused by {task.pause.author.name}.")
     leases.renew(tx, [present], free_disk)
 
 
