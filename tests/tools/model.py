@@ -25,6 +25,14 @@ class Shell:
     command: str
 
 
+@dataclass
+class Call:
+    """Call the offered tool whose name ends like this."""
+
+    name: str
+    arguments: dict
+
+
 class Hang:
     """Never answer."""
 
@@ -64,6 +72,11 @@ class Model(ThreadingHTTPServer):
 
     def reply(self, tools):
         step = self.steps.popleft() if self.steps else Say("The plan has no more replies.")
+        if callable(step):  # It makes the step from the request that it answers.
+            step = step(self.requests[-1])
+        if isinstance(step, Call):
+            offered = next((name for name in tools if name.lower().endswith(step.name)), step.name)
+            return dialects.Reply(tool=offered, args=step.arguments)
         if isinstance(step, Hang):
             self.hanging.set()
             self.closed.wait()

@@ -44,6 +44,7 @@ class Rig:
             let_others_pass(workspace.folder)
 
     def create_agent(self, **fields):
+        fields.setdefault("no_taskyard_mcp", True)  # It takes seconds to start, so few tests ask for it.
         setup = self.setup
         fields |= {"model": setup.model, "env": setup.env, "extra_args": setup.extra_args}
         self.workspace.create_agent(self.tool, provider=self.tool, **fields)

@@ -31,6 +31,7 @@ _SECTIONS = {
         "comment": "comments",
         "ask": "comments",
         "inbox": "inbox",
+        "mcp": "mcp",
     },
     "Set up": {
         "connect": "connect",

@@ -117,6 +117,7 @@ class Agent(_message.Message):
     SANDBOX_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
     SKILLS_FIELD_NUMBER: _builtins.int
+    NO_TASKYARD_MCP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -141,6 +142,8 @@ class Agent(_message.Message):
     """On a quota failure, requeue the task and resume it later in place of failing it."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    no_taskyard_mcp: _builtins.bool
+    """Do not give its tool the MCP server `taskyard`, which offers a running agent's commands."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -218,10 +221,11 @@ class Agent(_message.Message):
         sandbox: Global___Sandbox | None = ...,
         etag: _builtins.str = ...,
         skills: _abc.Iterable[_builtins.str] | None = ...,
+        no_taskyard_mcp: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "task_budget", b"task_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "skills", b"skills", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "no_taskyard_mcp", b"no_taskyard_mcp", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "skills", b"skills", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,6 +25,7 @@ AGENTS = Resource(
         Flag("--secret VAR", "secrets", "A variable that the runtime supplies, if it allows it. Repeatable."),
         Flag("--env KEY=VALUE", "env", "A variable for the tool; not for secrets. Repeatable."),
         Flag("--skill SKILL", "skills", "A stored skill that its tool gets. Repeatable."),
+        Flag("--no-taskyard-mcp/--taskyard-mcp", "no_taskyard_mcp", "Leave out Taskyard's own MCP server."),
         Flag("--max-concurrent N", "max_concurrent", "The most tasks at a time."),
         Flag("--run-timeout DURATION", "run_timeout", "How long an attempt may run."),
         Flag("--on-offline WHAT", "on_offline", "What its attempt does when the runtime falls silent."),

@@ -8,7 +8,7 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from taskyard.core import enums
+from taskyard.core import enums, prices
 from taskyard.core.pages import page_of
 from taskyard.core.text import format_duration, headline
 from taskyard.v1.common_pb2 import Usage
@@ -75,10 +75,15 @@ def money(dollars: float) -> str:
     return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
+def spent(usage: Usage) -> str:
+    """Money, with `~` before an estimate and with any tokens that have no price."""
+    return prices.describe(usage, money(usage.cost_usd))
+
+
 def cost(usage: Usage) -> str:
-    """Money where the tool states it, else tokens."""
+    """Money where it is known, else tokens."""
     if usage.cost_usd:
-        return money(usage.cost_usd)
+        return spent(usage)
     return f"{compact(tokens(usage))} tokens" if tokens(usage) else ""
 
 
@@ -99,6 +104,7 @@ def has_changes(work: Work) -> bool:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "fields": MessageToDict,
+    "spent": spent,
     **{
         f.__name__: f
         for f in (word, label, tone, hue, tokens, compact, money, cost, duration, plural, headline, page_of)

@@ -122,6 +122,7 @@ class Run:
         if machine.confiner.applies_to(self._assignment.agent):
             in_sandbox = confined(self._job, attempt, machine, folder, self._transcript.notice)
             self._job = await self._resources.enter_async_context(in_sandbox)
+        self._job = equipment.add_own_server(self._job, self._assignment, machine)
         self._host = ToolHost(attempt, self._job, attempt.processes, self._transcript, self._masker)
         checkpoints = Checkpoints(attempt, machine, folder, self._job, self._host, self._masker)
         async with _alongside(self._watch_for_stall()):

@@ -71,7 +71,8 @@ def _check_provider(tx: Tx, agent: pb.Agent) -> None:
 
 _CHANGEABLE = """
     description provider model instructions command extra_args labels secrets env mcp_servers skills
-    max_concurrent paused on_offline wait_for_quota task_budget daily_budget run_timeout sandbox
+    no_taskyard_mcp max_concurrent paused on_offline wait_for_quota task_budget daily_budget
+    run_timeout sandbox
 """
 CATALOG = Catalog(
     AGENTS, tuple(_CHANGEABLE.split()), _prepare, changed=AgentChanged, carry_over=hidden_settings.restore
