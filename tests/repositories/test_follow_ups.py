@@ -44,7 +44,7 @@ def test_each_sends_and_delivers_about_its_own_work_on_any_runtime(yard, a, b, p
         latest = follow_up(
             machine, project, number, latest, name.format(number), session, continue_local=number % 2
         )
-    assert max(yard.store.sent[1:]) < 3 * STEP_BYTES + FIXED_BYTES
+    assert max(yard.store.sent[1:]) < 2 * STEP_BYTES + FIXED_BYTES
     assert size_of(project.path / ".git") - before < 3 * 12 * STEP_BYTES
 
     follow_up(b, project, 12, latest, session=session, continue_local=True)
@@ -85,3 +85,12 @@ def test_all_is_sent_if_the_store_cannot_reuse_the_earlier_checkpoint(yard, a, b
     latest = follow_up(a, remote, 2, latest, "two", continue_local=True)
     assert yard.store.sent[-1] == sum(part.size for part in latest[0].parts)
     b.start(remote, checkpoints=latest).sh("test -e zero -a -e two")
+
+
+def test_each_checkpoint_of_a_running_task_sends_about_what_is_new(yard, a, b, project):
+    attempt = a.start(project)
+    for number in range(6):
+        (attempt.cwd / f"file-{number}").write_bytes(text(number))
+        latest = attempt.save(None, final=False)
+    assert max(yard.store.sent) < 2 * STEP_BYTES + FIXED_BYTES
+    assert (b.start(project, checkpoints=[latest]).cwd / "file-0").read_bytes() == text(0)

@@ -38,22 +38,22 @@ def upload(run, parent, earlier, recipe, name=PART, **overrides):
         else {"size": len(each)}
         for each in recipe
     ]
-    first = {
-        "checkpoint": {
-            "id": uuid.uuid4().hex,
-            "attempt": run.attempt,
-            "work": work("1" * 40) | {"runtime_id": run.runtime.id},
-            "parts": [{"name": name, "size": len(whole), "sha256": digest(whole)}],
-        },
-        "reuse": {
-            "checkpoint_id": parent,
-            "parts": [{"name": name, "stretches": stretches, "sent_sha256": digest(sent)} | overrides],
-        },
+    part_recipe = {"name": name, "stretches": stretches, "sent_sha256": digest(sent)} | overrides
+    data = [sent[at : at + 70_001] for at in range(0, len(sent), 70_001)]
+    return send(run, {name: whole}, {"checkpoint_id": parent, "parts": [part_recipe]}, data), whole
+
+
+def send(run, parts, reuse, data):
+    checkpoint = {
+        "id": uuid.uuid4().hex,
+        "attempt": run.attempt,
+        "work": work("1" * 40) | {"runtime_id": run.runtime.id},
+        "parts": [{"name": name, "size": len(part), "sha256": digest(part)} for name, part in parts.items()],
     }
     pieces = asyncio.Queue()
-    for piece in [first, *({"data": sent[at : at + 70_001]} for at in range(0, len(sent), 70_001)), None]:
+    for piece in [{"checkpoint": checkpoint, "reuse": reuse}, *({"data": each} for each in data), None]:
         pieces.put_nowait(piece)
-    return run.runtime.store.UploadCheckpoint(run.runtime.token, pieces=pieces).checkpoint, whole
+    return run.runtime.store.UploadCheckpoint(run.runtime.token, pieces=pieces).checkpoint
 
 
 def download(store, checkpoint, name=PART):
@@ -88,6 +88,15 @@ def test_a_chain_of_them_comes_back_whole_and_stores_each_byte_once(store, run, 
         )
 
 
+def test_a_part_can_reuse_another_of_its_checkpoint(store, run):
+    parts = {"task.diff": b"new: the end", "total.diff": b"the start, the end"}
+    stretches = [{"size": 5}, {"offset": 11, "size": 7}]
+    recipe = {"name": "task.diff", "stretches": stretches, "source_part": "total.diff"}
+    reuse = {"parts": [recipe | {"sent_sha256": digest(b"new: ")}]}
+    checkpoint = send(run, parts, reuse, [b"new: ", parts["total.diff"]])
+    assert {name: download(store, checkpoint, name) for name in parts} == parts
+
+
 def test_one_outlives_its_retention_only_while_another_reuses_it(store, run):
     first = run.upload({PART: b"old bytes"})
     second, whole = upload(run, first.id, b"old bytes", [b"new, ", slice(0, 9)])
@@ -105,6 +114,8 @@ def test_one_outlives_its_retention_only_while_another_reuses_it(store, run):
         ({"stretches": [{"size": 3}, {"offset": 5, "size": 9}]}, InvalidArgument),
         ({"stretches": [{"size": 3}, {"offset": -1, "size": 9}]}, InvalidArgument),
         ({"stretches": [{"size": 3}]}, InvalidArgument),
+        ({"source_part": PART}, InvalidArgument),
+        ({"source_part": "missing"}, InvalidArgument),
         ({"sent_sha256": digest(b"other")}, DataLoss),
     ],
 )
@@ -128,7 +139,9 @@ def test_a_tasks_interim_checkpoints_go_once_the_next_task_of_its_line_has_ended
     runtime = store.runtime()
     store.file_issue(assignee="coder")
     first = runtime.run.start()
-    first.upload({PART: b"interim"})
+    interim, whole = first.upload({PART: b"interim"}), b"interim"
+    for _ in range(10):
+        interim, whole = upload(first, interim.id, whole, [slice(0, len(whole)), b"more"])
     final = first.upload({PART: b"final"}, final=True)
     first.complete(work=final.work)
     store.CreateComment(issue="1", body="More.")

@@ -553,10 +553,10 @@ class Reuse(_message.Message):
     CHECKPOINT_ID_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
     checkpoint_id: _builtins.str
-    """A stored checkpoint of the same line of work. NOT_FOUND otherwise."""
+    """A stored checkpoint of the same line of work; NOT_FOUND otherwise. Empty if no recipe needs one."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartRecipe]:
-        """The parts that reuse the part of the same name in it. The others are sent whole."""
+        """The parts that reuse bytes. The others are sent whole."""
 
     def __init__(
         self,
@@ -581,11 +581,16 @@ class PartRecipe(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     STRETCHES_FIELD_NUMBER: _builtins.int
     SENT_SHA256_FIELD_NUMBER: _builtins.int
+    SOURCE_PART_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The part's name."""
     sent_sha256: _builtins.str
     """The SHA-256 digest of the bytes that are sent, in hexadecimal. The store checks this one, and a
     downloader checks the whole part's.
+    """
+    source_part: _builtins.str
+    """Another part of this checkpoint to reuse, which has no `source_part` itself. If empty, the earlier
+    checkpoint's part of the same name is reused.
     """
     @_builtins.property
     def stretches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stretch]:
@@ -597,10 +602,11 @@ class PartRecipe(_message.Message):
         name: _builtins.str = ...,
         stretches: _abc.Iterable[Global___Stretch] | None = ...,
         sent_sha256: _builtins.str = ...,
+        source_part: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "sent_sha256", b"sent_sha256", "stretches", b"stretches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "sent_sha256", b"sent_sha256", "source_part", b"source_part", "stretches", b"stretches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -617,7 +623,7 @@ class Stretch(_message.Message):
     size: _builtins.int
     """How many."""
     offset: _builtins.int
-    """Where they begin in the earlier part. If unset, they are sent."""
+    """Where they begin in the part that is reused. If unset, they are sent."""
     def __init__(
         self,
         *,

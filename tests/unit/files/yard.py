@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import io
 import os
 import subprocess
 from datetime import timedelta
@@ -27,7 +28,7 @@ class MemoryStore(WorkServiceServicer):
 
     async def UploadCheckpoint(self, requests, context):
         first = await context.read()
-        checkpoint, recipes = first.checkpoint, {each.name: each.stretches for each in first.reuse.parts}
+        checkpoint, recipes = first.checkpoint, {each.name: each for each in first.reuse.parts}
         if self.refusals[:1] == [grpc.StatusCode.UNAVAILABLE]:  # an outage cuts the caller off in mid-write
             await context.abort(self.refusals.pop(0), "The store is away.")
         data = b""
@@ -36,16 +37,21 @@ class MemoryStore(WorkServiceServicer):
         if self.refusals:
             await context.abort(self.refusals.pop(0), "The store says no.")
         self.sent.append(len(data))
+        sent = io.BytesIO(data)
+        pieces = {}
         for part in checkpoint.parts:
-            whole = b""
-            for stretch in recipes.get(part.name, [work_pb2.Stretch(size=part.size)]):
-                if stretch.HasField("offset"):
-                    whole += self.parts[first.reuse.checkpoint_id, part.name][stretch.offset :][
-                        : stretch.size
-                    ]
-                else:
-                    whole, data = whole + data[: stretch.size], data[stretch.size :]
-            self.parts[checkpoint.id, part.name] = whole
+            recipe = recipes.setdefault(part.name, work_pb2.PartRecipe(stretches=[{"size": part.size}]))
+            pieces[part.name] = [s if s.HasField("offset") else sent.read(s.size) for s in recipe.stretches]
+        for name, recipe in sorted(recipes.items(), key=lambda item: item[1].source_part):
+            source = (
+                (checkpoint.id, recipe.source_part)
+                if recipe.source_part
+                else (first.reuse.checkpoint_id, name)
+            )
+            self.parts[checkpoint.id, name] = b"".join(
+                each if isinstance(each, bytes) else self.parts[source][each.offset :][: each.size]
+                for each in pieces[name]
+            )
         checkpoint.create_time.GetCurrentTime()
         self.checkpoints[checkpoint.id] = checkpoint
         return work_pb2.UploadCheckpointResponse(checkpoint=checkpoint)

@@ -36,6 +36,7 @@ from taskyard.v1.task_pb2 import FAILURE_CAUSE_CONFLICT
 from taskyard.v1.work_pb2 import Checkpoint, Work
 
 _LISTED = 50  # A prompt or a message names at most this many files or commits.
+_LONGEST_CHAIN = 50  # The store keeps a whole chain of interim checkpoints, and reads it to serve the last.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ class Folder:
         self.conflicts: dict[str, list[str]] = {}
         # A session that was restored from a checkpoint must be imported before it is resumed.
         self.session: SessionFiles | None = None
-        self.kept_parts = reuse.KeptParts(self.line.kept_parts, files.checkpoints)
+        last_final = next((each for each in files.checkpoints if each.final), None)
+        self.kept_parts = reuse.KeptParts(self.line.kept_parts, last_final)
+        self._interim_chain: list[Checkpoint] = []  # Each of these may reuse the one before it.
         self._context = context
         self._release: Callable[[], None] | None = release
         self._packed_content: object = None
@@ -227,6 +230,7 @@ class Folder:
         """Let clean-up and the line's next attempt have the folder."""
         if self._release:
             remove_tree(self.line.session)
+            remove_tree(self.line.interim_parts)
             with suppress(OSError):
                 self.line.save()
             self._release()
@@ -238,12 +242,19 @@ class Folder:
             await packing.pack(
                 folder, checkpoint, self.checkouts, session, max_bytes, self._context.clones, self.kept_parts
             )
+            await packing.seal(folder, checkpoint, self._reusable_for(checkpoint))
         except BaseException:
             await disk.remove(folder)
             raise
         superseded, self._packed_folder = self._packed_folder, folder
         if superseded:
             await disk.remove(superseded)
+
+    def _reusable_for(self, checkpoint: Checkpoint) -> reuse.KeptParts:
+        """An interim checkpoint builds on the one before. A final one does not, so that those can go."""
+        chain = [] if checkpoint.final or len(self._interim_chain) == _LONGEST_CHAIN else self._interim_chain
+        self._interim_chain = [*chain, checkpoint]
+        return reuse.KeptParts(self.line.interim_parts, chain[-1]) if chain else self.kept_parts
 
     async def _describe(self, snapshots: Sequence[Snapshot]) -> Work:
         for checkout in self.checkouts:

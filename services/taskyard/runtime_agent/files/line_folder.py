@@ -3,6 +3,7 @@
 state.json    written by the runtime alone
 saved.pb      the last checkpoint that the store took
 parts/        the parts of its last final checkpoint, so that the next need send only what is new
+interim/      likewise for its last interim checkpoint, until the attempt ends
 work/NAME/    the files of each repository, or of `scratch`
 git/NAME/     their git data
 session/      a session that was restored, until the attempt ends
@@ -44,6 +45,7 @@ class LineFolder:
         self.work = path / "work"
         self.session = path / "session"
         self.kept_parts = path / "parts"
+        self.interim_parts = path / "interim"
         self.state = LineState()
         self._homes = path / "sandbox"
         self._confiner = confiner

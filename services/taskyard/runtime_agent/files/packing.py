@@ -92,7 +92,11 @@ async def pack(
             await add(name)
     except _Full:
         raise NotSaved(f"its checkpoint would be larger than the limit of {format_size(max_bytes)}") from None
-    if plan := await asyncio.to_thread(reuse.plan, checkpoint, folder, kept):
+
+
+async def seal(folder: Path, checkpoint: Checkpoint, reusable: reuse.KeptParts) -> None:
+    """Note which of the packed bytes need not be sent, and write the description."""
+    if plan := await asyncio.to_thread(reuse.plan, checkpoint, folder, reusable, {TASK_DIFF: TOTAL_DIFF}):
         (folder / REUSE).write_bytes(plan.SerializeToString())
     (folder / DESCRIPTION).write_bytes(checkpoint.SerializeToString())
 

@@ -102,8 +102,7 @@ class WorkFolders:
         with suppress(OSError):  # Without these, clean-up keeps the line and its next upload is whole.
             line = context.line(checkpoint.line_id)
             (folder / DESCRIPTION).replace(line.path / SAVED)
-            if checkpoint.final:
-                KeptParts(line.kept_parts).replace(checkpoint, folder)
+            KeptParts(line.kept_parts if checkpoint.final else line.interim_parts).replace(checkpoint, folder)
         await disk.remove(folder)
 
     async def fault(self, min_free_bytes: int) -> str:

@@ -51,6 +51,6 @@ def get_diff(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> pb.GetDiffRe
     end = min(start + limits.CHUNK_BYTES, size)
     return pb.GetDiffResponse(
         work=work,
-        patch=checkpoint_parts.read(tx, part, checkpoint_parts.locate(tx, upload, part, start, end)),
+        patch=checkpoint_parts.read(tx, checkpoint_parts.locate(tx, upload, part, start, end)),
         next_page_token=paging.encode(number + 1, checkpoint_id) if end < size else "",
     )

@@ -1,13 +1,14 @@
 """The bytes of checkpoints' parts.
 
 An upload has chunks only for the bytes that were sent. If it has a recipe for a part, the other bytes are
-stretches of the same part of its parent, an earlier upload of its line, which may have a parent in turn.
+stretches of another of its parts, or of the same part of its parent. That is an earlier upload of its line,
+which may have a parent in turn.
 """
 
 import bisect
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from sqlalchemy import func, select
@@ -27,15 +28,18 @@ class Span:
     """A run of the bytes that one upload was sent for a part."""
 
     upload_id: str
+    part: str
     start: int
     size: int
 
 
 def check_reuse(reuse: Reuse, checkpoint: Checkpoint, parent: Checkpoint) -> None:
-    """Refuse recipes that would not give parts of the stated sizes from what the parent has."""
+    """Refuse recipes that would not give parts of the stated sizes from the bytes that there are."""
     sizes, available = ({part.name: part.size for part in each.parts} for each in (checkpoint, parent))
+    borrowers = {recipe.name for recipe in reuse.parts if recipe.source_part}
+    sources = {name: size for name, size in sizes.items() if name not in borrowers}
     for recipe in reuse.parts:
-        end = available.get(recipe.name, 0)
+        end = sources.get(recipe.source_part, 0) if recipe.source_part else available.get(recipe.name, 0)
         fits = all(
             each.size > 0 and (not each.HasField("offset") or 0 <= each.offset <= end - each.size)
             for each in recipe.stretches
@@ -69,7 +73,7 @@ def locate(tx: Tx, upload: Upload, part: str, start: int, end: int) -> list[Span
     wanted = [(start, start, end - start)] if start < end else []  # Its place in the answer, offset and size.
     while wanted:
         if not (recipe := _recipe(upload.reuse, part)):
-            found |= {place: Span(upload.id, offset, size) for place, offset, size in wanted}
+            found |= {place: Span(upload.id, part, offset, size) for place, offset, size in wanted}
             break
         sizes = [each.size for each in recipe.stretches]
         origins = [each.offset if each.HasField("offset") else None for each in recipe.stretches]
@@ -79,11 +83,14 @@ def locate(tx: Tx, upload: Upload, part: str, start: int, end: int) -> list[Span
         for place, offset, size in wanted:
             for index, skipped, taken in _overlaps(starts, offset, size):
                 if (origin := origins[index]) is None:
-                    found[place] = Span(upload.id, sent_starts[index] + skipped, taken)
+                    found[place] = Span(upload.id, part, sent_starts[index] + skipped, taken)
                 else:
                     inherited.append((place, origin + skipped, taken))
                 place += taken
-        if wanted := inherited:
+        wanted = inherited
+        if recipe.source_part:
+            part = recipe.source_part
+        elif wanted:
             upload = tx[UPLOADS][upload.parent_id]
     return [found[place] for place in sorted(found)]
 
@@ -95,7 +102,7 @@ def pages(spans: Iterable[Span]) -> Iterator[list[Span]]:
     for span in spans:
         start, end = span.start, span.start + span.size
         while size := min(end - start, room):
-            page.append(Span(span.upload_id, start, size))
+            page.append(replace(span, start=start, size=size))
             start, room = start + size, room - size
             if not room:
                 yield page
@@ -104,22 +111,22 @@ def pages(spans: Iterable[Span]) -> Iterator[list[Span]]:
         yield page
 
 
-def read(tx: Tx, part: str, spans: Iterable[Span]) -> bytes:
+def read(tx: Tx, spans: Iterable[Span]) -> bytes:
     """The bytes of these spans."""
     c, pieces = chunks.c, []
-    starts: dict[str, list[int]] = {}
-    latest, data = ("", 0), b""
+    starts: dict[tuple[str, str], list[int]] = {}
+    latest, data = ("", "", 0), b""
     for span in spans:
-        of_part = (c.upload_id == span.upload_id, c.part == part)
-        if span.upload_id not in starts:
+        key, of_part = (span.upload_id, span.part), (c.upload_id == span.upload_id, c.part == span.part)
+        if key not in starts:
             sizes = select(func.coalesce(c.inflated_size, func.length(c.data))).where(*of_part)
-            starts[span.upload_id] = [0, *accumulate(tx.connection.scalars(sizes.order_by(c.number)))]
-        if span.start + span.size > starts[span.upload_id][-1]:
-            raise DataLoss(f"The store has lost some of the part {part!r}.", _CORRUPT)
-        for number, skipped, taken in _overlaps(starts[span.upload_id], span.start, span.size):
-            if latest != (span.upload_id, number):
+            starts[key] = [0, *accumulate(tx.connection.scalars(sizes.order_by(c.number)))]
+        if span.start + span.size > starts[key][-1]:
+            raise DataLoss(f"The store has lost some of the part {span.part!r}.", _CORRUPT)
+        for number, skipped, taken in _overlaps(starts[key], span.start, span.size):
+            if latest != (*key, number):
                 query = select(c.data, c.inflated_size).where(*of_part, c.number == number)
-                latest, data = (span.upload_id, number), _inflated(part, *tx.connection.execute(query).one())
+                latest, data = (*key, number), _inflated(span.part, *tx.connection.execute(query).one())
             pieces.append(data[skipped : skipped + taken])
     return b"".join(pieces)
 

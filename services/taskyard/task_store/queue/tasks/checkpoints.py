@@ -109,9 +109,11 @@ def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int
     stored.attempt_time.CopyFrom(attempt.dispatch_time)
     if first.HasField("reuse"):
         checks.size("reuse", first.reuse.ByteSize(), limits.WORK_BYTES)
-        parent = _require(tx, caller, first.reuse.checkpoint_id)
-        if parent.checkpoint.line_id != task.line_id:
-            raise NotFound("The checkpoint to reuse is not of this line of work.", "CHECKPOINT_NOT_FOUND")
+        parent = Upload()
+        if first.reuse.checkpoint_id:
+            parent = _require(tx, caller, first.reuse.checkpoint_id)
+            if parent.checkpoint.line_id != task.line_id:
+                raise NotFound("The checkpoint to reuse is not of this line of work.", "CHECKPOINT_NOT_FOUND")
         checkpoint_parts.check_reuse(first.reuse, checkpoint, parent.checkpoint)
         upload.parent_id = parent.id
         upload.reuse.CopyFrom(first.reuse)
@@ -146,13 +148,14 @@ def _finish(tx: Tx, caller: Caller, upload_id: str) -> pb.Checkpoint:
 def _discard_interim(tx: Tx, task: Task) -> None:
     """Discard what the line's earlier tasks stored while they ran, which their final ones supersede."""
     recent = tx[UPLOADS].by("-attempt_time", "-created", line_id=task.line_id, limit=3 * _KEPT_PER_TASK)
-    for upload in recent:
-        owner = tx[TASKS].get(upload.checkpoint.attempt.task_id)
-        is_interim = (
-            owner and not upload.checkpoint.final and owner.work.checkpoint_id != upload.checkpoint.id
-        )
-        if is_interim and owner and owner.id != task.id and owner.status not in rules.OPEN:
-            discard(tx, [upload])
+    interim = {upload.checkpoint.attempt.task_id for upload in recent if not upload.checkpoint.final}
+    for owner in tx[TASKS].load(interim - {task.id}):
+        if owner.status not in rules.OPEN:
+            stored = tx[UPLOADS].by(task_id=owner.id)
+            needed = owner.work.checkpoint_id
+            discard(
+                tx, (each for each in stored if not each.checkpoint.final and each.checkpoint.id != needed)
+            )
 
 
 async def _receive_part(
@@ -222,7 +225,7 @@ async def download_checkpoint(stream: Stream, request: pb.DownloadCheckpointRequ
 
     def read(spans: list[checkpoint_parts.Span], tx: Tx, caller: Caller) -> bytes:
         _require(tx, caller, request.checkpoint_id)  # It may have been discarded in the meantime.
-        return checkpoint_parts.read(tx, request.part, spans)
+        return checkpoint_parts.read(tx, spans)
 
     for spans in checkpoint_parts.pages(await stream.read(locate)):
         await stream.send(
