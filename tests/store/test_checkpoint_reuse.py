@@ -148,3 +148,18 @@ def test_a_tasks_interim_checkpoints_go_once_the_next_task_of_its_line_has_ended
     store.sync()
     runtime.run.start().upload({PART: b"next"}, final=True)
     assert [each.id for each in store.ListCheckpoints(task=first.attempt.task_id).checkpoints] == [final.id]
+
+
+def test_the_newest_is_offered_first_though_the_clock_was_set_back(store):
+    store.agent("coder")
+    runtime = store.runtime()
+    store.submit()
+    stored = []
+    for _ in range(2):
+        run = runtime.run.start()
+        for _ in range(2):
+            stored.append(run.upload({PART: b"bytes"}).id)
+            store.skew -= 2_000_000
+        run.finish("released")
+    store.wait(60)
+    assert [each.id for each in runtime.run.files.checkpoints][:2] == stored[::-1][:2]

@@ -148,7 +148,7 @@ class Lab:
     def _end_processes(self):
         for process in reversed(self.processes):
             if process.running:
-                process.kill()
+                process.lose_power()
         try:
             for process in self.processes:
                 process.wait_for_descendants()

@@ -89,6 +89,15 @@ class Process:
         self.signal(signal.SIGKILL)
         self.wait()
 
+    def lose_power(self):
+        """Kill it as a failing machine would: a runtime's guard goes too, and so reports nothing."""
+        if self.running and "taskyard.runtime_agent" in self.argv:
+            self.freeze()
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(self.pid).children():
+                    child.kill()
+        self.kill()
+
     def terminate(self):
         """Send SIGTERM, and return the exit code. `signal` sends it without waiting."""
         self.signal(signal.SIGTERM)
@@ -101,8 +110,8 @@ class Process:
         self.signal(signal.SIGCONT)
 
     def restart(self, *, wait=True):
-        """Kill it if it still runs, and start it again."""
-        self.kill()
+        """Cut its power if it still runs, and start it again."""
+        self.lose_power()
         return self.start(wait=wait)
 
     def descendants(self):

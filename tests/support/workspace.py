@@ -25,7 +25,9 @@ class Workspace(Lab):
     def runtime(self, name="a", *args, env=None, wait=True, python=None, user=None, **settings):
         """Start a runtime with a `data_dir` and a `home` of its own."""
         home, data_dir = self.folder / f"{name}-home", self.folder / f"{name}-data"
-        settings = {"name": name, "data_dir": data_dir, "token": self.runtime_token} | settings
+        # Checkpoints that came by themselves would make a test's outcome depend on the machine's speed.
+        usual = {"name": name, "data_dir": data_dir, "token": self.runtime_token, "checkpoint_delay": "1h"}
+        settings = usual | settings
         env = small_environment(self.programs, home) | variables(settings) | (env or {})
         if user:
             user.give(home)

@@ -65,7 +65,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",
     (OPERATOR, MEMBER, VIEWER, RUNTIME): "GetSkill",
-    (RUNTIME,): "Attach UploadCheckpoint BorrowCredential",
+    (RUNTIME,): "Attach ReportRuntimeDeath UploadCheckpoint BorrowCredential",
     (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT, SIGN_IN): "GetCaller",
 }
 

@@ -756,3 +756,46 @@ class JoinRuntimeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JoinRuntimeResponse: _TypeAlias = JoinRuntimeResponse  # noqa: Y015
+
+@_typing.final
+class ReportRuntimeDeathRequest(_message.Message):
+    """The request of ReportRuntimeDeath."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNTIME_ID_FIELD_NUMBER: _builtins.int
+    INSTANCE_ID_FIELD_NUMBER: _builtins.int
+    runtime_id: _builtins.str
+    """The runtime's ID."""
+    instance_id: _builtins.str
+    """The `instance_id` in the hello of the process that died."""
+    def __init__(
+        self,
+        *,
+        runtime_id: _builtins.str = ...,
+        instance_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_id", b"instance_id", "runtime_id", b"runtime_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportRuntimeDeathRequest: _TypeAlias = ReportRuntimeDeathRequest  # noqa: Y015
+
+@_typing.final
+class ReportRuntimeDeathResponse(_message.Message):
+    """The answer of ReportRuntimeDeath."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportRuntimeDeathResponse: _TypeAlias = ReportRuntimeDeathResponse  # noqa: Y015

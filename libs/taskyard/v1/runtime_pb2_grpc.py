@@ -65,6 +65,11 @@ class RuntimeServiceStub:
                 request_serializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeResponse.FromString,
                 _registered_method=True)
+        self.ReportRuntimeDeath = channel.unary_unary(
+                '/taskyard.v1.RuntimeService/ReportRuntimeDeath',
+                request_serializer=taskyard_dot_v1_dot_runtime__pb2.ReportRuntimeDeathRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_runtime__pb2.ReportRuntimeDeathResponse.FromString,
+                _registered_method=True)
         self.DeleteRuntime = channel.unary_unary(
                 '/taskyard.v1.RuntimeService/DeleteRuntime',
                 request_serializer=taskyard_dot_v1_dot_runtime__pb2.DeleteRuntimeRequest.SerializeToString,
@@ -119,6 +124,14 @@ class RuntimeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReportRuntimeDeath(self, request, context):
+        """Says that a runtime's process has died and that none of its tools lives, so that its tasks need not wait
+        for the offline window. Needs that runtime's token. It does nothing if a later process has said hello.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteRuntime(self, request, context):
         """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
         If it had joined, its token is revoked.
@@ -159,6 +172,11 @@ def add_RuntimeServiceServicer_to_server(servicer, server):
                     servicer.JoinRuntime,
                     request_deserializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeResponse.SerializeToString,
+            ),
+            'ReportRuntimeDeath': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportRuntimeDeath,
+                    request_deserializer=taskyard_dot_v1_dot_runtime__pb2.ReportRuntimeDeathRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_runtime__pb2.ReportRuntimeDeathResponse.SerializeToString,
             ),
             'DeleteRuntime': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteRuntime,
@@ -329,6 +347,33 @@ class RuntimeService:
             '/taskyard.v1.RuntimeService/JoinRuntime',
             taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeRequest.SerializeToString,
             taskyard_dot_v1_dot_runtime__pb2.JoinRuntimeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportRuntimeDeath(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.RuntimeService/ReportRuntimeDeath',
+            taskyard_dot_v1_dot_runtime__pb2.ReportRuntimeDeathRequest.SerializeToString,
+            taskyard_dot_v1_dot_runtime__pb2.ReportRuntimeDeathResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,10 @@ class RuntimeServiceStub:
     """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
     (`BAD_INVITATION`) if the code is unknown, used or expired.
     """
+    ReportRuntimeDeath: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.ReportRuntimeDeathRequest, _runtime_pb2.ReportRuntimeDeathResponse]
+    """Says that a runtime's process has died and that none of its tools lives, so that its tasks need not wait
+    for the offline window. Needs that runtime's token. It does nothing if a later process has said hello.
+    """
     DeleteRuntime: _grpc.UnaryUnaryMultiCallable[_runtime_pb2.DeleteRuntimeRequest, _runtime_pb2.DeleteRuntimeResponse]
     """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
     If it had joined, its token is revoked.
@@ -70,6 +74,10 @@ class RuntimeServiceAsyncStub(RuntimeServiceStub):
     JoinRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.JoinRuntimeRequest, _runtime_pb2.JoinRuntimeResponse]  # type: ignore[assignment]
     """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
     (`BAD_INVITATION`) if the code is unknown, used or expired.
+    """
+    ReportRuntimeDeath: _aio.UnaryUnaryMultiCallable[_runtime_pb2.ReportRuntimeDeathRequest, _runtime_pb2.ReportRuntimeDeathResponse]  # type: ignore[assignment]
+    """Says that a runtime's process has died and that none of its tools lives, so that its tasks need not wait
+    for the offline window. Needs that runtime's token. It does nothing if a later process has said hello.
     """
     DeleteRuntime: _aio.UnaryUnaryMultiCallable[_runtime_pb2.DeleteRuntimeRequest, _runtime_pb2.DeleteRuntimeResponse]  # type: ignore[assignment]
     """Forgets an offline runtime. Tasks that waited for it go on elsewhere, from their last checkpoint.
@@ -127,6 +135,16 @@ class RuntimeServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_runtime_pb2.JoinRuntimeResponse, _abc.Awaitable[_runtime_pb2.JoinRuntimeResponse]]:
         """Trades such a code for a token that serves one runtime alone. It needs no token. UNAUTHENTICATED
         (`BAD_INVITATION`) if the code is unknown, used or expired.
+        """
+
+    @_abc_1.abstractmethod
+    def ReportRuntimeDeath(
+        self,
+        request: _runtime_pb2.ReportRuntimeDeathRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_runtime_pb2.ReportRuntimeDeathResponse, _abc.Awaitable[_runtime_pb2.ReportRuntimeDeathResponse]]:
+        """Says that a runtime's process has died and that none of its tools lives, so that its tasks need not wait
+        for the offline window. Needs that runtime's token. It does nothing if a later process has said hello.
         """
 
     @_abc_1.abstractmethod

@@ -210,6 +210,7 @@ class Hello(_message.Message):
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     CAPABILITY_REMEDIES_FIELD_NUMBER: _builtins.int
     MACHINE_ID_FIELD_NUMBER: _builtins.int
+    INSTANCE_ID_FIELD_NUMBER: _builtins.int
     runtime_id: _builtins.str
     """Its lasting ID: 8 to 64 letters, digits, `-` and `_`."""
     name: _builtins.str
@@ -222,6 +223,8 @@ class Hello(_message.Message):
     """How many attempts it runs at a time; 20 if unset."""
     machine_id: _builtins.str
     """A lasting ID of the machine that `host` names, if it has one."""
+    instance_id: _builtins.str
+    """New with each start of its process. ReportRuntimeDeath names it."""
     @_builtins.property
     def providers(self) -> _containers.RepeatedCompositeFieldContainer[_runtime_pb2.ProviderInfo]:
         """The tools that it knows."""
@@ -255,10 +258,11 @@ class Hello(_message.Message):
         capabilities: _abc.Iterable[_builtins.str] | None = ...,
         capability_remedies: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         machine_id: _builtins.str = ...,
+        instance_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "host", b"host", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "providers", b"providers", "runtime_id", b"runtime_id", "slots", b"slots", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "capability_remedies", b"capability_remedies", "host", b"host", "instance_id", b"instance_id", "labels", b"labels", "machine_id", b"machine_id", "name", b"name", "providers", b"providers", "runtime_id", b"runtime_id", "slots", b"slots", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,6 +13,7 @@ from taskyard.runtime_agent.machine.environment import Environment
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.sandbox import Confiner
 from taskyard.runtime_agent.service.check import cannot_confine, print_check, shortcomings
+from taskyard.runtime_agent.service.death_notice import Notice
 from taskyard.runtime_agent.service.runtime import Runtime
 from taskyard.runtime_agent.service.settings import Settings
 from taskyard.runtime_agent.system.account import Account
@@ -46,10 +47,21 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
         await confiner.prove()
         if confiner.remedy:
             raise FailedPrecondition(cannot_confine(confiner))
-    with guarded(await data.outlast_old_tools()) as guard:
+    notice = Notice(scheduler, token, data.runtime_id, data.instance_id, data.attempts)
+    with guarded(await data.outlast_old_tools(), notice.as_command()) as guard:
         async with scheduler.aio_channel() as channel:
             work_folders = WorkFolders(data.files, data.runtime_id, channel, token, account.other, confiner)
-            machine = Machine(scheduler, token, account, data, environment, guard, work_folders, confiner)
+            machine = Machine(
+                scheduler,
+                token,
+                account,
+                data,
+                environment,
+                guard,
+                work_folders,
+                confiner,
+                settings.checkpoint_delay,
+            )
             return await Runtime(settings, machine, lifecycle).run()
 
 

@@ -274,6 +274,7 @@ class Presence(_message.Message):
     TIMINGS_FIELD_NUMBER: _builtins.int
     OWN_CREDENTIAL_ID_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
+    INSTANCE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The runtime's ID."""
     workspace_id: _builtins.str
@@ -294,6 +295,8 @@ class Presence(_message.Message):
     """If it has joined, the hash of the one token with which it may connect."""
     kept: _builtins.bool
     """Whether it is somebody's machine, and so is not forgotten when it has long been away."""
+    instance_id: _builtins.str
+    """The process of the runtime that said the latest hello."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When the runtime first connected."""
@@ -327,10 +330,11 @@ class Presence(_message.Message):
         timings: _store_pb2.Timings | None = ...,
         own_credential_id: _builtins.str = ...,
         kept: _builtins.bool = ...,
+        instance_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "heartbeat_time", b"heartbeat_time", "timings", b"timings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "create_time", b"create_time", "credential_id", b"credential_id", "epoch", b"epoch", "exchange_id", b"exchange_id", "heartbeat_time", b"heartbeat_time", "id", b"id", "kept", b"kept", "online", b"online", "own_credential_id", b"own_credential_id", "reconciled", b"reconciled", "stream", b"stream", "timings", b"timings", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "create_time", b"create_time", "credential_id", b"credential_id", "epoch", b"epoch", "exchange_id", b"exchange_id", "heartbeat_time", b"heartbeat_time", "id", b"id", "instance_id", b"instance_id", "kept", b"kept", "online", b"online", "own_credential_id", b"own_credential_id", "reconciled", b"reconciled", "stream", b"stream", "timings", b"timings", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import structlog
 
 from taskyard.runtime_agent.attempts.attempt import Attempt
+from taskyard.runtime_agent.attempts.pace import Pace
 from taskyard.runtime_agent.attempts.tool_host import ToolHost
 from taskyard.runtime_agent.files import DiskFault, FilesError, Folder, NotSaved, SessionFiles
 from taskyard.runtime_agent.machine.machine import Machine
@@ -56,6 +57,7 @@ class Checkpoints:
         self._one_at_a_time = asyncio.Lock()
         self._to_upload = ""  # The ID of a checkpoint that is packed and not yet stored.
         self._is_unsaved = False
+        self._pace = Pace(host.progress, machine.checkpoint_delay.total_seconds())
 
     async def import_session(self) -> None:
         """Give the tool the restored session. If that fails, the tool starts a fresh one."""
@@ -71,9 +73,9 @@ class Checkpoints:
         return None
 
     async def take_regularly(self) -> None:
-        """Pack and upload what has changed, at every checkpoint interval, until cancelled."""
+        """Pack and upload what has changed, whenever a checkpoint is due, until cancelled."""
         while True:
-            await asyncio.sleep(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
+            await self._pace.until_due(self._machine.terms.checkpoint_interval.ToTimedelta().total_seconds())
             if not self._attempt.lease.lapsed:
                 await self.take()
 
@@ -81,8 +83,10 @@ class Checkpoints:
         """Pack what has changed, and upload what is packed. A failure is reported or logged, not raised."""
         async with self._one_at_a_time:
             try:
-                if pack and (checkpoint := await self._pack(final=False)):
-                    self._to_upload = checkpoint.id
+                if pack:
+                    with self._pace.packing():
+                        checkpoint = await self._pack(final=False)
+                    self._to_upload = checkpoint.id if checkpoint else self._to_upload
                 if upload and self._to_upload:
                     await self._machine.work_folders.upload(self._to_upload)
                     self._to_upload, self._is_unsaved = "", False

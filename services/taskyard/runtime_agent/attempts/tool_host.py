@@ -28,6 +28,7 @@ class ToolHost:
         self, attempt: Attempt, job: Job, processes: Processes, transcript: Transcript, masker: Masker
     ) -> None:
         self.session: Session | None = None
+        self.progress = asyncio.Event()  # This is set when the tool has finished a call, or said something.
         self._attempt = attempt
         self._job = job
         self._processes = processes
@@ -81,6 +82,8 @@ class ToolHost:
         elif entry.kind == log_pb2.LOG_KIND_TEXT:
             self.note_action(self._last_action + entry.text if self._line_is_open else entry.text)
             self._line_is_open = entry.partial
+        if entry.kind in (log_pb2.LOG_KIND_TOOL_RESULT, log_pb2.LOG_KIND_TEXT):
+            self.progress.set()
         self._transcript.add(entry)
         if not next(self._entries) % _ENTRIES_PER_TURN:
             await asyncio.sleep(0)

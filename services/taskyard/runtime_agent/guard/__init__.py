@@ -21,4 +21,7 @@ The keeper's news is `{"started": true}` or `{"errno", "filename"}`, then `{"ove
 limits was reached, and last `{"exit": code, "stopped": bool}`.
 
 When the orders' pipe closes, the keeper kills everything. When the news' pipe closes, everything is gone.
+
+The guard's arguments, if it has any, are a pipe's descriptor and a last command. If the runtime dies, the
+guard waits until all its programs are gone, and then runs that command with that pipe as its standard input.
 """

@@ -1,11 +1,13 @@
 """The guard process. Its standard input is a socket, on which the runtime asks for keepers."""
 
 import contextlib
+import fcntl
 import os
 import selectors
 import signal
 import socket
 import sys
+import termios
 import time
 import traceback
 from dataclasses import dataclass
@@ -43,6 +45,11 @@ class Guard:
         self._keepers: dict[int, _Child] = {}  # by process ID
         self._idle: list[_Child] = []
         self._has_runtime = True
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether nothing lives beneath it. A process that may not be signalled outlives its keeper."""
+        return not self._descendants.scan()
 
     def run(self) -> None:
         """Serve until the runtime has closed its socket and every keeper has ended."""
@@ -128,10 +135,20 @@ class Guard:
             child.close_news_pipe()
 
 
+def _run_last_command(pipe: int, argv: list[str]) -> None:
+    """Become the command, unless the runtime has emptied the pipe, as it does when it ends in order."""
+    if any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))):
+        os.dup2(pipe, 0)
+        os.execv(argv[0], argv)
+
+
 if __name__ == "__main__":
     # A signal meant for the whole service must not cut a drain short. Unlike SIG_IGN, a handler is not
     # passed on to the tools.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     with contextlib.closing(socket.socket(fileno=sys.stdin.fileno())) as requests:
-        Guard(requests).run()
+        guard = Guard(requests)
+        guard.run()
+    if sys.argv[1:] and guard.is_alone:
+        _run_last_command(int(sys.argv[1]), sys.argv[2:])

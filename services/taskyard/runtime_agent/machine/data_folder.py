@@ -50,6 +50,7 @@ class DataFolder:
         self._identity = path / IDENTITY_FILE
         self._account = account
         self.runtime_id = self._stored_id() or uuid.uuid4().hex
+        self.instance_id = uuid.uuid4().hex  # This tells the present process from earlier and later ones.
 
     def prepare(self) -> None:
         """Make the folder if need be, and see that tools can get into it."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -28,6 +29,7 @@ class Machine:
     guard: GuardClient
     work_folders: WorkFolders
     confiner: Confiner
+    checkpoint_delay: timedelta
     # The scheduler's timings and limits, as of the latest stream.
     terms: Welcome = field(default_factory=lambda: Welcome(heartbeat_interval=Duration(seconds=1)))
 

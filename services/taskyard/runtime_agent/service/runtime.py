@@ -44,6 +44,7 @@ class Runtime:
         self._held = HeldAttempts(machine)
         hello = Hello(
             runtime_id=machine.data.runtime_id,
+            instance_id=machine.data.instance_id,
             name=settings.name,
             host=settings.host,
             version=version("taskyard"),

@@ -8,7 +8,7 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, NamedTuple, Protocol
 
 import structlog
 
@@ -34,38 +34,51 @@ class Confinement(Protocol):
         """Let later programs write in this folder."""
 
 
+class LastCommand(NamedTuple):
+    """What the guard runs if the runtime dies, once all its programs are gone."""
+
+    argv: Sequence[str]
+    stdin: bytes  # This must fit in a pipe.
+
+
 class GuardClient:
     """Starts the guard process, and asks it for keepers.
 
     The guard and every keeper inherit `lock`, and so hold it until their programs are gone.
     """
 
-    def __init__(self, lock: int | None = None) -> None:
+    def __init__(self, lock: int | None = None, last_command: LastCommand | None = None) -> None:
         self._inherited = [] if lock is None else [lock]
-        self._start()
+        self._last_input, writing = os.pipe()
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(last_command.stdin if last_command else b"")
+        # Only this first guard gets the command, since a later one would not know the first one's keepers.
+        self._start([str(self._last_input), *last_command.argv] if last_command else [])
 
     def request_keeper(self, files: Sequence[int]) -> None:
         """Hand over a keeper's two pipes, and its program's standard input, output and error."""
         if self._process.poll() is not None:  # The keepers of a dead guard work on without it.
             log.warning("the guard died; starting another", code=self._process.returncode)
             self._requests.close()
-            self._start()
+            self._start([])
         socket.send_fds(self._requests, [b"k"], files)
 
     def close(self) -> None:
-        """Let the guard exit, which it does once its keepers have."""
+        """Let the guard exit, which it does once its keepers have. It then runs no last command."""
+        with os.fdopen(self._last_input, "rb") as pipe:
+            pipe.read()
         self._requests.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
 
-    def _start(self) -> None:
+    def _start(self, arguments: Sequence[str]) -> None:
         self._requests, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "taskyard.runtime_agent.guard"],
+                [sys.executable, "-P", "-m", "taskyard.runtime_agent.guard", *arguments],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                pass_fds=self._inherited,
+                pass_fds=[*self._inherited, self._last_input],
                 start_new_session=True,  # A signal to the runtime's process group must not reach it.
             )
 
@@ -227,10 +240,10 @@ class Processes:
 
 
 @contextlib.contextmanager
-def guarded(lock: int | None = None) -> Iterator[GuardClient]:
+def guarded(lock: int | None = None, last_command: LastCommand | None = None) -> Iterator[GuardClient]:
     """Run a guard during the block. Helper programs that belong to no attempt run under it, with no lease."""
     with (
-        contextlib.closing(GuardClient(lock)) as guard,
+        contextlib.closing(GuardClient(lock, last_command)) as guard,
         Processes(guard, Account(), Lease(FOREVER)).as_current(),
     ):
         yield guard

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import exists, func, or_, select
 
 from taskyard.core import times
-from taskyard.core.errors import FailedPrecondition
+from taskyard.core.errors import FailedPrecondition, PermissionDenied
 from taskyard.core.holds import CAUSES, causes
 from taskyard.internal.v1.records_pb2 import Presence
 from taskyard.task_store.access import tokens
@@ -128,6 +128,21 @@ def drain_runtime(tx: Tx, caller: Caller, request: pb.DrainRuntimeRequest) -> pb
         runtime.paused = True
     presence.stop_runs(tx, tx[CLAIMS].by(runtime_id=runtime.id), f"runtime {runtime.name} was drained")
     return pb.DrainRuntimeResponse(runtime=shown(tx, [runtime])[0])
+
+
+@rpc
+def report_runtime_death(
+    tx: Tx, caller: Caller, request: pb.ReportRuntimeDeathRequest
+) -> pb.ReportRuntimeDeathResponse:
+    """Take a runtime offline at once, unless another process of it has said hello since."""
+    present = tx[PRESENCES][_find(tx, caller, request.runtime_id).id]
+    if not joining.may_speak_for(tx, caller, present.id):
+        raise PermissionDenied("This token is not this runtime's own.", "NOT_ALLOWED")
+    # Locking the lease keeps a heartbeat that is still on its way from renewing it.
+    is_online = leases.of(tx, [present.id], lock=True)
+    if is_online and request.instance_id and request.instance_id == present.instance_id:
+        presence.died(tx, present)
+    return pb.ReportRuntimeDeathResponse()
 
 
 @rpc

@@ -48,6 +48,7 @@ def hello(tx: Tx, exchange_id: str, uplink: store_pb2.Uplink, timings: store_pb2
     present.epoch += 1
     present.exchange_id, present.stream, present.reconciled = exchange_id, uplink.stream, False
     present.credential_id, present.capabilities[:] = digest(uplink.token), said.capabilities
+    present.instance_id = said.instance_id
     present.timings.CopyFrom(timings)
     tx[PRESENCES].save(present)
     _describe(tx, present, said)
@@ -140,10 +141,25 @@ def closed(tx: Tx, present: Presence) -> None:
         go_offline(tx, present, tx.now, "It shut down.", {})
 
 
+def died(tx: Tx, present: Presence) -> None:
+    """Take offline a runtime whose process and programs are known to be gone, and fence its stream."""
+    present.epoch += 1
+    present.exchange_id = ""
+    waiting = {
+        claim.id: store_pb2.SEQUEL_WAIT
+        for claim in tx[CLAIMS].by(runtime_id=present.id)
+        if claim.waits_offline
+    }
+    go_offline(tx, present, tx.now, "Its process died, and its tools were stopped.", waiting)
+
+
 def go_offline(
     tx: Tx, present: Presence, last_heard: int, why: str, sequels: Mapping[str, store_pb2.Sequel.ValueType]
 ) -> None:
-    """End a runtime's lease. `sequels` says, by the ID of each live claim, what becomes of its task."""
+    """End a runtime's lease.
+
+    `sequels` says, by the ID of a live claim, what becomes of its task. Else the rule for retries does.
+    """
     present.online = present.reconciled = False
     present.heartbeat_time.CopyFrom(times.timestamp(last_heard))
     tx[PRESENCES].save(present)
@@ -161,7 +177,8 @@ def go_offline(
             tx[CLAIMS].save(claim)
             _tell_watchers(tx, claim, "Its runtime is offline.")
         else:
-            give_up(tx, claim, f"Runtime {name} went offline. {why}", sequel == store_pb2.SEQUEL_REQUEUE)
+            requeue = sequel == store_pb2.SEQUEL_REQUEUE if sequel else None
+            give_up(tx, claim, f"Runtime {name} went offline. {why}", requeue)
 
 
 def _tell_watchers(tx: Tx, claim: Claim, news: str) -> None:

@@ -86,6 +86,20 @@ def _fence(tx: Tx, caller: Caller, checkpoint: pb.Checkpoint) -> tuple[Task, Att
     raise FailedPrecondition("That attempt did not run on that runtime.", "NOT_YOUR_ATTEMPT")
 
 
+def _rank(tx: Tx, task: Task, attempt: Attempt) -> int:
+    """The time by which a new checkpoint is ranked: when its attempt was dispatched.
+
+    The line's latest attempt must outrank all that is stored, even if the clock has been set back since.
+    """
+    dispatched, latest = times.micros(attempt.dispatch_time), tx[LINES][task.line_id].latest
+    if (latest.task_id, latest.number) == (task.id, attempt.number):
+        for best in tx[UPLOADS].by("-attempt_time", "-created", line_id=task.line_id, limit=1):
+            rank = times.micros(best.checkpoint.attempt_time)
+            if (rank, times.micros(best.create_time)) >= (dispatched, tx.now):
+                return rank + 1
+    return dispatched
+
+
 def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int) -> Upload:
     checkpoint = first.checkpoint
     task, attempt = _fence(tx, caller, checkpoint)
@@ -106,7 +120,7 @@ def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int
     stored = upload.checkpoint
     stored.workspace_id, stored.line_id = caller.workspace_id, task.line_id
     stored.work.task_id, stored.work.checkpoint_id = task.id, checkpoint.id
-    stored.attempt_time.CopyFrom(attempt.dispatch_time)
+    stored.attempt_time.CopyFrom(times.timestamp(_rank(tx, task, attempt)))
     if first.HasField("reuse"):
         checks.size("reuse", first.reuse.ByteSize(), limits.WORK_BYTES)
         parent = Upload()
