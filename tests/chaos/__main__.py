@@ -1,10 +1,11 @@
 """Run tasks, chats and workflows under a seeded schedule of faults, and check every promise.
 
-By default: a short run, one with a forge, and then one for each promise with its guard taken out, in which
-its checker must object.
+By default: a short run, a rolling upgrade, one with a forge, and then one for each promise with its guard
+taken out, in which its checker must object.
 """
 
 import argparse
+import os
 import random
 import shutil
 import sys
@@ -14,17 +15,20 @@ from collections import Counter
 from pathlib import Path
 
 from taskyard.v1 import task_pb2
-from tests.chaos import forge
+from tests.chaos import disks, forge
 from tests.chaos.checkers import CHECKERS
-from tests.chaos.faults import DECK, schedule
+from tests.chaos.database import find_faketime
+from tests.chaos.faults import CLOCK_STEPS, DECK, FULL_DISKS, LONG_PACE, USUAL_PACE, rolling_upgrade, schedule
 from tests.chaos.guards import FORGE_GUARD, GUARDS, copy_product
 from tests.chaos.trial import run_trial
 from tests.support.lab import prepare_to_run_alone
 from tests.support.postgres import find_initdb
+from tests.upgrade import releases
 
-SHORT = {"tasks": 150, "faults": len(DECK)}
-LONG = {"tasks": 5000, "faults": 300}
+SHORT = {"tasks": 150, "faults": len(DECK + FULL_DISKS + CLOCK_STEPS)}
+LONG = {"tasks": 20_000, "faults": 1000}
 _TASKS_FOR_A_PROOF = 10
+_TASKS_FOR_AN_UPGRADE = 50
 _VIOLATIONS_SHOWN = 10
 
 
@@ -34,10 +38,26 @@ def _ending(attempt):
     return task_pb2.AttemptStatus.Name(attempt.status).removeprefix("ATTEMPT_STATUS_").lower()
 
 
-def promises_hold(folder, seed, tasks, faults, sandbox):
+def _whole_deck():
+    deck = list(DECK)
+    for cards, is_possible, lack in (
+        (FULL_DISKS, disks.can_mount(), "Full disks take root."),
+        (CLOCK_STEPS, find_faketime(), "Clock steps take libfaketime."),
+    ):
+        if is_possible:
+            deck += cards
+        elif os.environ.get("CI"):
+            sys.exit(lack)
+        else:
+            print(f"{lack} They are LEFT OUT.")
+    return deck
+
+
+def promises_hold(folder, seed, tasks, faults, sandbox, pace):
     chance, began = random.Random(seed), time.monotonic()
     env = copy_product(folder / "run" / "source")
-    history = run_trial(folder / "run", chance, tasks, schedule(chance, faults, tasks), env, sandbox)
+    planned = schedule(chance, faults, tasks, _whole_deck(), pace)
+    history = run_trial(folder / "run", chance, tasks, planned, env, sandbox, pace)
     endings = Counter(_ending(attempt) for task in history.tasks.values() for attempt in task.attempts)
     print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
     print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
@@ -45,6 +65,16 @@ def promises_hold(folder, seed, tasks, faults, sandbox):
         confined = sum("/sandbox/" in run.env["HOME"] for run in history.runs)
         print(f"{confined} runs were in a sandbox")
         assert confined
+    return _tell({checker.__name__: list(checker(history)) for checker in CHECKERS})
+
+
+def upgrade_holds(folder, seed, release):
+    """Start on a release, and replace every process with today's while the work goes on."""
+    python, faults = releases.python_of(release), rolling_upgrade()
+    history = run_trial(
+        folder / release, random.Random(seed), _TASKS_FOR_AN_UPGRADE, faults, {}, python=python
+    )
+    print(f"{len(history.tasks)} tasks during a rolling upgrade from {release}")
     return _tell({checker.__name__: list(checker(history)) for checker in CHECKERS})
 
 
@@ -88,7 +118,7 @@ def main():
     )
     names = [checker.__name__ for checker in (*CHECKERS, FORGE_GUARD.checker)]
     parser.add_argument(
-        "--only", choices=["run", "forge", *names], help="one run alone, or one checker's proof"
+        "--only", choices=["run", "upgrade", "forge", *names], help="one run alone, or one checker's proof"
     )
     options = parser.parse_args()
     if not find_initdb():
@@ -103,15 +133,26 @@ def main():
     for guard in guards:
         guard.source_without()  # if a line has moved, say so before the long wait
 
+    disks.enter_own_mount_namespace()
     prepare_to_run_alone()
     sys.stdout.reconfigure(line_buffering=True)
     folder = Path(tempfile.mkdtemp(prefix="taskyard-chaos-"))
     print(f"Seed {options.seed}. Logs are in {folder}, which is kept if anything fails.")
     passed = (
-        [promises_hold(folder, options.seed, **size, sandbox=options.sandbox)]
+        [
+            promises_hold(
+                folder,
+                options.seed,
+                **size,
+                sandbox=options.sandbox,
+                pace=LONG_PACE if options.long else USUAL_PACE,
+            )
+        ]
         if only in (None, "run")
         else []
     )
+    if only in (None, "upgrade"):
+        passed += [upgrade_holds(folder, options.seed, release) for release in releases.COMMITS]
     if options.only in (None, "forge"):
         passed.append(forge_holds(folder, options.seed, rounds=10 if options.long else 1))
     passed += [checker_objects(folder, options.seed, guard) for guard in guards]

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 
 from taskyard.v1 import event_pb2, issue_pb2, task_pb2
+from tests.chaos.faults import CLOCK_STEP, step_clock_ahead, step_clock_back
 from tests.chaos.rig import OFFLINE_AFTER
 from tests.chaos.workload import DIAMOND, LOG_LINES, mark_of
 from tests.support.tracebacks import find_traceback
@@ -97,7 +98,7 @@ def work_follows_the_task(history):
     lines = _runs_by_line(history)
     for (line, session, mark), since in _known_to_be_saved(history).items():
         for run in lines[line]:
-            if _seconds(history.attempt_of(run).dispatch_time) < since or "found" not in run.notes:
+            if _earliest(history, history.attempt_of(run).dispatch_time) < since or "found" not in run.notes:
                 continue
             if session and run.resumed != session:
                 yield f"{_name(run)} was given {run.resumed or 'no session'} in place of {session}"
@@ -126,7 +127,7 @@ def _known_to_be_saved(history):
         handed_over = (task_pb2.ATTEMPT_STATUS_COMPLETED, task_pb2.ATTEMPT_STATUS_RELEASED)
         if attempt and attempt.status in handed_over and "marked" in run.notes:
             key = history.tasks[run.task_id].line_id, attempt.session_id, mark_of(run.task_id, run.attempt)
-            saved.setdefault(key, _seconds(attempt.end_time))
+            saved.setdefault(key, _latest(history, attempt.end_time))
     return saved
 
 
@@ -143,7 +144,7 @@ def our_restarts_cost_nothing(history):
             if attempt.failure_reason == task_pb2.FAILURE_REASON_AGENT_ERROR:
                 deserved = "<fail>" in task.prompt
             else:
-                deserved = any(_struck(fault, attempt) for fault in history.faults)
+                deserved = any(_struck(history, fault, attempt) for fault in history.faults)
             if not deserved:
                 yield (
                     f"attempt {task.id}.{attempt.number} failed at {attempt.end_time.ToJsonString()}, though "
@@ -151,12 +152,12 @@ def our_restarts_cost_nothing(history):
                 )
 
 
-def _struck(fault, attempt):
+def _struck(history, fault, attempt):
     """A runtime that is back has one offline window in which to be heard."""
     return (
         attempt.runtime_name in fault.targets
-        and fault.began < _seconds(attempt.end_time)
-        and _seconds(attempt.dispatch_time) < fault.ended + OFFLINE_AFTER
+        and fault.began < _latest(history, attempt.end_time)
+        and _earliest(history, attempt.dispatch_time) < fault.ended + OFFLINE_AFTER
     )
 
 
@@ -198,8 +199,19 @@ def _name(run):
     return f"attempt {run.task_id}.{run.attempt}"
 
 
-def _seconds(timestamp):
-    return timestamp.ToMicroseconds() / 1e6
+def _earliest(history, timestamp):
+    """The earliest moment on the machine's clock at which the database's may have shown this."""
+    return _shifted(history, timestamp, -CLOCK_STEP)
+
+
+def _latest(history, timestamp):
+    return _shifted(history, timestamp, CLOCK_STEP)
+
+
+def _shifted(history, timestamp, doubt):
+    seconds = timestamp.ToMicroseconds() / 1e6
+    steps = (fault for fault in history.faults if fault.harm in (step_clock_ahead, step_clock_back))
+    return seconds + doubt * any(f.began - CLOCK_STEP <= seconds <= f.ended + CLOCK_STEP for f in steps)
 
 
 def _completed(task):
@@ -209,8 +221,13 @@ def _completed(task):
 
 def _runs_by_line(history):
     """Each line's runs, in the order of their dispatch."""
+    # The events give that order. Times would not, since the database's clock may step.
+    dispatches = defaultdict(list)
+    for position, event in enumerate(history.events):
+        if (event.action, event.status) == (event_pb2.EVENT_ACTION_MOVED, "TASK_STATUS_DISPATCHED"):
+            dispatches[event.record_id].append(position)
     lines = defaultdict(list)
     known = filter(history.attempt_of, history.runs)
-    for run in sorted(known, key=lambda run: _seconds(history.attempt_of(run).dispatch_time)):
+    for run in sorted(known, key=lambda run: dispatches[run.task_id][run.attempt - 1]):
         lines[history.tasks[run.task_id].line_id].append(run)
     return lines

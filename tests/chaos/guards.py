@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.chaos import checkers, forge
-from tests.chaos.faults import Fault, crash, kill, silence_cables, wipe
+from tests.chaos.faults import Fault, crash, cut_power, kill, silence_cables, wipe
 from tests.chaos.rig import OFFLINE_AFTER, RUNTIMES, SCHEDULERS
 
 _CHECKOUT = Path(__file__).parents[2]
@@ -79,7 +79,7 @@ GUARDS = [
         "services/taskyard/task_store/queue/tasks/lifecycle.py",
         "shorten(why, limits.FAILURE_MESSAGE_BYTES)",
         "''",
-        Fault(0, kill, RUNTIMES[:1], 0),
+        Fault(0, cut_power, RUNTIMES[:1], 0),
     ),
 ]
 

@@ -1,12 +1,14 @@
 """The system under test: two schedulers, two stores, PostgreSQL, and four runtimes, all behind cables."""
 
 import shutil
-from contextlib import contextmanager
+import sys
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from tests.chaos import disks
+from tests.chaos.database import Database
 from tests.support.cluster import SHORT_TIMINGS, Cluster
 from tests.support.manual import ROOT
-from tests.support.postgres import LocalPostgres
 from tests.support.workspace import Workspace
 
 OFFLINE_AFTER = 4
@@ -21,20 +23,20 @@ CONFINING = RUNTIMES[::2]  # in a run with the sandbox, these confine every task
 @dataclass
 class Rig:
     workspace: Workspace
-    database: LocalPostgres
+    database: Database
     processes: dict  # by name
     cables: dict  # by the name of the process that dials through them
 
 
 @contextmanager
-def open_rig(folder, env, sandbox):
+def open_rig(folder, env, sandbox, python=sys.executable):
+    """`python` is that of the release on which everything starts."""
     timings = SHORT_TIMINGS | {"offline_after": f"{OFFLINE_AFTER}s"}
-    with (
-        LocalPostgres() as database,
-        Cluster(
-            folder, stores=2, schedulers=2, database_url=database.url, cabled=True, env=env, **timings
-        ) as cluster,
-    ):
+    with ExitStack() as stack:
+        database = stack.enter_context(Database())
+        own_disks = {name: stack.enter_context(disks.mounted(folder / f"{name}-disk")) for name in RUNTIMES}
+        layout = {"stores": 2, "schedulers": 2, "database_url": database.server.url, "cabled": True}
+        cluster = stack.enter_context(Cluster(folder, env=env, python=python, **layout, **timings))
         workspace = cluster.workspace()
         cables = {name: [workspace.cable(address) for address in cluster.addresses] for name in RUNTIMES}
         if sandbox:
@@ -42,8 +44,9 @@ def open_rig(folder, env, sandbox):
         consent = {"require_sandbox": True, "allow_read": ROOT, "allow_write": workspace.folder / "scripts"}
         for name in RUNTIMES:
             server = ",".join(cable.address for cable in cables[name])
-            settings = consent if sandbox and name in CONFINING else {}
-            workspace.runtime(name, server=server, slots=SLOTS, wait=False, **settings)
+            settings = dict(consent) if sandbox and name in CONFINING else {}
+            settings |= {"data_dir": own_disks[name] / "data", "checkpoint_delay": "300ms"}
+            workspace.runtime(name, server=server, slots=SLOTS, wait=False, python=python, **settings)
         for runtime in workspace.processes:
             runtime.wait_ready()
         processes = {process.name: process for process in cluster.processes + workspace.processes}

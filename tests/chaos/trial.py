@@ -1,5 +1,6 @@
 """One run, from starting the system to its history."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -7,7 +8,7 @@ from contextlib import suppress
 from taskyard.client import paged
 from taskyard.v1 import issue_pb2, task_pb2
 from tests.chaos.checkers import stored_files
-from tests.chaos.faults import diary_in, inflict
+from tests.chaos.faults import USUAL_PACE, diary_in, inflict
 from tests.chaos.history import UNFINISHED, History, look, observing, read_outcome
 from tests.chaos.rig import open_rig
 from tests.chaos.workload import Workload
@@ -16,13 +17,13 @@ from tests.support.waiting import eventually
 _STUCK_AFTER_SECONDS = 30
 
 
-def run_trial(folder, chance, task_count, faults, env, sandbox=False):
+def run_trial(folder, chance, task_count, faults, env, sandbox=False, pace=USUAL_PACE, python=sys.executable):
     diary = diary_in(folder)
-    with open_rig(folder, env, sandbox) as rig:
+    with open_rig(folder, env, sandbox, python) as rig:
         workspace = rig.workspace
         workload = Workload(workspace)
         history = History(workload, faults)
-        jobs = workload.plan(chance, task_count)
+        jobs = workload.plan(chance, task_count, pace.share_without_files)
         with observing(workspace, history):
             for task in workload.start_lasting_tasks():
                 eventually(lambda task=task: stored_files(workspace.task(task.id)))

@@ -14,12 +14,13 @@ LOG_LINES = ["line 1", "line 2", "line 3"]
 DIAMOND = {"top": [], "left": ["top"], "right": ["top"], "bottom": ["left", "right"]}
 _MESSAGES_PER_CHAT = 8
 
-# Every attempt leaves a mark in its files, and answers with that mark's name.
+# An attempt leaves a mark in its files unless it is told not to, and answers with that mark's name.
 _SCRIPT = f"""
     note("found", [path.name for path in Path().glob("*.mark")])
     session()
-    write(f"{{task_id}}-{{attempt}}.mark", "here")
-    note("marked")
+    if "<no files>" not in prompt:
+        write(f"{{task_id}}-{{attempt}}.mark", "here")
+        note("marked")
     for line in {LOG_LINES}:
         say(line)
     if "<until calm>" in prompt:
@@ -59,11 +60,15 @@ class Workload:
             self._submit(f"<lasting {number}> <until calm>")
         return list(self.tasks)
 
-    def plan(self, chance, task_count):
+    def plan(self, chance, task_count, share_without_files=0):
         """Jobs that make at least so many tasks. Messages are not counted, since several may share one."""
         jobs, tasks = [], 0
         kinds = {self._submit: 80, self._fail: 2, self._cancel: 4, self._chat: 8, self._workflow: 6}
         while tasks < task_count:
+            if chance.random() < share_without_files:
+                jobs.append((self._submit, f"<job {len(jobs)}> <no files>"))
+                tasks += 1
+                continue
             [kind] = chance.choices(list(kinds), list(kinds.values()))
             seconds = chance.uniform(0.5, 6) if chance.random() < 0.15 or kind == self._cancel else 0
             jobs.append((kind, f"<job {len(jobs)}> <seconds {seconds:.1f}>"))

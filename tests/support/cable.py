@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+import time
 from contextlib import suppress
 
 from tests.support.ports import reserve_port
@@ -14,8 +15,8 @@ class Cable:
     """Dial `address` to reach `target`."""
 
     def __init__(self, target):
-        host, _, port = target.rpartition(":")
-        self._target = (host, int(port))
+        self.target = target  # A change applies to new connections.
+        self.delay = 0  # how many seconds each piece of data is held up
         self._listener = socket.create_server(("127.0.0.1", reserve_port()))
         self.address = "{}:{}".format(*self._listener.getsockname())
         self._lock = threading.Lock()
@@ -57,7 +58,7 @@ class Cable:
 
     def _carry(self, caller):
         self._flowing.wait()
-        with suppress(OSError), caller, socket.create_connection(self._target) as callee:
+        with suppress(OSError), caller, socket.create_connection(self.target.rsplit(":", 1)) as callee:
             with self._lock:
                 if self._refusing:
                     return
@@ -73,6 +74,8 @@ class Cable:
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
+                if self.delay:
+                    time.sleep(self.delay)
                 self._flowing.wait()
                 sink.sendall(data)
         self._flowing.wait()  # silence hides a hang-up too

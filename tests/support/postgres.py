@@ -42,20 +42,23 @@ def find_initdb():
 class LocalPostgres:
     """A server of our own, which can be stopped and started again. Use it in a `with`."""
 
-    def __init__(self, *, durable=True):
+    def __init__(self, *, durable=True, parent=None, env=None, standby_of=None):
+        self._primary = standby_of
         self._initdb = find_initdb()
-        self._folder = Path(tempfile.mkdtemp(prefix="taskyard-postgres-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="taskyard-postgres-", dir=parent))
         self._account = {}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             nobody = pwd.getpwnam("nobody")
             os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
             self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         port = reserve_port()
-        self.url = f"postgresql://taskyard@127.0.0.1:{port}/postgres"
+        self.address = f"127.0.0.1:{port}"
+        self.url = f"postgresql://taskyard@{self.address}/postgres"
         settings = {
             "port": port,
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
+            "wal_keep_size": "64MB",  # This lets a new standby catch up.
             "fsync": "on" if durable else "off",
         }
         argv = [
@@ -64,12 +67,24 @@ class LocalPostgres:
             "data",
             *(f"--{k}={v}" for k, v in settings.items()),
         ]
-        self.process = Process("postgres", argv, env={"LC_ALL": "C"}, folder=self._folder, **self._account)
+        self.process = Process(
+            "postgres", argv, env={"LC_ALL": "C"} | (env or {}), folder=self._folder, **self._account
+        )
 
     def __enter__(self):
         options = ["--username=taskyard", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        argv = [self._initdb, *options, "data"]
+        if self._primary:
+            options = [
+                "--write-recovery-conf",
+                "--checkpoint=fast",
+                "--no-sync",
+                "--no-manifest",
+                "--pgdata=data",
+            ]
+            argv = [self._initdb.with_name("pg_basebackup"), f"--dbname={self._primary.url}", *options]
         subprocess.run(
-            [self._initdb, *options, "data"],
+            argv,
             cwd=self._folder,
             env={"PATH": os.defpath},
             stdout=subprocess.DEVNULL,

@@ -60,6 +60,11 @@ class Window:
         return 2 * self.margin
 
     @property
+    def longest_step(self) -> int:
+        """The longest jump of the database's clock that leaves time to freeze tools before a verdict."""
+        return self.margin // 2
+
+    @property
     def tick_interval(self) -> int:
         """How often a scheduler asks the store for the time, so that it would notice a longer stall."""
         return self.margin // 2

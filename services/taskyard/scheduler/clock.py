@@ -55,7 +55,9 @@ class Clock:
             self.note_outage()
         sweep, outages = _now() >= self._sweep_at, self._outages
         self._tick_at = _now() + _LONGEST_SLEEP_SECONDS
+        asked = _now()
         response = await self._store.tick(pb.TickRequest(timings=self._timings, sweep=sweep))
+        self._judge.compare_clocks(response, round(asked * times.SECOND), round(_now() * times.SECOND))
         self.due_in(times.micros(response.next_in) / times.SECOND)
         if sweep:
             self._sweep_at = _now() + (

@@ -1,6 +1,6 @@
 """Detects offline runtimes and overdue attempts, and decides what becomes of their tasks.
 
-This does no I/O, and knows only the database's time, which each tick brings. The store checks each verdict's
+This does no I/O, and goes by the database's time, which each tick brings. The store checks each verdict's
 facts again before it commits it.
 """
 
@@ -31,10 +31,22 @@ class Judge:
         self._window = Window.of(timings)
         self._witness_since = 0
         self._last_tick: int | None = None
+        self._least_lead: int | None = None  # The database's clock has been at most this far ahead of ours.
 
     def interrupt(self) -> None:
         """Note that heartbeats may have been lost through our fault, so everyone gets a new window."""
         self._last_tick = None
+
+    def compare_clocks(self, tick: pb.TickResponse, asked: int, answered: int) -> None:
+        """Start a new window if the database's clock has jumped ahead, which would end leases early.
+
+        The tick was taken between `asked` and `answered`, which are on a clock that never steps.
+        """
+        now = times.micros(tick.now_time)
+        if self._least_lead is not None and now - answered - self._least_lead > self._window.longest_step:
+            self.interrupt()
+            self._least_lead = None
+        self._least_lead = now - asked if self._least_lead is None else min(self._least_lead, now - asked)
 
     def consider(self, tick: pb.TickResponse) -> Ruling:
         """Rule on what a tick has told."""

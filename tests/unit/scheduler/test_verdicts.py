@@ -52,6 +52,21 @@ def test_a_long_gap_between_ticks_or_a_step_back_of_the_clock_starts_a_new_windo
     assert first_verdict(Judge(TIMINGS), moments, late_runtimes=[silent()])[0] == expected
 
 
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [({}, 60), ({50: 4}, 56), ({50: 15}, 95), ({48: 4, 50: 4}, 95), ({9: -15, 50: 15}, 95)],
+)
+def test_no_jump_of_the_clock_brings_a_verdict_before_the_tools_are_frozen(steps, expected):
+    judge, lead = Judge(TIMINGS), 0
+    for moment in range(200):
+        lead += steps.get(moment, 0)
+        tick = pb.TickResponse(now_time=at(moment + lead), late_runtimes=[silent(lease_end=60)])
+        judge.compare_clocks(tick, moment * times.SECOND - 1000, moment * times.SECOND + 1000)
+        if judge.consider(tick).request:
+            break
+    assert moment == expected
+
+
 def test_an_outage_starts_a_new_window():
     judge = Judge(TIMINGS)
     assert first_verdict(judge, range(45), late_runtimes=[silent()]) == (None, None)
