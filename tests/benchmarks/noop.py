@@ -27,9 +27,9 @@ class Noop:
             "noop",
             [sys.executable, "-m", "tests.benchmarks.noop_runtime", "--runtimes", runtimes, *args],
             env={"TASKYARD_TOKEN": workspace.runtime_token},
-            ready="connected",
             cwd=_ROOT,
         )
+        self.process.wait_for_line("connected", LONGEST_WAIT)
 
     def starts(self):
         """When each task started, by ID, in that order."""
@@ -38,6 +38,10 @@ class Noop:
     def beats(self):
         """How many seconds each heartbeat waited for its acknowledgement."""
         return [float(seconds) for [seconds] in self._lines("beat")]
+
+    def streams(self):
+        """For each stream that has had a heartbeat acknowledged, its runtime's name."""
+        return [name for [name] in self._lines("stream")]
 
     def _lines(self, kind):
         assert self.process.running, self.process.log

@@ -1,23 +1,29 @@
 """Runtimes that speak the real stream and run no tool. Each attempt completes at once, or first logs lines.
 
-They print what they see: `started TASK_ID TIME`, and `beat SECONDS` for how long each acknowledgement took.
-A broken stream ends the process, so that no benchmark can overlook one.
+They print what they see: `started TASK_ID TIME`, `stream NAME` for each stream that works, and `beat SECONDS`
+for how long each acknowledgement took. Without `--redial`, a broken stream ends the process, so that no
+benchmark can overlook one.
 """
 
 import argparse
 import asyncio
+import gc
 import itertools
 import os
 import random
 import time
 
+import grpc
+
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.channels import Endpoint
+from taskyard.rpc.concurrency import first_to_end
 from taskyard.v1 import log_pb2, runtime_pb2
 from taskyard.v1 import runtime_stream_pb2 as stream_pb2
 from taskyard.v1.runtime_stream_pb2_grpc import RuntimeStreamServiceStub
 
 FLUSH_SECONDS = 0.1
+PATIENCE, LONGEST_BACKOFF = 25, 2  # These seconds are a real runtime's, at the default settings.
 COMPLETED = stream_pb2.Finished(outcome=stream_pb2.OUTCOME_COMPLETED)
 
 
@@ -34,13 +40,24 @@ class NoopRuntime:
         self.beats = {}
         self.reports = []
         self.heartbeat_due = False
+        self.working, self.failures = None, 0  # the last stream that worked, and the dials since then
         self.wake = asyncio.Event()
         self.connected = asyncio.Event()
 
     async def run(self):
-        channel = Endpoint(os.environ["TASKYARD_SERVER"]).aio_channel()
+        while True:
+            try:
+                async with Endpoint(os.environ["TASKYARD_SERVER"]).aio_channel() as channel:
+                    await self.converse(channel)
+            except (grpc.RpcError, ConnectionError, TimeoutError, asyncio.InvalidStateError):
+                if not self.options.redial:
+                    raise
+            self.failures += 1
+            await asyncio.sleep(random.uniform(0, min(0.05 * 2 ** (self.failures - 1), LONGEST_BACKOFF)))
+
+    async def converse(self, channel):
         metadata = call_metadata(os.environ["TASKYARD_TOKEN"])
-        self.stream = RuntimeStreamServiceStub(channel).Attach(metadata=metadata, wait_for_ready=True)
+        self.stream = RuntimeStreamServiceStub(channel).Attach(metadata=metadata)
         provider = {"name": "command", "state": runtime_pb2.PROVIDER_STATE_READY}
         hello = {
             "runtime_id": self.name,
@@ -48,13 +65,21 @@ class NoopRuntime:
             "providers": [provider],
             "capabilities": ["files"],
         }
-        await self.stream.write(stream_pb2.AttachRequest(hello=hello))
-        interval = (await self.stream.read()).welcome.heartbeat_interval.ToTimedelta().total_seconds()
+        async with asyncio.timeout(PATIENCE):
+            await self.stream.write(stream_pb2.AttachRequest(hello=hello))
+            interval = (await self.read()).welcome.heartbeat_interval.ToTimedelta().total_seconds()
         duties = [self.receive(), self.send(), self.keep_beating(interval)]
-        await asyncio.gather(*duties, *([self.keep_logging()] if self.options.lines else []))
+        await first_to_end(*duties, *([self.keep_logging()] if self.options.lines else []))
+
+    async def read(self):
+        async with asyncio.timeout(PATIENCE):
+            if message := await self.stream.read():
+                return message
+        raise ConnectionError(f"The stream of {self.name} ended.")
 
     async def receive(self):
-        while message := await self.stream.read():
+        while True:
+            message = await self.read()
             match message.WhichOneof("message"):
                 case "assignments":
                     for assignment in message.assignments.assignments:
@@ -66,8 +91,10 @@ class NoopRuntime:
                             del self.held[key]
                 case "heartbeat_ack":
                     tell("beat", time.monotonic() - self.beats.pop(message.heartbeat_ack.sequence))
+                    if self.working is not self.stream:
+                        tell("stream", self.name)
+                        self.working, self.failures = self.stream, 0
                     self.connected.set()
-        raise ConnectionError(f"The stream of {self.name} ended.")
 
     def start(self, attempt):
         key = attempt.task_id, attempt.number
@@ -123,7 +150,7 @@ class NoopRuntime:
             if self.heartbeat_due:
                 self.heartbeat_due = False
                 held = [{"attempt": {"task_id": task, "number": number}} for task, number in self.held]
-                heartbeat = stream_pb2.Heartbeat(sequence=next(sequences), held=held)
+                heartbeat = stream_pb2.Heartbeat(sequence=next(sequences), held=held, free_disk_bytes=2**36)
                 self.beats[heartbeat.sequence] = time.monotonic()
                 await self.stream.write(stream_pb2.AttachRequest(heartbeat=heartbeat))
             if self.reports:
@@ -136,7 +163,9 @@ async def main():
     parser.add_argument("--runtimes", type=int, default=1)
     parser.add_argument("--lines", type=int, default=0, help="how many lines each attempt logs")
     parser.add_argument("--rate", type=float, help="lines a second")
+    parser.add_argument("--redial", action="store_true", help="dial again when a stream breaks")
     options = parser.parse_args()
+    gc.disable()  # With thousands of runtimes in one process, collections would take most of its time.
     runtimes = [NoopRuntime(number, options) for number in range(options.runtimes)]
     async with asyncio.TaskGroup() as group:
         for runtime in runtimes:
