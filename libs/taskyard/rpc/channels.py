@@ -46,6 +46,9 @@ SERVER_OPTIONS: Options = [
     *_PATIENT,
     ("grpc.http2.min_ping_interval_without_data_ms", 1_000),  # A client that pings more often is dropped.
     ("grpc.so_reuseport", 0),  # Otherwise two servers could share a port, and neither would be told.
+    # After a restart a whole fleet dials at once, and by default gRPC turns away all but the first 1,000.
+    ("grpc.server.max_pending_requests", 20_000),
+    ("grpc.server.max_pending_requests_hard_limit", 20_000),
 ]
 _CLIENT_OPTIONS: Options = [
     *_BOTH_SIDES,

@@ -12,6 +12,7 @@ from taskyard.scheduler.verdicts import Judge
 _LONGEST_SLEEP_SECONDS = 60  # The store signals only what falls due sooner than this.
 _SWEEP_PAUSE_SECONDS = 0.2
 _AFTER_REFUSAL_SECONDS = 0.1  # A verdict that the store keeps passing over must not make the clock spin.
+_LONGEST_RUSH_WINDOWS = 3  # Runtimes that never stop reconnecting must not put off all verdicts for good.
 
 
 def _now() -> float:
@@ -28,6 +29,7 @@ class Clock:
         self._sweep_seconds = sweep_seconds
         self._judge = Judge(timings)
         self._outages = 0
+        self._serving_since: float | None = None
         self._tick_at = self._sweep_at = 0.0
         self._sooner = asyncio.Event()
 
@@ -41,6 +43,7 @@ class Clock:
         """Note that the store could not be used, so verdicts wait for another whole window."""
         self._judge.interrupt()
         self._outages += 1
+        self._serving_since = None
         self.due_in(0)
 
     async def tick_when_due(self) -> None:
@@ -65,7 +68,16 @@ class Clock:
             )
             self._exchange.dispatch()
         if outages == self._outages:
+            self._wait_for_rush()
             await self._rule(response)
+
+    def _wait_for_rush(self) -> None:
+        """After a start or an outage, a large fleet takes long to get in. Its window begins when it has."""
+        if self._serving_since is None:
+            self._serving_since = _now()
+        longest = _LONGEST_RUSH_WINDOWS * times.micros(self._timings.offline_after) / times.SECOND
+        if self._exchange.is_in_rush() and _now() - self._serving_since < longest:
+            self._judge.interrupt()
 
     async def _rule(self, response: pb.TickResponse) -> None:
         ruling = self._judge.consider(response)

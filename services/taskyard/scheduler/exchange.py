@@ -6,6 +6,7 @@ One request is under way at a time. Whatever arrives meanwhile joins the next, s
 import asyncio
 import contextlib
 import itertools
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 
 import grpc
@@ -32,7 +33,7 @@ _BYTES_PER_REQUEST = 2 * limits.MIB
 _OVERDRAFT_BYTES = 6 * limits.MIB  # Hellos and heartbeats may use this much more, so they never wait.
 _STREAMS_PER_REQUEST = 200
 _HELLO_SECONDS = 10
-_GATHER_SECONDS = 0.05
+_WELCOMES_IN_A_RUSH = 100
 
 
 def _cannot_commit(why: str) -> Unavailable:
@@ -50,6 +51,7 @@ class Exchange:
         self._streams: dict[int, RuntimeStream] = {}
         self._welcomed: dict[str, RuntimeStream] = {}
         self._pending: dict[RuntimeStream, None] = {}  # The streams with news, in the order of service.
+        self._welcome_times: deque[float] = deque(maxlen=_WELCOMES_IN_A_RUSH)
         self._dispatch = False
         self._wake = asyncio.Event()
         self._gathering: asyncio.TimerHandle | None = None
@@ -62,6 +64,11 @@ class Exchange:
             return False
         waited = asyncio.get_running_loop().time() - self._unanswered_since
         return waited > Window.of(self._timings).margin / times.SECOND
+
+    def is_in_rush(self) -> bool:
+        """Whether very many runtimes have connected within the last margin, so that more may be waiting."""
+        since = asyncio.get_running_loop().time() - Window.of(self._timings).margin / times.SECOND
+        return len(self._welcome_times) == _WELCOMES_IN_A_RUSH and self._welcome_times[0] > since
 
     async def attach(self, messages: AsyncIterator[bytes], context: Context) -> None:
         """Serve one runtime's stream."""
@@ -83,6 +90,8 @@ class Exchange:
                     await context.write(answer)
         finally:
             stream.closed = True
+            if stream.is_unannounced:  # In a rush, hellos that nobody waits for would delay all others.
+                self._forget(stream.number)
             self._heard(stream)
 
     def dispatch(self) -> None:
@@ -137,14 +146,18 @@ class Exchange:
                     if uplink.closed:
                         self._forget(uplink.stream)
 
-    def _heard(self, stream: RuntimeStream, can_wait: bool = False) -> None:
+    def _heard(self, stream: RuntimeStream, can_wait: float = 0) -> None:
         if stream.number not in self._streams:
             return
         self._pending[stream] = None
         if not can_wait:
             self._wake.set()
-        elif not self._gathering:  # Logs and heartbeats come all the time, and cost less together.
-            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._wake.set)
+            return
+        loop = asyncio.get_running_loop()
+        if not self._gathering or loop.time() + can_wait < self._gathering.when():
+            if self._gathering:
+                self._gathering.cancel()
+            self._gathering = loop.call_later(can_wait, self._wake.set)
 
     def _next_request(self) -> pb.SyncRequest:
         if self._gathering:
@@ -187,6 +200,7 @@ class Exchange:
             older.end(Aborted("A newer stream of this runtime has replaced this one.", "STREAM_REPLACED"))
             self._forget(older.number)
         self._welcomed[stream.runtime_id] = stream
+        self._welcome_times.append(asyncio.get_running_loop().time())
         log.info("runtime connected", runtime_id=stream.runtime_id, epoch=stream.epoch)
         self._heard(stream)  # The runtime may have spoken, or left, before its welcome.
 

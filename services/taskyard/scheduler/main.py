@@ -1,5 +1,7 @@
 """Starts the scheduler, and keeps its two loops going through the store's outages."""
 
+import contextlib
+import resource
 from collections.abc import Awaitable, Callable, Sequence
 
 import grpc
@@ -98,6 +100,14 @@ async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
             await first_to_end(scheduler.run(address), lifecycle.stopping.wait())
 
 
+def _allow_many_connections() -> None:
+    """Each runtime takes a file descriptor, and the usual soft limit is 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):  # macOS states a hard limit that it does not grant.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
 def main(argv: Sequence[str]) -> int:
     """Run the scheduler with these arguments, and return its exit code."""
+    _allow_many_connections()
     return run_service("scheduler", SchedulerSettings, serve, argv)

@@ -15,6 +15,8 @@ _REPORTS_BYTES = 4 * limits.MIB
 # Twice what a runtime may have unacknowledged, so only one that breaks that rule is ever made to wait.
 _BACKLOG_BYTES = 8 * limits.MIB
 _UNSENT_MESSAGES = 10_000  # More are dropped if a runtime never reads. Its heartbeats make up for it.
+_GATHER_SECONDS = 0.05
+_IDLE_BEAT_SECONDS = 0.2
 
 
 def parse(data: bytes) -> AttachRequest:
@@ -45,14 +47,19 @@ class RuntimeStream:
         self._down: asyncio.Queue[AttachResponse | TaskyardError | None] = asyncio.Queue()
 
     @property
+    def is_unannounced(self) -> bool:
+        """Whether its hello has yet to go to the store."""
+        return self._greeting is not None
+
+    @property
     def has_backlog(self) -> bool:
         """Whether reports are waiting for the store."""
         return bool(self._reports)
 
     async def read(
-        self, messages: AsyncIterator[bytes], heard: Callable[["RuntimeStream", bool], None]
+        self, messages: AsyncIterator[bytes], heard: Callable[["RuntimeStream", float], None]
     ) -> None:
-        """Take in what the runtime says. `heard` is also told whether that can wait a moment."""
+        """Take in what the runtime says. `heard` is also told how many seconds that can wait."""
         try:
             async for data in messages:
                 request = parse(data)
@@ -63,8 +70,7 @@ class RuntimeStream:
                 elif request.reports.reports:
                     self._reports.append((request.reports, len(data)))
                     self._backlog += len(data)
-                routine = request.heartbeat.sequence > 1 or _only_logs(request.reports)
-                heard(self, routine)
+                heard(self, _can_wait(request))
                 while self._backlog > _BACKLOG_BYTES:
                     self._has_room.clear()
                     await self._has_room.wait()
@@ -116,5 +122,10 @@ class RuntimeStream:
             yield item.SerializeToString()
 
 
-def _only_logs(reports: Reports) -> bool:
-    return bool(reports.reports) and all(report.HasField("log") for report in reports.reports)
+def _can_wait(request: AttachRequest) -> float:
+    """Logs and routine heartbeats come all the time, and cost the store less when they come together."""
+    beat, reports = request.heartbeat, request.reports.reports
+    if beat.sequence > 1:
+        is_idle = not (beat.held or beat.draining or beat.fault)
+        return _IDLE_BEAT_SECONDS if is_idle else _GATHER_SECONDS
+    return _GATHER_SECONDS if reports and all(report.HasField("log") for report in reports) else 0

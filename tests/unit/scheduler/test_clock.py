@@ -5,6 +5,8 @@ import contextlib
 import selectors
 from datetime import timedelta
 
+import pytest
+
 from taskyard.core import times
 from taskyard.core.errors import Unavailable
 from taskyard.internal.v1 import store_pb2 as pb
@@ -36,6 +38,11 @@ class Scene:
         self.lease_end, self.stalled, self.down = lease_end, stalled, down
         self.unfinished_sweeps, self.commits = unfinished_sweeps, commits
         self.ticks, self.sweeps, self.verdicts, self.dispatches = [], [], [], []
+
+    rush = range(0)
+
+    def is_in_rush(self):
+        return int(now()) in self.rush
 
     def is_stalled(self):
         return int(now()) in self.stalled
@@ -101,6 +108,18 @@ def test_the_verdict_comes_at_the_very_end_of_the_lease():
 
 def test_after_a_start_every_runtime_has_a_whole_window():
     assert Scene(lease_end=0).play(100).verdicts == [45]
+
+
+@pytest.mark.parametrize(
+    ("rush", "lease_end", "verdict"),
+    [(range(61), 0, 60 + 45), (range(999), 0, 130 + 45), (range(140, 999), 160, 160)],
+)
+def test_after_a_start_the_window_begins_when_the_rush_of_runtimes_ends_or_has_lasted_too_long(
+    rush, lease_end, verdict
+):
+    scene = Scene(lease_end)
+    scene.rush = rush
+    assert scene.play(200).verdicts == [verdict]
 
 
 def test_after_an_outage_of_the_store_every_runtime_has_a_whole_window():

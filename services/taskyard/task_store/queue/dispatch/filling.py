@@ -78,7 +78,7 @@ class _Filling:
             with blaming(TASKS, task.id):
                 if self._fleet.own_cap(task):
                     capped.append(task)
-                elif machines := self._with_room(self._fleet.for_task(task)):
+                elif machines := list(self._with_room(self._fleet.for_task(task))):
                     sent, size = sent + 1, size + self._assign(task, machines)
                     turns.note_start(task.agent)
             if sent + len(capped) >= _TASKS_PER_TURN or size >= _BYTES_PER_TURN:
@@ -87,10 +87,9 @@ class _Filling:
         parking.park(self._tx, capped)
         return self._unfinished or self._tx[TASKS].met_unreadable
 
-    def _with_room(self, machines: list[Machine] | Wait) -> list[Machine]:
-        if isinstance(machines, Wait):
-            return []
-        return [each for each in machines if each.free_slots > 0 and self._is_ours(each.runtime.id)]
+    def _with_room(self, machines: list[Machine] | Wait) -> Iterator[Machine]:
+        if not isinstance(machines, Wait):
+            yield from (each for each in machines if each.free_slots > 0 and self._is_ours(each.runtime.id))
 
     def _tasks_of(self, key: str) -> Iterator[pb.Task]:
         """A route's tasks in order, for as long as any of them could start."""
@@ -104,7 +103,7 @@ class _Filling:
     def _has_room(self, route: Route, key: str) -> bool:
         """Whether any task of a route could start. If that cannot be worked out, its first task is blamed."""
         try:
-            return bool(self._with_room(self._fleet.for_route(route)))
+            return any(self._with_room(self._fleet.for_route(route)))
         except Exception as error:
             if outage(error):
                 raise
