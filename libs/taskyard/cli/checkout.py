@@ -8,6 +8,8 @@ from taskyard.client import Client
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 from taskyard.v1.work_pb2 import RepositoryWork, Work
 
+_KEEP_IGNORED = "--no-overwrite-ignore"  # Git would replace an ignored file of the user's without a word.
+
 
 def contains(clone: Path, tip: str, commit: str) -> bool:
     """Whether a commit is `tip` or one of its ancestors."""
@@ -44,11 +46,25 @@ def check_out(
             )
         commit = ref  # The user has committed on top of the work, so the branch stays where it is.
     if git(clone, "branch", "--show-current").stdout.strip() == branch:
-        must(clone, "commit or stash your changes", "merge", "--ff-only", "--end-of-options", commit)
+        must(
+            clone,
+            "commit or stash your changes",
+            "merge",
+            "--ff-only",
+            _KEEP_IGNORED,
+            "--end-of-options",
+            commit,
+        )
         update_submodules(repository, clone)
         return repository, branch
     must(clone, "give another name with --branch", "branch", "--force", "--end-of-options", branch, commit)
     if switch:
-        must(clone, f"commit or stash your changes, then `git switch {branch}`", "switch", branch)
+        must(
+            clone,
+            f"commit or stash your changes, then `git switch {branch}`",
+            "switch",
+            _KEEP_IGNORED,
+            branch,
+        )
         update_submodules(repository, clone)
     return repository, branch

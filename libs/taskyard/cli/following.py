@@ -10,6 +10,7 @@ from rich.text import Text
 from taskyard.cli import graph, terminal, views
 from taskyard.cli.diffs import caveats
 from taskyard.cli.transcript import Piece, Transcript, outcome
+from taskyard.cli.tries import show_tries
 from taskyard.client import Client, paged
 from taskyard.client.client import FINISHED
 from taskyard.core import branches, issues
@@ -136,7 +137,9 @@ def _next_steps(client: Client, issue: Issue) -> dict[str, str]:
     items = [item for item in unread if item.issue_id == issue.id]
     asking = any(item.kind == INBOX_KIND_QUESTION for item in items)
     remedies = []
-    if issue.status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING and not asking:
+    if issue.HasField("takeover"):
+        remedies = [Remedy.HAND_BACK]
+    elif issue.status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING and not asking:
         remedies = [Remedy.APPROVE_ISSUE, Remedy.REQUEST_CHANGES]
     elif issue.status in (issue_pb2.ISSUE_STATUS_TODO, issue_pb2.ISSUE_STATUS_ERROR):
         remedies = [issues.way_on(issue)]
@@ -159,6 +162,9 @@ def conclude(client: Client, issue: Issue) -> int:
         spent = views.spending(issue.usage)
         ending = f": {issue.error_message}" if issue.error_message else "."
         terminal.say(f"Issue {issue.number} ", standing(issue), spent and f" ({spent})", ending)
+        if issues.awaits_pick(issue):
+            show_tries(client, issue)
+            return int(issue.status in _UNSUCCESSFUL)
         if issue.standing.message and not issue.error_message:
             terminal.say(views.standing(issue.standing))
         if (shown := branches.latest(issue)) and (work := views.cell(shown, "work")):

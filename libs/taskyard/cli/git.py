@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 from pathlib import Path
+from typing import IO
 
 from taskyard.cli import terminal
 from taskyard.cli.flags import Flag
@@ -32,6 +33,25 @@ def must(folder: Path, advice: str, *arguments: str, **variables: str) -> str:
             f"git {arguments[0]} failed ({headline(done.stderr, 300).rstrip(':')}); {advice}."
         )
     return done.stdout.removesuffix("\n")
+
+
+def pipe(
+    folder: Path, *arguments: str, stdin: bytes = b"", output: IO[bytes] | None = None, **variables: str
+) -> bytes:
+    """Like `must`, for commands that read or print bytes. With `output`, they are printed to that file."""
+    done = subprocess.run(
+        ["git", "--no-optional-locks", "-C", str(folder), *arguments],
+        input=stdin,
+        stdout=output or subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | variables,
+        check=False,
+    )
+    if done.returncode:
+        raise FailedPrecondition(
+            f"git {arguments[0]} failed: {headline(done.stderr.decode(errors='replace'), 300)}"
+        )
+    return done.stdout or b""
 
 
 def repository_root(folder: Path) -> Path:

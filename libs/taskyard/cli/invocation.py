@@ -107,10 +107,15 @@ def client() -> Client:
     return root.obj
 
 
+def read_word(typed: str) -> str:
+    """An argument just as it was typed."""
+    return typed.removeprefix(_SHIELD)
+
+
 def read_text(typed: str) -> str:
     """The text itself, or standard input for `-`."""
     if typed != "-":
-        return typed.removeprefix(_SHIELD)
+        return read_word(typed)
     data = sys.stdin.buffer.read(limits.PROMPT_BYTES + 1)
     if len(data) > limits.PROMPT_BYTES:
         raise InvalidArgument(

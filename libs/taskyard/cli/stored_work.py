@@ -8,12 +8,11 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+from taskyard.checkpoints.parts import BUNDLE_REF
 from taskyard.cli.git import git, must
 from taskyard.client import Client
 from taskyard.core.errors import DataLoss, FailedPrecondition, NotFound
 from taskyard.v1.work_pb2 import RepositoryWork, Work
-
-_BUNDLE_REF = "refs/taskyard/work"
 
 
 def has_commit(clone: Path, commit: str) -> bool:
@@ -44,13 +43,29 @@ def update_submodules(repository: RepositoryWork, clone: Path) -> None:
         update_submodules(submodule, clone / submodule.name)
 
 
-def _fetch_commits(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
+def require_base(repository: RepositoryWork, clone: Path) -> None:
+    """Refuse a clone that lacks the commit which the work builds on."""
     if repository.base_commit and not has_commit(clone, repository.base_commit):
         where = f"run this in a clone of {repository.url}, after" if repository.url else "in there, run"
         raise FailedPrecondition(
             f"{clone} lacks commit {repository.base_commit[:8]}, which the work builds on; "
             f"{where} `git fetch`."
         )
+
+
+def lfs_objects(clone: Path) -> Path:
+    """The folder in which Git LFS keeps a clone's content."""
+    git_data = clone / git(clone, "rev-parse", "--git-common-dir").stdout.removesuffix("\n")
+    return git_data / (git(clone, "config", "lfs.storage").stdout.strip() or "lfs") / "objects"
+
+
+def lfs_content(objects: Path, digest: str) -> Path:
+    """Where in that folder the content with this digest belongs."""
+    return objects / digest[:2] / digest[2:4] / digest
+
+
+def _fetch_commits(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
+    require_base(repository, clone)
     if not (work.checkpoint_id and repository.bundle_part):
         raise FailedPrecondition(
             "The work is not in the store; fetch its branch from the runtime that made it."
@@ -59,17 +74,16 @@ def _fetch_commits(client: Client, work: Work, repository: RepositoryWork, clone
         client.download(work.checkpoint_id, repository.bundle_part, bundle)
         bundle.flush()
         options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-        must(clone, "try a full clone", "fetch", *options, bundle.name, _BUNDLE_REF)
+        must(clone, "try a full clone", "fetch", *options, bundle.name, BUNDLE_REF)
 
 
 def _fetch_lfs_content(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
-    git_data = clone / git(clone, "rev-parse", "--git-common-dir").stdout.removesuffix("\n")
-    objects = git_data / (git(clone, "config", "lfs.storage").stdout.strip() or "lfs") / "objects"
+    objects = lfs_objects(clone)
     with tempfile.TemporaryFile() as file:
         client.download(work.checkpoint_id, repository.lfs_part, file)
         with zipfile.ZipFile(file) as archive:
             for digest in archive.namelist():
-                path = objects / digest[:2] / digest[2:4] / digest
+                path = lfs_content(objects, digest)
                 if re.fullmatch("[0-9a-f]{64}", digest) and not path.exists():
                     _extract(archive, digest, path)
 

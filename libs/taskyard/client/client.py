@@ -5,6 +5,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import IO, Self, TypeVar, cast
 
 import grpc
@@ -13,6 +14,7 @@ import tenacity
 from taskyard.client.calls import BACKOFF, Calls
 from taskyard.client.connection import PathLike, resolve
 from taskyard.client.consumer import Consumer
+from taskyard.client.hand_backs import pieces_of
 from taskyard.client.live_runs import LiveRuns
 from taskyard.client.paging import pages
 from taskyard.core.errors import AlreadyExists, DataLoss, DeadlineExceeded, NotFound, Unavailable
@@ -44,11 +46,18 @@ from taskyard.v1.status_pb2_grpc import StatusServiceStub
 from taskyard.v1.step_pb2_grpc import StepServiceStub
 from taskyard.v1.subscription_pb2 import CreateSubscriptionRequest, Subscription
 from taskyard.v1.subscription_pb2_grpc import SubscriptionServiceStub
+from taskyard.v1.takeover_pb2_grpc import TakeoverServiceStub
 from taskyard.v1.task_pb2 import GetTaskRequest, Task
 from taskyard.v1.task_pb2_grpc import TaskServiceStub
 from taskyard.v1.token_pb2_grpc import TokenServiceStub
 from taskyard.v1.usage_pb2_grpc import UsageServiceStub
-from taskyard.v1.work_pb2 import DownloadCheckpointRequest, GetCheckpointRequest, GetDiffRequest, Work
+from taskyard.v1.work_pb2 import (
+    Checkpoint,
+    DownloadCheckpointRequest,
+    GetCheckpointRequest,
+    GetDiffRequest,
+    Work,
+)
 from taskyard.v1.work_pb2_grpc import WorkServiceStub
 from taskyard.v1.workflow_pb2_grpc import WorkflowServiceStub
 from taskyard.v1.workspace_pb2_grpc import WorkspaceServiceStub
@@ -112,6 +121,7 @@ class Client:
         self.skills = SkillServiceStub(channel)
         self.steps = StepServiceStub(channel)
         self.subscriptions = SubscriptionServiceStub(channel)
+        self.takeovers = TakeoverServiceStub(channel)
         self.tasks = TaskServiceStub(channel)
         self.tokens = TokenServiceStub(channel)
         self.usage = UsageServiceStub(channel)
@@ -209,6 +219,10 @@ class Client:
             file.write(piece.data)
         if digest.hexdigest() != digests[part]:
             raise DataLoss(f"Part {part!r} of checkpoint {checkpoint_id} arrived damaged; try again.")
+
+    def upload_hand_back(self, issue: str | int, checkpoint: Checkpoint, folder: PathLike) -> str:
+        """Send a folder's files as a checkpoint's parts, and return the `upload_id` for HandBackIssue."""
+        return self.takeovers.UploadHandBack(pieces_of(str(issue), checkpoint, Path(folder))).upload_id
 
     def _resuming(self, dial: Callable[[float | None], Iterator[T]], timeout: float | None) -> Iterator[T]:
         """Open a stream again whenever it breaks. Once it has worked, only `timeout` ends the trying."""

@@ -35,6 +35,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         UpdateIssue AssignIssue RerunIssue StartIssue ResumeIssue
         ApproveIssue RequestIssueChanges ArchiveIssue
         ContinueIssue CancelIssue TakeIssueBranch RecordIssueMerge
+        PickTry RewindIssue TakeIssue GetTakenWork UploadHandBack HandBackIssue
         UpdateComment DeleteComment
         CreateChat UpdateChat DeleteChat
         CreateAutopilot UpdateAutopilot DeleteAutopilot TriggerAutopilot SetWebhook
@@ -59,7 +60,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     """,
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments
-        GetIssue ListIssues CountIssues GetStep ListSteps
+        GetIssue ListIssues CountIssues CompareTries GetStep ListSteps
         GetTask ListTasks ListTaskLog WatchTaskLog GetDiff WatchEvents
     """,
     # Checkpoints hold whole sessions, which logs show only in part and masked.

@@ -92,6 +92,16 @@ def is_assignees(issue: pb.Issue, task: task_pb2.Task) -> bool:
     return task.agent == issue.assignee
 
 
+def awaits_pick(issue: pb.Issue) -> bool:
+    """Whether several agents try the issue, and none of them has been picked yet."""
+    return bool(issue.tries) and not issue.assignee
+
+
+def is_a_try(issue: pb.Issue, task: task_pb2.Task) -> bool:
+    """Whether a task is done by one of the agents among which a person has yet to pick."""
+    return awaits_pick(issue) and task.agent in issue.tries
+
+
 def drives(issue: pb.Issue, task: task_pb2.Task) -> bool:
     """Whether the issue's status follows this task. A mention leaves it alone."""
     return is_assignees(issue, task) and task.source != task_pb2.TASK_SOURCE_MENTION
@@ -131,12 +141,13 @@ def takes_work(issue: pb.Issue, ended: task_pb2.Task, *, has_check: bool, is_unf
 
     `is_unfinished` says that the issue's present work is that of a task which did not complete.
     """
-    if issue.workflow or not ended.HasField("work") or ended.status == tasks.CANCELLED:
+    if issue.workflow or awaits_pick(issue) or not ended.HasField("work") or ended.status == tasks.CANCELLED:
         return False
     builds_on = issue.work.task_id in ended.input_task_ids
     if drives(issue, ended) or (ended.taken_task_id and ended.status == tasks.COMPLETED):
-        # A task that changes nothing itself can still finish, or merge in, what others changed.
-        brings_more = adds_to_base(ended.work) and (is_unfinished or ended.work.commit != issue.work.commit)
+        # A task that changes nothing itself can still finish, merge in or push what others changed.
+        differs = ended.work.commit != issue.work.commit or _pushed(ended.work) > _pushed(issue.work)
+        brings_more = adds_to_base(ended.work) and (is_unfinished or differs)
         return not issue.HasField("work") or adds_to_start(ended.work) or (builds_on and brings_more)
     if has_check and not is_assignees(issue, ended):  # Only the assignee's tasks run the check.
         return False
@@ -145,6 +156,10 @@ def takes_work(issue: pb.Issue, ended: task_pb2.Task, *, has_check: bool, is_unf
     # A mention's work must build on what is there, and cannot replace what a person has approved.
     succeeded = ended.status == tasks.COMPLETED
     return succeeded and builds_on and adds_to_start(ended.work) and issue.status != COMPLETED
+
+
+def _pushed(work: work_pb2.Work) -> int:
+    return sum(repo.pushed for repo in work.repositories)
 
 
 def spent(issue: pb.Issue) -> tuple[Usage, int]:

@@ -140,6 +140,12 @@ def review_prompt(issue: Issue, step: Step) -> str:
 
 
 TAKE_PROMPT = "Another branch is merged into your work. Keep what each side meant to do."
+PUBLISH_PROMPT = "Your work on this issue was picked. Leave it as it is, unless its check fails."
+HAND_BACK_PROMPT = (
+    "A person took this issue over, and has handed it back. The files are as they left them, with their "
+    "commits and their uncommitted changes. Keep what they did, do what the comments for you ask, and finish "
+    "the issue."
+)
 MERGE_PROMPT = "The workflow's steps have finished. Merge their work, keeping what each of them meant to do."
 
 

@@ -39,6 +39,13 @@ class Remedy(Enum):
     CHECK_OUT_BRANCH = "Keep a copy", "issue checkout {issue} --task {task}"
     SHOW_BRANCH = "See it", "issue diff {issue} --task {task}"
 
+    # Tries, rewinds and takeovers.
+    COMPARE_TRIES = "Compare the tries", "issue compare {issue}"
+    PICK_TRY = "Keep one", "issue pick {issue} AGENT"
+    UNDO_REWIND = "Go back to it", "issue rewind {issue} --to {task}"
+    HAND_BACK = "Hand it back", "issue hand-back {issue} TEXT"
+    RELEASE_ISSUE = "Let the agents go on", "issue hand-back {issue} --no-changes"
+
     # People.
     READ_MENTION = "Seen", "inbox read {item}"
 

@@ -43,7 +43,7 @@ class _BranchStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_BranchSta
     BRANCH_STATE_SEPARATE: _BranchState.ValueType  # 4
     """It has changes that the result lacks, as those of a mention can."""
     BRANCH_STATE_REPLACED: _BranchState.ValueType  # 5
-    """A rerun has replaced it."""
+    """A rerun, a rewind or the pick of another try has replaced it."""
 
 class BranchState(_BranchState, metaclass=_BranchStateEnumTypeWrapper):
     """How a branch stands to an issue's result."""
@@ -59,7 +59,7 @@ BRANCH_STATE_UNDER_WAY: BranchState.ValueType  # 3
 BRANCH_STATE_SEPARATE: BranchState.ValueType  # 4
 """It has changes that the result lacks, as those of a mention can."""
 BRANCH_STATE_REPLACED: BranchState.ValueType  # 5
-"""A rerun has replaced it."""
+"""A rerun, a rewind or the pick of another try has replaced it."""
 Global___BranchState: _TypeAlias = BranchState  # noqa: Y015
 
 class _IssueStatus:
@@ -165,6 +165,8 @@ class Issue(_message.Message):
     FOLLOWERS_FIELD_NUMBER: _builtins.int
     TICKET_FIELD_NUMBER: _builtins.int
     PULL_REQUESTS_FIELD_NUMBER: _builtins.int
+    TRIES_FIELD_NUMBER: _builtins.int
+    TAKEOVER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -297,6 +299,16 @@ class Issue(_message.Message):
     def pull_requests(self) -> _containers.RepeatedCompositeFieldContainer[_forge_link_pb2.PullRequest]:
         """Output only. Its latest pull request in each repository that has a forge, with the evidence about it."""
 
+    @_builtins.property
+    def tries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From 2 to 10 agents that each try it from the same start, set at creation. It has no assignee until
+        PickTry. Not together with `assignee` or `workflow`.
+        """
+
+    @_builtins.property
+    def takeover(self) -> Global___Takeover:
+        """Output only. Set while a person holds it, and its agents are held off."""
+
     def __init__(
         self,
         *,
@@ -341,10 +353,12 @@ class Issue(_message.Message):
         followers: _abc.Iterable[_builtins.str] | None = ...,
         ticket: _forge_link_pb2.LinkedTicket | None = ...,
         pull_requests: _abc.Iterable[_forge_link_pb2.PullRequest] | None = ...,
+        tries: _abc.Iterable[_builtins.str] | None = ...,
+        takeover: Global___Takeover | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "ticket", b"ticket", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "takeover", b"takeover", "ticket", b"ticket", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "ticket", b"ticket", "title", b"title", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "takeover", b"takeover", "ticket", b"ticket", "title", b"title", "tries", b"tries", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
     _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
@@ -356,6 +370,44 @@ class Issue(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_retries) -> _WhichOneofReturnType__max_retries | None: ...
 
 Global___Issue: _TypeAlias = Issue  # noqa: Y015
+
+@_typing.final
+class Takeover(_message.Message):
+    """A person's hold on an issue, from TakeIssue until HandBackIssue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    HOLDER_FIELD_NUMBER: _builtins.int
+    CLONE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Changes when the holder takes the issue again in another clone."""
+    clone: _builtins.str
+    """Where they work, such as `laptop:/home/ann/app`, if they have said."""
+    @_builtins.property
+    def holder(self) -> _common_pb2.Author:
+        """Who holds it."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """Since when."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        holder: _common_pb2.Author | None = ...,
+        clone: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["holder", b"holder", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clone", b"clone", "holder", b"holder", "id", b"id", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Takeover: _TypeAlias = Takeover  # noqa: Y015
 
 @_typing.final
 class Approval(_message.Message):

@@ -168,6 +168,12 @@ class _TaskSourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TaskSource
     """An agent's review of a step."""
     TASK_SOURCE_MERGE: _TaskSource.ValueType  # 10
     """Merging a workflow's last steps into one branch."""
+    TASK_SOURCE_TRY: _TaskSource.ValueType  # 11
+    """One of an issue's `tries`."""
+    TASK_SOURCE_REWIND: _TaskSource.ValueType  # 12
+    """RewindIssue. Such a task is completed at once, and has files but no attempts."""
+    TASK_SOURCE_HAND_BACK: _TaskSource.ValueType  # 13
+    """A person's own work, from HandBackIssue. Such a task is completed at once, and has files but no attempts."""
 
 class TaskSource(_TaskSource, metaclass=_TaskSourceEnumTypeWrapper):
     """What made a task."""
@@ -194,6 +200,12 @@ TASK_SOURCE_REVIEW: TaskSource.ValueType  # 9
 """An agent's review of a step."""
 TASK_SOURCE_MERGE: TaskSource.ValueType  # 10
 """Merging a workflow's last steps into one branch."""
+TASK_SOURCE_TRY: TaskSource.ValueType  # 11
+"""One of an issue's `tries`."""
+TASK_SOURCE_REWIND: TaskSource.ValueType  # 12
+"""RewindIssue. Such a task is completed at once, and has files but no attempts."""
+TASK_SOURCE_HAND_BACK: TaskSource.ValueType  # 13
+"""A person's own work, from HandBackIssue. Such a task is completed at once, and has files but no attempts."""
 Global___TaskSource: _TypeAlias = TaskSource  # noqa: Y015
 
 class _FailureReason:
@@ -344,6 +356,8 @@ class _WaitReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitReason
     """It, or a record that it needs, is damaged, so dispatch passes over it."""
     WAIT_REASON_HELD: _WaitReason.ValueType  # 12
     """Its agent's tool cannot work on any suitable runtime, for example because it is signed out."""
+    WAIT_REASON_TAKEN_OVER: _WaitReason.ValueType  # 13
+    """A person has taken its issue over."""
 
 class WaitReason(_WaitReason, metaclass=_WaitReasonEnumTypeWrapper):
     """Why a queued task waits."""
@@ -374,6 +388,8 @@ WAIT_REASON_SET_ASIDE: WaitReason.ValueType  # 11
 """It, or a record that it needs, is damaged, so dispatch passes over it."""
 WAIT_REASON_HELD: WaitReason.ValueType  # 12
 """Its agent's tool cannot work on any suitable runtime, for example because it is signed out."""
+WAIT_REASON_TAKEN_OVER: WaitReason.ValueType  # 13
+"""A person has taken its issue over."""
 Global___WaitReason: _TypeAlias = WaitReason  # noqa: Y015
 
 @_typing.final

@@ -120,8 +120,8 @@ def work_that_a_rerun_set_aside(store, runtime, cli):
     assert "+all" in printed[0]
 
 
-def _approved_in_a_repository(store, runtime, folder):
-    """An approved issue whose only copy is a bundle in the store. Returns a clone, which lacks the work."""
+def in_review_in_a_repository(store, runtime, folder):
+    """An issue whose only copy is a bundle in the store. Returns a clone, which lacks the work."""
     project, clone = Repository(folder / "project"), Repository(folder / "clone", files={})
     clone.git("pull", "--quiet", project, "main")
     base, head = project.git("rev-parse", "HEAD"), project.commit({"greeting.txt": "hi\n"})
@@ -140,7 +140,7 @@ def _approved_in_a_repository(store, runtime, folder):
 
 @scenario(Remedy.MERGE_ISSUE)
 def approved_and_unmerged(store, runtime, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(clone := _approved_in_a_repository(store, runtime, tmp_path))
+    monkeypatch.chdir(clone := in_review_in_a_repository(store, runtime, tmp_path))
     yield cli("issue approve 1")
     assert clone.show("main", "greeting.txt") == "hi"
     assert not store.ListIssues(filter={"unmerged": True}).issues
@@ -148,7 +148,7 @@ def approved_and_unmerged(store, runtime, cli, tmp_path, monkeypatch):
 
 @scenario(Remedy.CHECK_OUT_BRANCH)
 def about_to_expire(store, runtime, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(clone := _approved_in_a_repository(store, runtime, tmp_path))
+    monkeypatch.chdir(clone := in_review_in_a_repository(store, runtime, tmp_path))
     store.ApproveIssue(issue="1")
     store.wait(29 * 86400)
     store.sweep()

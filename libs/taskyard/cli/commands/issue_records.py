@@ -66,8 +66,12 @@ SETTINGS = (
     *budget("max", "budget", "for the whole issue"),
 )
 _DESCRIPTION = Flag("--description TEXT", "description", "What is to be done, in Markdown.")
+TRIES = Flag(
+    "--try AGENT", "tries", "One of several agents that each try it from the same start. Repeatable."
+)
 NEW_ISSUE = (
     _DESCRIPTION,
+    TRIES,
     Flag("--assign AGENT", "assignee", "The agent that starts on it at once."),
     Flag("--key KEY", "key", "Your own name for it. If an issue has this key, no other is filed."),
     *SETTINGS,
@@ -79,7 +83,7 @@ ISSUES = Resource(
     columns={
         "#": "number",
         "status": "status",
-        "driven by": lambda record: record.assignee or record.workflow,
+        "driven by": lambda record: record.assignee or record.workflow or ", ".join(record.tries),
         "priority": "priority",
         "updated": "update_time",
         "labels": "labels",
@@ -116,7 +120,7 @@ def report_standing(record: Issue, done: str) -> int:
     """Say what was done and how the issue stands. A workflow that cannot start makes the exit code 1."""
     broken = record.status == ISSUE_STATUS_ERROR
     hint = {"Follow it": f"taskyard issue wait {record.number} --follow"}
-    if not record.HasField("plan") and not record.assignee:
+    if not (record.HasField("plan") or record.assignee or record.tries):
         remedy = Remedy.START_ISSUE if record.workflow else Remedy.ASSIGN_ISSUE
         hint = {remedy.label: remedy.command(issue=record.number)}
     sentence = f"{done} issue ", (str(record.number), "bold"), "; it ", standing(record)

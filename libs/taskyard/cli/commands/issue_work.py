@@ -1,4 +1,4 @@
-"""The commands on an issue's files: seeing its branches, checking them out, taking them in and merging."""
+"""The commands on an issue's files: seeing its branches, checking them out and merging."""
 
 import click
 
@@ -19,7 +19,7 @@ issue_argument = click.argument("key", metavar="ISSUE")
 _task_option = click.option(
     "--task", default="", metavar="TASK", help="The branch of this task, as `issue get` lists it."
 )
-_repo_option = click.option(
+repo_option = click.option(
     "--repo", metavar="NAME", help="Which of the issue's repositories this is a clone of."
 )
 
@@ -43,7 +43,9 @@ def show_branches(issue: pb.Issue) -> None:
         return
     terminal.heading("Branches")
     views.rows(issue.branches, _COLUMNS)
-    for branch in issue.branches:
+    if issue.tries:
+        terminal.suggest(Remedy.COMPARE_TRIES.label, Remedy.COMPARE_TRIES.command(issue=issue.number))
+    for branch in (each for each in issue.branches if each.agent not in issue.tries):
         if branch.state in (branches.SEPARATE, branches.REPLACED):
             suggest_branch(issue.number, branch)
 
@@ -94,7 +96,7 @@ def diff(key: str, task: str, stat: bool) -> None:
 @issue_argument
 @_task_option
 @click.option("--branch", "name", metavar="NAME", help="What to call the branch here.")
-@_repo_option
+@repo_option
 @click.option("--switch/--no-switch", default=True, help="Whether to switch to the branch.")
 def checkout(key: str, task: str, name: str | None, repo: str | None, switch: bool) -> None:
     """Bring an issue's branch from the store into the clone that you are in."""
@@ -110,18 +112,8 @@ def checkout(key: str, task: str, name: str | None, repo: str | None, switch: bo
 
 
 @click.command(cls=Command)
-@issue_argument
-@_task_option
-def take(key: str, task: str) -> None:
-    """Bring another of an issue's branches into its result, or undo a rerun."""
-    issue = client().issues.TakeIssueBranch(pb.TakeIssueBranchRequest(issue=key, task_id=task)).issue
-    hint = {"Follow it": f"taskyard issue wait {issue.number} --follow"}
-    views.report(issue, "The branch is being taken into issue ", (str(issue.number), "bold"), ".", then=hint)
-
-
-@click.command(cls=Command)
 @each_issue
-@_repo_option
+@repo_option
 @click.option(
     "--into", metavar="BRANCH", help="Where to merge; by default the branch that the work started from."
 )
@@ -151,4 +143,4 @@ def merge(key: str, repo: str | None, into: str | None) -> None:
         terminal.remark(f"Its work in {', '.join(rest)} is still to be merged, in a clone of each.")
 
 
-COMMANDS = (diff, checkout, take, merge)
+COMMANDS = (diff, checkout, merge)

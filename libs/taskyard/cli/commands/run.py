@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from taskyard.cli import terminal, uncommitted
-from taskyard.cli.commands.issue_records import ISSUES, SETTINGS
+from taskyard.cli.commands.issue_records import ISSUES, SETTINGS, TRIES
 from taskyard.cli.commands.runtimes import RUNTIMES
 from taskyard.cli.commands.setup import AGENTS
 from taskyard.cli.flags import options, set_fields
@@ -34,7 +34,7 @@ def _default_agent() -> str:
     return str(min(agents, key=lambda agent: (agent.paused, agent.provider not in ready)).name)
 
 
-@click.command(cls=Command, params=options(Issue, SETTINGS))
+@click.command(cls=Command, params=options(Issue, (TRIES, *SETTINGS)))
 @click.argument("prompt", type=read_text)
 @click.option(
     "--agent", metavar="AGENT", help="Who does it; by default the oldest agent whose tool is ready."
@@ -59,8 +59,8 @@ def run(
     if include_uncommitted:
         wanted.repositories.extend(uncommitted.references(client(), given["repositories"]))
         given["repositories"] = ()
-    set_fields(wanted, SETTINGS, given)
-    wanted.assignee = agent or ("" if wanted.workflow else _default_agent())
+    set_fields(wanted, (TRIES, *SETTINGS), given)
+    wanted.assignee = agent or ("" if wanted.workflow or wanted.tries else _default_agent())
     issue = ISSUES.call("Create", wanted, start=bool(wanted.workflow))
     goes_on = f"Issue {issue.number} goes on; follow it with `taskyard issue wait {issue.number} --follow`"
     try:
@@ -68,7 +68,7 @@ def run(
             return conclude(client(), client().wait_for_issue(issue.id, timeout))
         terminal.say(
             (f"Issue {issue.number}: {issue.title}", "bold"),
-            (f" ({issue.assignee or issue.workflow})", "dim"),
+            (f" ({issue.assignee or issue.workflow or ', '.join(issue.tries)})", "dim"),
         )
         settled = follow_issue(client(), issue, timeout)
     except KeyboardInterrupt:

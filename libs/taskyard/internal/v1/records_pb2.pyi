@@ -531,6 +531,7 @@ class Upload(_message.Message):
     WARNED_FIELD_NUMBER: _builtins.int
     REUSE_FIELD_NUMBER: _builtins.int
     PARENT_ID_FIELD_NUMBER: _builtins.int
+    TAKEOVER_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its ID. Each try at uploading has its own, so a broken one spoils no other."""
     workspace_id: _builtins.str
@@ -541,6 +542,8 @@ class Upload(_message.Message):
     """Whether people have been warned that it is the only copy of some work, and will expire."""
     parent_id: _builtins.str
     """The upload that it reuses bytes of, which must stay for as long as it does."""
+    takeover_id: _builtins.str
+    """Set once all of a person's upload has arrived: the takeover whose hand-back will complete it."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it began."""
@@ -569,10 +572,11 @@ class Upload(_message.Message):
         warned: _builtins.bool = ...,
         reuse: _work_pb2.Reuse | None = ...,
         parent_id: _builtins.str = ...,
+        takeover_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "create_time", b"create_time", "kept_until_time", b"kept_until_time", "reuse", b"reuse"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "kept_until_time", b"kept_until_time", "parent_id", b"parent_id", "reuse", b"reuse", "warned", b"warned", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "complete", b"complete", "create_time", b"create_time", "id", b"id", "kept_until_time", b"kept_until_time", "parent_id", b"parent_id", "reuse", b"reuse", "takeover_id", b"takeover_id", "warned", b"warned", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from taskyard.task_store.events import journal
 from taskyard.task_store.forges import following
 from taskyard.task_store.forges import webhooks as forge_webhooks
 from taskyard.task_store.forges.health import ForgeProblems
-from taskyard.task_store.issues import assignee, budgets, landing
+from taskyard.task_store.issues import assignee, budgets, landing, takeovers, tries
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.issues.work import IssueSource, IssueThreads
@@ -73,6 +73,7 @@ _HANDLERS = """
     queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api queue.runtimes.joining
     queue.tasks.pausing threads.steering threads.comments threads.chats threads.inbox
     issues.api issues.actions issues.stopping issues.landing issues.owners
+    issues.tries issues.rewinding issues.takeovers
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
@@ -110,7 +111,13 @@ WIRING = Wiring(
             _on(RepositoryChanged, following.repository_changed),
             _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
             _on(AutopilotChanged, firing.autopilot_changed),
-            _on(TaskStarted, threads.task_started, assignee.task_started, reactions.task_started),
+            _on(
+                TaskStarted,
+                threads.task_started,
+                assignee.task_started,
+                tries.task_started,
+                reactions.task_started,
+            ),
             _on(
                 TaskEnded,
                 # These come first, so that the others see a late message's follow-up.
@@ -120,6 +127,7 @@ WIRING = Wiring(
                 questions.task_ended,
                 threads.post_outcome,
                 assignee.task_ended,
+                tries.task_ended,
                 following.task_ended,
                 reactions.task_ended,
                 threads.tell_of_failure,
@@ -140,7 +148,9 @@ WIRING = Wiring(
             _on(QuestionDeleted, assignee.question_deleted, reviews.question_settled),
             _on(WorkExpiring, landing.work_expiring),
             _on(WorkExpired, landing.work_expired),
-            _on(IssueMoved, rework.issue_moved, runs.issue_moved, following.issue_moved),
+            _on(
+                IssueMoved, takeovers.issue_moved, rework.issue_moved, runs.issue_moved, following.issue_moved
+            ),
         ]
     ),
     extensions=[

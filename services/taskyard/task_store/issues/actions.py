@@ -1,7 +1,7 @@
 """What a person does to an issue: the calls that move it."""
 
 from taskyard.core import issues as rules
-from taskyard.core import limits, tasks, times
+from taskyard.core import limits, takeovers, tasks, times
 from taskyard.core.branches import left_out
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
 from taskyard.core.remedies import Remedy
@@ -21,11 +21,13 @@ from taskyard.v1 import comment_pb2, task_pb2
 from taskyard.v1 import issue_pb2 as pb
 
 
-def take_over(tx: Tx, caller: Caller, typed: str) -> pb.Issue:
+def step_in(tx: Tx, caller: Caller, typed: str, *, even_if_held: bool = False) -> pb.Issue:
     """Find an issue that a person is about to act on, and note that they have stepped in."""
     issue = find_issue(tx, caller.workspace_id, typed)
     if issue.status == rules.ARCHIVED:
         raise rules.MOVES.refusal(issue.status, "be worked on")
+    if not even_if_held:
+        takeovers.refuse_if_held(issue)
     person_stepped_in(tx, issue)
     return issue
 
@@ -33,7 +35,7 @@ def take_over(tx: Tx, caller: Caller, typed: str) -> pb.Issue:
 @rpc
 def assign_issue(tx: Tx, caller: Caller, request: pb.AssignIssueRequest) -> pb.AssignIssueResponse:
     """Give an issue to an agent."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     task = assignee.assign(tx, issue, agents.CATALOG.find(tx, caller.workspace_id, request.agent).name)
     return pb.AssignIssueResponse(issue=issue, task=task)
 
@@ -49,7 +51,7 @@ def task_of(tx: Tx, issue: pb.Issue, typed: str) -> task_pb2.Task:
 @rpc
 def rerun_issue(tx: Tx, caller: Caller, request: pb.RerunIssueRequest) -> pb.RerunIssueResponse:
     """Do one of an issue's tasks again, in a fresh session and from the files as they were before it."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     replaced = task_of(tx, issue, request.task_id) if request.task_id else assignee.task_to_rerun(tx, issue)
     left_behind = branches.replaced_by_rerun(tx, replaced) if replaced else None
     if replaced and replaced.source in tasks.WORKFLOW_SOURCES:
@@ -61,7 +63,8 @@ def rerun_issue(tx: Tx, caller: Caller, request: pb.RerunIssueRequest) -> pb.Rer
 @rpc
 def approve_issue(tx: Tx, caller: Caller, request: pb.ApproveIssueRequest) -> pb.ApproveIssueResponse:
     """Accept the work of an issue that waits for review, which completes the issue."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
+    takeovers.refuse_unless_picked(issue)
     owners.check_may_approve(tx, caller, issue, issue.plan.approvers, issue.plan.exclude_author)
     status.move(tx, issue, rules.APPROVED)
     owners.note_verdict(tx, caller, issue, "Approved.")
@@ -102,7 +105,8 @@ def request_issue_changes(
 ) -> pb.RequestIssueChangesResponse:
     """Send an issue's work back with feedback, to its assignee or to its steps."""
     checks.text("feedback", request.feedback, limits.FEEDBACK_BYTES, required=True)
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
+    takeovers.refuse_unless_picked(issue)
     rules.check_covers(request.commit, issue.work.commit)
     if request.nodes and not issue.workflow:
         raise InvalidArgument(f"nodes: issue {issue.number} has no workflow.")

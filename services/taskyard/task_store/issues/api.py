@@ -14,7 +14,7 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, branches, budgets, owners, status
+from taskyard.task_store.issues import assignee, branches, budgets, owners, status, tries
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES, listed
@@ -107,9 +107,12 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
         _hold_to_own_task(tx, caller, issue, request.start)
     _prepare(tx, issue)
     agent = _first_assignee(tx, caller, given.assignee) if given.assignee else ""
+    issue.tries.extend(tries.agents_to_try(tx, caller, given))
     status.file(tx, issue)
     task = None
-    if request.start:
+    if issue.tries:
+        tries.start(tx, issue)
+    elif request.start:
         driver(tx).start(tx, issue)
     elif agent and (chain_id := chains.extend(tx, issue.author, agent, IssueThread(issue))) is not None:
         task = assignee.assign(tx, issue, agent, chain_id)
@@ -145,7 +148,7 @@ def get_issue(tx: Tx, caller: Caller, request: pb.GetIssueRequest) -> pb.GetIssu
     """Give an issue, and say whether anything more will happen to it without a person."""
     response = pb.GetIssueResponse(issue=find_issue(tx, caller.workspace_id, request.issue))
     issue, task = response.issue, TASKS.c
-    issue.settled = not (
+    issue.settled = issue.HasField("takeover") or not (
         issue.HasField("retry_time")
         or tx[TASKS].exists(task.issue_id == issue.id, task.status.in_(tasks.OPEN))
         or (issue.status == rules.IN_PROGRESS and driver(tx).waits_for_retry(tx, issue))
@@ -210,7 +213,7 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
             f"Work on issue {issue.number} has begun, so its repositories stay; file a new issue."
         )
     if issue.workflow != before.workflow:
-        if unfinished or issue.HasField("plan"):
+        if unfinished or issue.HasField("plan") or issue.tries:
             raise FailedPrecondition(
                 f"Work on issue {issue.number} has begun, so its workflow stays; file a new issue."
             )

@@ -1,7 +1,7 @@
 """An issue that is driven by an assignee: assigning, rerunning, and following that agent's tasks."""
 
 from taskyard.core import issues as rules
-from taskyard.core import tasks, times
+from taskyard.core import takeovers, tasks, times
 from taskyard.core.errors import FailedPrecondition
 from taskyard.task_store.access.facts import AgentDeleted
 from taskyard.task_store.db.kinds import folded
@@ -32,13 +32,8 @@ def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
     at_work = [task for task in _open_tasks_of(tx, issue, issue.assignee) if rules.drives(issue, task)]
     if agent == issue.assignee and at_work:
         return at_work[0]
-    if agent != issue.assignee:
-        for task in _open_tasks_of(tx, issue, issue.assignee):
-            lifecycle.withdraw(tx, task, f"The issue was reassigned to {agent}.")
-        if issue.assignee:
-            questions.close(tx, questions.still_open(tx, issue.id, issue.assignee))
+    replace_assignee(tx, issue, agent, f"The issue was reassigned to {agent}.")
     inbox.dealt_with(tx, issue_id=issue.id, kind=inbox.FAILURE)
-    issue.assignee = agent
     status.move(tx, issue, rules.TODO)
     source = task_pb2.TASK_SOURCE_AUTOPILOT if issue.autopilot_run_id else task_pb2.TASK_SOURCE_ASSIGNMENT
     task = work.task_for(issue, agent, source)
@@ -46,6 +41,26 @@ def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
     if chain_id:
         chains.hold_to_cause(tx, task, issue.author)
     return lifecycle.queue(tx, task)
+
+
+def replace_assignee(tx: Tx, issue: Issue, agent: str, why: str) -> None:
+    """Give an issue this assignee. The tasks and questions of the former one, or of the other tries, end."""
+    former = [issue.assignee] if issue.assignee else list(issue.tries)
+    for other in (name for name in former if name != agent):
+        for task in _open_tasks_of(tx, issue, other):
+            lifecycle.withdraw(tx, task, why)
+        questions.close(tx, questions.still_open(tx, issue.id, other))
+    issue.assignee = agent
+
+
+def require(issue: Issue, action: str) -> None:
+    """Refuse an action, such as "rewound", that only an issue with an assignee allows."""
+    takeovers.refuse_unless_picked(issue)
+    if not issue.assignee:
+        instead = "a workflow and " if issue.workflow else ""
+        raise FailedPrecondition(
+            f"Issue {issue.number} has {instead}no assignee, so it cannot be {action}.", "NO_ASSIGNEE"
+        )
 
 
 def task_to_rerun(tx: Tx, issue: Issue) -> Task | None:
@@ -100,10 +115,11 @@ def _issue_of(tx: Tx, task: Task) -> Issue | None:
 def task_started(tx: Tx, fact: TaskStarted) -> None:
     """Show an issue as in progress when its assignee starts."""
     if (issue := _issue_of(tx, fact.task)) and rules.drives(issue, fact.task):
-        _follow(tx, issue, fact.task, rules.Event.STARTED)
+        follow(tx, issue, fact.task, rules.Event.STARTED)
 
 
-def _follow(tx: Tx, issue: Issue, task: Task, event: rules.Event) -> None:
+def follow(tx: Tx, issue: Issue, task: Task, event: rules.Event) -> None:
+    """Move an issue as an event of this task calls for."""
     for target in rules.PATHS.get((issue.status, event), ()):
         if target == rules.REVIEW_PENDING:
             status.await_review(tx, issue, task.output)
@@ -122,12 +138,12 @@ def task_ended(tx: Tx, fact: TaskEnded) -> None:
         issue.work.CopyFrom(task.work)
         tx[ISSUES].updated(issue)
     if event := rules.event_of(issue, task, _open_tasks_of(tx, issue, task.agent)):
-        _follow(tx, issue, task, event)
+        follow(tx, issue, task, event)
 
 
 def check_ran(tx: Tx, fact: CheckRan) -> None:
     """Keep the latest result of an issue's check."""
-    if issue := _issue_of(tx, fact.task):
+    if (issue := _issue_of(tx, fact.task)) and not rules.awaits_pick(issue):
         issue.check_result.CopyFrom(fact.result)
         tx[ISSUES].updated(issue)
 

@@ -72,7 +72,8 @@ def describe(task: Task, state: BranchState.ValueType) -> Branch:
 
 
 def _state(issue: Issue, task: Task, current_line_id: str) -> BranchState.ValueType:
-    if task.line_id != current_line_id:
+    was_passed_over = task.agent in issue.tries and issue.assignee not in ("", task.agent)
+    if task.line_id != current_line_id or was_passed_over:
         return rules.REPLACED
     if task.status in tasks.OPEN:
         return rules.UNDER_WAY

@@ -2,7 +2,7 @@
 
 from taskyard.core import branches as states
 from taskyard.core import issues as rules
-from taskyard.core import limits, prompts, times
+from taskyard.core import limits, prompts, takeovers, times
 from taskyard.core.errors import Aborted, FailedPrecondition, InvalidArgument
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.access import agents
@@ -11,7 +11,7 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import assignee, branches, status, work
-from taskyard.task_store.issues.actions import take_over, task_of
+from taskyard.task_store.issues.actions import step_in, task_of
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES
@@ -28,7 +28,8 @@ def take_issue_branch(
     tx: Tx, caller: Caller, request: pb.TakeIssueBranchRequest
 ) -> pb.TakeIssueBranchResponse:
     """Have one of an issue's other branches brought into its result."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
+    takeovers.refuse_unless_picked(issue)
     branch = _branch_to_take(tx, issue, request.task_id)
     if issue.workflow:
         driver(tx).take(tx, issue, branch.work.task_id)

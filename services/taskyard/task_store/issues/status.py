@@ -52,6 +52,5 @@ def ask_for_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
     if not (issue.assignee and questions.still_open(tx, issue.id, issue.assignee)):
         title = f"Issue {issue.number} is ready for review: {issue.title}"
         people = owners.asked_to_review(tx, issue, issue.plan.approvers, issue.plan.exclude_author)
-        inbox.tell(
-            tx, inbox.REVIEW, issue, title=title, message=summary, people=people, remedy=Remedy.APPROVE_ISSUE
-        )
+        remedy = Remedy.COMPARE_TRIES if rules.awaits_pick(issue) else Remedy.APPROVE_ISSUE
+        inbox.tell(tx, inbox.REVIEW, issue, title=title, message=summary, people=people, remedy=remedy)

@@ -9,7 +9,7 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import branches, budgets, status, work
-from taskyard.task_store.issues.actions import take_over, task_of
+from taskyard.task_store.issues.actions import step_in, task_of
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tasks import lifecycle, outcomes
@@ -22,7 +22,8 @@ from taskyard.v1.task_pb2 import TASK_SOURCE_FOLLOW_UP, TASK_SOURCE_MENTION, Tas
 @rpc
 def cancel_issue(tx: Tx, caller: Caller, request: pb.CancelIssueRequest) -> pb.CancelIssueResponse:
     """Cancel an issue's unfinished tasks, and close its questions."""
-    issue, why = take_over(tx, caller, request.issue), f"It was cancelled by {caller.name}."
+    issue = step_in(tx, caller, request.issue, even_if_held=True)
+    why = f"It was cancelled by {caller.name}."
     unfinished = open_tasks(tx, issue_id=issue.id)
     was_asking = bool(issue.assignee and questions.still_open(tx, issue.id, issue.assignee))
     if issue.HasField("plan"):
@@ -39,7 +40,7 @@ def cancel_issue(tx: Tx, caller: Caller, request: pb.CancelIssueRequest) -> pb.C
 @rpc
 def continue_issue(tx: Tx, caller: Caller, request: pb.ContinueIssueRequest) -> pb.ContinueIssueResponse:
     """Go on with work that failed or was cancelled, in its session and its files."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     _make_room(tx, issue, may_raise=request.raise_cap)
     named = task_of(tx, issue, request.task_id) if request.task_id else None
     if named.source in tasks.WORKFLOW_SOURCES if named else issue.workflow and issue.status == rules.ERROR:

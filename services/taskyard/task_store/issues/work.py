@@ -5,8 +5,9 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, exists
 
 from taskyard.core import issues as rules
-from taskyard.core import prompts, tasks, work_checks
+from taskyard.core import prompts, takeovers, tasks, work_checks
 from taskyard.core.branches import only_in_store, unpublished
+from taskyard.core.placement import Wait
 from taskyard.task_store.access import repositories
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import branches, budgets
@@ -76,8 +77,10 @@ class IssueThread(Thread):
         return "the issue is archived" if self.record.status == rules.ARCHIVED else ""
 
     def hearers(self, is_for_others: bool) -> list[str]:
-        """The assignee, unless the message is for someone else."""
-        return [self.record.assignee] if self.record.assignee and not is_for_others else []
+        """The assignee, or else all who try the issue, unless the message is for someone else."""
+        if is_for_others:
+            return []
+        return [self.record.assignee] if self.record.assignee else list(self.record.tries)
 
     def new_task(self, agent: str, source: TaskSource.ValueType, comment: Comment) -> Task:
         """A task with the issue's title, priority and repositories."""
@@ -124,9 +127,21 @@ class IssueSource(ThreadSource):
     def terms(self, tx: Tx, task: Task) -> Terms:
         """The assignee's tasks have the issue's check. Taking a branch needs the agent only if that fails."""
         issue = tx[ISSUES][task.issue_id]
+        if rules.is_a_try(issue, task):
+            return replace(check_terms(tx, issue), publishes=False)
         terms = check_terms(tx, issue) if rules.is_assignees(issue, task) else Terms()
         has_work_to_do = task.comment_ids or task.continued_task_id or tasks.failed_checks(task)
         return replace(terms, merge_only=bool(task.taken_task_id) and not has_work_to_do)
+
+    def held_back(self, tx: Tx, task: Task) -> Wait | None:
+        """No agent works on an issue that a person has taken over."""
+        issue = tx[ISSUES][task.issue_id]
+        return takeovers.wait(issue) if issue.HasField("takeover") else None
+
+    def unheard_agents(self, tx: Tx, task: Task) -> list[str]:
+        """The agents that try an issue are not told what the others have answered."""
+        tries = tx[ISSUES][task.issue_id].tries
+        return [agent for agent in tries if agent != task.agent] if task.agent in tries else []
 
     def builds_on(self, tx: Tx, task: Task) -> list[str]:
         """A task starts from its issue's work, unless that is gone, and from any branch that it takes in."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, false
 
 from taskyard.core import prompts
+from taskyard.core.placement import Wait
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
 from taskyard.v1.common_pb2 import Action
@@ -55,6 +56,10 @@ class Source:
     def terms(self, tx: Tx, task: Task) -> Terms:
         """How the task is to be run."""
         return Terms()
+
+    def held_back(self, tx: Tx, task: Task) -> Wait | None:
+        """Why this source lets no attempt at a queued task begin. It must `parking.unpark` it afterwards."""
+        return None
 
     def reached_cap(self, tx: Tx, task: Task) -> str:
         """The sentence that names a cap of this source's which the task has reached, if any.

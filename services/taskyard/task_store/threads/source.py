@@ -27,9 +27,19 @@ class ThreadSource(Source, ABC):
     def brief(self, tx: Tx, task: Task) -> prompts.Brief:
         """All that the task's prompts are made from, except the comments."""
 
+    def unheard_agents(self, tx: Tx, task: Task) -> list[str]:
+        """The agents whose comments are left out of the task's prompts, unless they are for it."""
+        return []
+
+    def _is_heard(self, tx: Tx, task: Task) -> list[ColumnElement[bool]]:
+        c, unheard = COMMENTS.c, self.unheard_agents(tx, task)
+        return (
+            [c.agent.not_in(unheard) | c.id.in_(task.comment_ids[-_COMMENTS_PER_QUERY:])] if unheard else []
+        )
+
     def prompt(self, tx: Tx, task: Task) -> str:
         """The brief, and as much of the thread as fits."""
-        return prompts.whole_prompt(self.brief(tx, task), _comments(tx, task))
+        return prompts.whole_prompt(self.brief(tx, task), _comments(tx, task, *self._is_heard(tx, task)))
 
     def resume_prompt(self, tx: Tx, task: Task, line: WorkLine) -> str:
         """The comments that the session has not seen, and those parts of the brief that it lacks."""
@@ -40,7 +50,14 @@ class ThreadSource(Source, ABC):
             unseen = or_(unseen, c.id.in_(task.comment_ids[-_COMMENTS_PER_QUERY:]))
         return prompts.resume_prompt(
             self.brief(tx, task),
-            _comments(tx, task, unseen, c.agent != task.agent, c.id.not_in(list(line.read_comment_ids))),
+            _comments(
+                tx,
+                task,
+                unseen,
+                c.agent != task.agent,
+                *self._is_heard(tx, task),
+                c.id.not_in(list(line.read_comment_ids)),
+            ),
             interrupted=was_interrupted(task),
             knows_task=began is not None,
             knows_subject=began is not None

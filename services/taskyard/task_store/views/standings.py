@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import Message
 from sqlalchemy import or_
 
-from taskyard.core import branches, issues, messages, standings, steps, tasks, times
+from taskyard.core import branches, issues, messages, standings, steps, takeovers, tasks, times
 from taskyard.core.remedies import Remedy
 from taskyard.core.standings import AGENT, PERSON, TASKYARD
 from taskyard.core.text import headline
@@ -69,6 +69,8 @@ class Explainer:
         """The standing of each issue."""
         ids = [issue.id for issue in found if issue.status != issues.ARCHIVED]
         by_issue: dict[str, list[Standing]] = defaultdict(list)
+        for issue in found:
+            by_issue[issue.id] += [takeovers.standing(issue)] if issue.HasField("takeover") else []
         for question in self._questions(ids):
             by_issue[question.issue_id].append(self._of_question(question))
         planned = [each.id for each in found if each.HasField("plan") and each.status == issues.IN_PROGRESS]
@@ -195,6 +197,8 @@ def _of_idle_issue(issue: Issue) -> Standing | None:
             message, remedy = "It waits for a person to start its workflow.", Remedy.START_ISSUE
         case issues.DRAFT:
             message, remedy = "It waits for a person to assign it.", Remedy.ASSIGN_ISSUE
+        case issues.REVIEW_PENDING if issues.awaits_pick(issue):
+            message, remedy = "It waits for a person to pick one of its tries.", Remedy.COMPARE_TRIES
         case issues.REVIEW_PENDING:
             message, remedy = "It waits for a person's review.", Remedy.APPROVE_ISSUE
         case issues.COMPLETED if branches.unmerged(issue):

@@ -9,7 +9,7 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import owners
-from taskyard.task_store.issues.actions import take_over
+from taskyard.task_store.issues.actions import step_in
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.threads import questions
 from taskyard.task_store.workflows import flow, recovery, reviews, rework
@@ -21,7 +21,7 @@ from taskyard.v1 import step_pb2 as pb
 @rpc
 def start_issue(tx: Tx, caller: Caller, request: issue_pb2.StartIssueRequest) -> issue_pb2.StartIssueResponse:
     """Start an issue's workflow."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     if issue.assignee:
         raise FailedPrecondition(
             f"Issue {issue.number} has an assignee and no workflow; rerun it to start again."
@@ -39,7 +39,7 @@ def resume_issue(
     tx: Tx, caller: Caller, request: issue_pb2.ResumeIssueRequest
 ) -> issue_pb2.ResumeIssueResponse:
     """Reset the retry counters of an issue's workflow, and run its stopped steps again."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     recovery.resume(tx, issue)
     return issue_pb2.ResumeIssueResponse(issue=issue)
 
@@ -62,7 +62,7 @@ def list_steps(tx: Tx, caller: Caller, request: pb.ListStepsRequest) -> pb.ListS
 @rpc
 def retry_step(tx: Tx, caller: Caller, request: pb.RetryStepRequest) -> pb.RetryStepResponse:
     """Run a step that has stopped, or that waits for a retry, again at once."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     step = rework.find_step(tx, issue, request.node)
     if step.status not in rules.STOPPED and not step.HasField("retry_time"):
         raise rules.refusal(step, "be retried")
@@ -73,7 +73,7 @@ def retry_step(tx: Tx, caller: Caller, request: pb.RetryStepRequest) -> pb.Retry
 @rpc
 def cancel_step(tx: Tx, caller: Caller, request: pb.CancelStepRequest) -> pb.CancelStepResponse:
     """Cancel an unfinished step, which stops its issue."""
-    issue = take_over(tx, caller, request.issue)
+    issue = step_in(tx, caller, request.issue)
     step = rework.find_step(tx, issue, request.node)
     if step.status != rules.CANCELLED:
         rework.cancel_step(tx, issue, step, f"It was cancelled by {caller.name}.")

@@ -12,6 +12,7 @@ from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import inputs
+from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import spending
 from taskyard.v1 import task_pb2 as pb
@@ -125,7 +126,9 @@ class Fleet:
         return not isinstance(found, Wait) or found.reason in (pb.WAIT_REASON_PAUSED, pb.WAIT_REASON_QUOTA)
 
     def own_cap(self, task: pb.Task) -> Wait | None:
-        """The cap of a queued task or of its source, if one has been reached."""
+        """What holds back just this queued task: its source, or a cap of its own or of its source."""
+        if wait := source_of(self._tx, task).held_back(self._tx, task):
+            return wait
         agent = self.agent(task.agent)
         return spending.own_cap(self._tx, task, agent) if agent else None
 

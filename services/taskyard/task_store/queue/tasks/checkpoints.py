@@ -30,10 +30,13 @@ from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS, chunks
 from taskyard.task_store.queue.tasks import checkpoint_parts
 from taskyard.task_store.queue.tasks.queries import attempt_on, find_task
 from taskyard.v1 import work_pb2 as pb
+from taskyard.v1.takeover_pb2 import UploadHandBackRequest
 from taskyard.v1.task_pb2 import Attempt, Task
 
 _KEPT_PER_TASK = 2  # If the latest is corrupt, the one before stands in for it.
 _OFFERED = 3
+
+_Piece = pb.UploadCheckpointRequest | UploadHandBackRequest
 
 
 def find(tx: Tx, workspace_id: str, checkpoint_id: str) -> Upload | None:
@@ -100,9 +103,8 @@ def _rank(tx: Tx, task: Task, attempt: Attempt) -> int:
     return dispatched
 
 
-def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int) -> Upload:
-    checkpoint = first.checkpoint
-    task, attempt = _fence(tx, caller, checkpoint)
+def check_description(checkpoint: pb.Checkpoint, limit: int) -> None:
+    """Refuse a checkpoint that is badly described, or whose parts have more than `limit` bytes."""
     checks.size("checkpoint", checkpoint.ByteSize(), limits.WORK_BYTES)
     parts = checkpoint.parts
     if not names.is_id(checkpoint.id) or len(
@@ -116,6 +118,12 @@ def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int
             f"The checkpoint has {format_size(size)}, over the limit of {format_size(limit)}.",
             "CHECKPOINT_TOO_LARGE",
         )
+
+
+def _begin(tx: Tx, caller: Caller, first: pb.UploadCheckpointRequest, limit: int) -> Upload:
+    checkpoint = first.checkpoint
+    task, attempt = _fence(tx, caller, checkpoint)
+    check_description(checkpoint, limit)
     upload = Upload(workspace_id=caller.workspace_id, checkpoint=checkpoint)
     stored = upload.checkpoint
     stored.workspace_id, stored.line_id = caller.workspace_id, task.line_id
@@ -173,7 +181,7 @@ def _discard_interim(tx: Tx, task: Task) -> None:
 
 
 async def _receive_part(
-    stream: Stream, upload_id: str, part: pb.CheckpointPart, pieces: AsyncIterator[pb.UploadCheckpointRequest]
+    stream: Stream, upload_id: str, part: pb.CheckpointPart, pieces: AsyncIterator[_Piece]
 ) -> None:
     digest, left = hashlib.sha256(), part.size
     for number in itertools.count():
@@ -198,6 +206,22 @@ async def _store_chunk(stream: Stream, row: dict[str, object]) -> None:
     )
 
 
+async def receive(stream: Stream, upload: Upload, pieces: AsyncIterator[_Piece]) -> None:
+    """Store the bytes of an upload's parts. If they are not as described, the upload is discarded."""
+    upload_id = upload.id
+    try:
+        for part in upload.checkpoint.parts:
+            await _receive_part(stream, upload_id, checkpoint_parts.as_sent(part, upload.reuse), pieces)
+        if await anext(pieces, None) is not None:
+            raise DataLoss("More bytes came than the parts have.", "CHECKPOINT_CORRUPT")
+    except BaseException:
+        with contextlib.suppress(TaskyardError):  # If this fails too, the sweep finds the upload.
+            await stream.database.write(
+                upload.workspace_id, lambda tx: discard(tx, tx[UPLOADS].load([upload_id]))
+            )
+        raise
+
+
 @streaming_rpc
 async def upload_checkpoint(
     stream: Stream, pieces: AsyncIterator[pb.UploadCheckpointRequest]
@@ -208,20 +232,9 @@ async def upload_checkpoint(
         raise InvalidArgument("checkpoint: the first message must describe it.")
     limit = stream.settings.max_checkpoint_size
     upload = await stream.write(lambda tx, caller: _begin(tx, caller, first, limit))
-    upload_id = upload.id
-    try:
-        for part in first.checkpoint.parts:
-            await _receive_part(stream, upload_id, checkpoint_parts.as_sent(part, first.reuse), pieces)
-        if await anext(pieces, None) is not None:
-            raise DataLoss("More bytes came than the parts have.", "CHECKPOINT_CORRUPT")
-    except BaseException:
-        with contextlib.suppress(TaskyardError):  # If this fails too, the sweep finds the upload.
-            await stream.database.write(
-                upload.workspace_id, lambda tx: discard(tx, tx[UPLOADS].load([upload_id]))
-            )
-        raise
+    await receive(stream, upload, pieces)
     return pb.UploadCheckpointResponse(
-        checkpoint=await stream.write(lambda tx, caller: _finish(tx, caller, upload_id))
+        checkpoint=await stream.write(lambda tx, caller: _finish(tx, caller, upload.id))
     )
 
 
