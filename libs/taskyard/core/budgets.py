@@ -43,10 +43,10 @@ def total(usages: Iterable[Usage]) -> Usage:
 def growth(known: Usage, reported: Usage) -> Usage:
     """The tokens and time that a running total adds to the known one. A repeated or older one adds none."""
     longer = times.micros(reported.run_time) - times.micros(known.run_time)
-    return Usage(
-        run_time=times.duration(min(max(longer, 0), _MOST)),
-        **{field: max(getattr(reported, field) - getattr(known, field), 0) for field in _TOKEN_FIELDS},
-    )
+    grown = Usage(run_time=times.duration(min(max(longer, 0), _MOST)))
+    for field in _TOKEN_FIELDS:
+        setattr(grown, field, max(getattr(reported, field) - getattr(known, field), 0))
+    return grown
 
 
 def is_set(budget: Budget) -> bool:

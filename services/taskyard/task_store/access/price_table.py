@@ -20,7 +20,10 @@ def look_up(model: str, day: str) -> Price | None:
     with_vendor = [(names[1], model.removesuffix(names[1])[:-1])] if len(names) > 1 else []
     for name, vendor in [*with_vendor, *((name, None) for name in names)]:
         with suppress(LookupError, ValueError):
-            return Price(name=model, **{f: _rate(name, vendor, c, day) for c, f in prices.RATES.items()})
+            price = Price(name=model)
+            for counter, field in prices.RATES.items():
+                setattr(price, field, _rate(name, vendor, counter, day))
+            return price
     return None
 
 
