@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 
 _ROOMY = "8g"  # Memory is taken only for what is stored.
-_OWN_MOUNTS = "TASKYARD_CHAOS_HAS_OWN_MOUNTS"
+_OWN_MOUNTS = "CHAOS_HAS_OWN_MOUNTS"
 
 
 def can_mount():

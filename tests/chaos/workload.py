@@ -1,10 +1,13 @@
 """The work that is handed in while faults strike, and the record of what was accepted."""
 
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from taskyard.core.errors import FailedPrecondition, NotFound
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted
 from taskyard.v1 import chat_pb2, comment_pb2, issue_pb2, task_pb2, workflow_pb2
 from tests.chaos.rig import LONGEST_OUTAGE, RUNTIMES, SLOTS
 from tests.support.manual import ROOT
@@ -35,6 +38,18 @@ _SCRIPT = f"""
 
 def mark_of(task_id, attempt):
     return f"{task_id}-{attempt}.mark"
+
+
+@retry(
+    retry=retry_if_exception_type(ResourceExhausted),
+    stop=stop_after_delay(LONGEST_OUTAGE),
+    wait=wait_fixed(0.5),
+    reraise=True,
+)
+def _insist(method, request):
+    """The SDK waits out an outage, but leaves a full disk to its caller."""
+    request.request_id = request.request_id or uuid.uuid4().hex
+    return method(request)
 
 
 class Workload:
@@ -89,7 +104,9 @@ class Workload:
             future.result()
 
     def _submit(self, text):
-        task = self.client.tasks.SubmitTask(task_pb2.SubmitTaskRequest(agent=AGENT, prompt=text)).task
+        task = _insist(
+            self.client.tasks.SubmitTask, task_pb2.SubmitTaskRequest(agent=AGENT, prompt=text)
+        ).task
         self.tasks.append(task)
         return task
 
@@ -101,16 +118,16 @@ class Workload:
         time.sleep(1)
         with suppress(FailedPrecondition, NotFound):  # it has finished; or it is lost, which a checker tells
             self.cancellations.append(
-                self.client.tasks.CancelTask(task_pb2.CancelTaskRequest(task=task.id)).task
+                _insist(self.client.tasks.CancelTask, task_pb2.CancelTaskRequest(task=task.id)).task
             )
 
     def _chat(self, text):
         chat = self.chats[len(self.messages) // _MESSAGES_PER_CHAT]
         request = comment_pb2.CreateCommentRequest(chat=chat, body=text)
-        self.messages.append(self.client.comments.CreateComment(request).comment)
+        self.messages.append(_insist(self.client.comments.CreateComment, request).comment)
 
     def _workflow(self, text):
         issue = {"title": text, "workflow": "diamond", "max_retries": 20}
         request = issue_pb2.CreateIssueRequest(issue=issue, start=True)
         request.issue.repositories.add(url=str(self.project))
-        self.issues.append(self.client.issues.CreateIssue(request).issue)
+        self.issues.append(_insist(self.client.issues.CreateIssue, request).issue)
