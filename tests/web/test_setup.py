@@ -1,6 +1,7 @@
 """Agents, autopilots, runtimes, usage and workspaces."""
 
 import re
+import shlex
 
 from playwright.sync_api import expect
 
@@ -12,7 +13,7 @@ def test_set_up_an_agent_and_an_autopilot_and_see_what_they_spend(workspace, pag
     page.get_by_role("button", name="Create an agent").click()
     page.get_by_label("Name").fill("sweeper")
     page.get_by_role("combobox", name="Tool").select_option("command")
-    page.get_by_role("textbox", name="Command").fill("\n".join(script.command))
+    page.get_by_role("textbox", name="Command").fill(shlex.join(script.command))
     page.get_by_role("button", name="Create agent").click()
     page.get_by_role("button", name="Edit").click()
     page.get_by_role("textbox", name="Instructions").fill("Sweep gently.")

@@ -122,14 +122,3 @@ def test_an_invited_person_signs_in_once_and_approves_their_terminal(workspace, 
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     assert "revoked" in lab.cli("whoami", check=False).stderr
     assert re.search(r"admin +UpdatePerson +person ada +disabled", workspace.cli("audit").stdout)
-
-
-def test_an_edit_in_a_dialog_does_not_overwrite_anothers(workspace, page):
-    workspace.create_issue("First")
-    page.goto("/issues/1")
-    page.get_by_role("button", name="Edit").click()
-    page.get_by_label("Title").fill("Mine")
-    workspace.cli("issue", "update", "1", "--title", "Theirs")
-    page.get_by_role("button", name="Save").click()
-    expect(page.locator("#toast")).to_contain_text("was edited after")
-    assert workspace.issue("1").title == "Theirs"

@@ -27,14 +27,24 @@ def cookie_name(request: Request) -> str:
     return f"taskyard-{port}" if port.isdecimal() else "taskyard"
 
 
+def _tab_cookie(request: Request) -> str:
+    """The cookie in which an operator's tab names its workspace, just before it follows a link."""
+    return f"{cookie_name(request)}-workspace"
+
+
 def credentials_of(request: Request) -> Credentials:
     """Read the credentials from the Authorization header, or else from the console's cookie."""
     if TOKEN_KEY in request.headers:
         return Credentials(*read_metadata(request.headers.items()), read_person(request.headers.items()))
     cookie = dict(parse_qsl(request.cookies.get(cookie_name(request), "")))
-    return Credentials(
-        cookie.get("token", ""), request.headers.get(WORKSPACE_KEY) or cookie.get("workspace", "")
+    # The workspace of the tab that asks comes before the one that this browser opened last.
+    workspace = (
+        request.headers.get(WORKSPACE_KEY)
+        or request.query_params.get("workspace")
+        or request.cookies.get(_tab_cookie(request))
+        or cookie.get("workspace", "")
     )
+    return Credentials(cookie.get("token", ""), workspace)
 
 
 def is_https(request: Request) -> bool:
@@ -53,3 +63,5 @@ def remember(request: Request, response: Response, credentials: Credentials) -> 
         samesite="lax",
         secure=is_https(request),
     )
+    if _tab_cookie(request) in request.cookies:
+        response.delete_cookie(_tab_cookie(request))

@@ -5,21 +5,13 @@ from starlette.responses import Response
 
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
-from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.autopilot_pb2 import GetAutopilotRequest, ListAutopilotRunsRequest, ListAutopilotsRequest
-from taskyard.v1.workflow_pb2 import ListWorkflowsRequest
 
 
 async def index(request: Request) -> Response:
-    """The list of autopilots, with the form for a new one."""
-    api = Api(request)
-    return await page(
-        request,
-        "autopilots.html",
-        listed=api.call(ListAutopilotsRequest(page_size=PAGE_SIZE, page_token=page_token(request))),
-        agents=api.all(ListAgentsRequest()),
-        workflows=api.all(ListWorkflowsRequest()),
-    )
+    """The list of autopilots."""
+    order = ListAutopilotsRequest(page_size=PAGE_SIZE, page_token=page_token(request))
+    return await page(request, "autopilots.html", listed=Api(request).call(order))
 
 
 async def show(request: Request) -> Response:

@@ -15,10 +15,7 @@ RECENT_TASKS = 20
 
 async def index(request: Request) -> Response:
     """The list of chats."""
-    api = Api(request)
-    return await page(
-        request, "chats.html", chats=api.all(ListChatsRequest()), agents=api.all(ListAgentsRequest())
-    )
+    return await page(request, "chats.html", chats=Api(request).all(ListChatsRequest()))
 
 
 async def show(request: Request) -> Response:

@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from taskyard.core import limits, providers
+from taskyard.core import limits
 from taskyard.core.errors import NotFound
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
@@ -22,7 +22,6 @@ async def agents(request: Request) -> Response:
         "agents.html",
         listed=listed,
         users=together(*(_users(api, agent.id) for agent in listed.agents)),
-        providers=providers.CODING_TOOLS + providers.GENERIC,
         default_concurrency=limits.DEFAULT_AGENT_CONCURRENCY,
     )
 

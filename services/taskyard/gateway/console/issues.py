@@ -62,7 +62,7 @@ async def show(request: Request) -> Response:
 
 def _open_step(steps: list[Step], chosen: str) -> Step | None:
     if chosen:
-        return next((step for step in steps if step.node == chosen), None)
+        return next((step for step in steps if chosen in (step.node, step.id)), None)
     return next((step for status in _URGENCY for step in steps if word(step) == status), None)
 
 

@@ -13,8 +13,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from taskyard.core import access, branches
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
-from taskyard.gateway.api.wire import http_status
+from taskyard.gateway.api.wire import http_status, to_json
 from taskyard.gateway.console import assets, formats, markup
+from taskyard.gateway.console.forms import model
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
 from taskyard.v1.inbox_pb2 import ListInboxItemsRequest
@@ -46,6 +47,11 @@ _TEMPLATES.filters.update(
     has_changes=formats.has_changes,
     unmerged=branches.unmerged,
     left_out=branches.left_out,
+    control_of=model.control_of,
+    count_set=model.count_set,
+    # With its defaults, as the Connect routes give it, so that a script can compare it with a later answer.
+    as_json=lambda record: to_json(record, camel_case=True),
+    may_call=lambda me, rpc: access.may_call(me.kind, rpc.rpartition("/")[2]),
 )
 
 

@@ -24,7 +24,10 @@ async def form(request: Request) -> Response:
 
 
 async def sign_in(request: Request) -> Response:
-    """Trade the form's token or link for a session's cookie. With `workspace` alone, move to that one."""
+    """Trade the form's token or link for a session's cookie. With `workspace` alone, move to that one.
+
+    An empty `workspace` leads to the list of them, which is the way out of one that has been deleted.
+    """
     fields = dict(parse_qsl((await read_body(request, SMALL_BODY_BYTES)).decode(errors="replace")))
     response: Response
     if "token" in fields:
@@ -35,7 +38,7 @@ async def sign_in(request: Request) -> Response:
     else:
         credentials = Credentials(credentials_of(request).token, fields.get("workspace", ""))
         await Api(request, credentials).call(GetCallerRequest())
-        response = RedirectResponse("/", 303)
+        response = RedirectResponse("/" if credentials.workspace else "/workspaces", 303)
     remember(request, response, credentials)
     return response
 

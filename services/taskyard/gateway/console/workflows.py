@@ -6,9 +6,10 @@ from starlette.responses import Response
 from taskyard.client.documents import write_documents
 from taskyard.core import limits
 from taskyard.gateway.api.wire import from_json, read_body
+from taskyard.gateway.console.forms import work
 from taskyard.gateway.console.page import page
+from taskyard.gateway.console.records import names_for
 from taskyard.gateway.upstream import Api
-from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.token_pb2 import GetCallerRequest
 from taskyard.v1.workflow_pb2 import GetWorkflowRequest, ListWorkflowsRequest, Workflow
 
@@ -23,7 +24,8 @@ async def edit(request: Request) -> Response:
     api, workflow = Api(request), Workflow()
     if request.path_params:
         workflow = (await api.call(GetWorkflowRequest(**request.path_params))).workflow
-    return await page(request, "workflow.html", workflow=workflow, agents=api.all(ListAgentsRequest()))
+    names = names_for(api, [work.WORKFLOW, work.NODE, work.REVIEW])
+    return await page(request, "workflow.html", workflow=workflow, forms=work, names=names)
 
 
 async def export(request: Request) -> Response:

@@ -1,23 +1,27 @@
-// Forms that call an RPC.
+// Buttons and forms that call an RPC. Those that edit a stored record are in record-form.js.
 //   data-rpc      the method, such as "IssueService/CreateIssue"
 //   data-request  its fixed fields, as JSON; the form's controls add theirs, by dotted name
 //   data-as       on a control, how to read its text: see READERS
 //   data-confirm  a question to ask first
-//   data-then     where to go afterwards; {issue.number} stands for that field of the answer
+//   data-clears   empty the text box at once, so that the next message can be typed while this one is sent
+// outcome.js has the attributes that say what follows.
 import { on, toast } from "./dom.js";
-import { refresh, visit } from "./live.js";
-import { rpc } from "./rpc.js";
+import { NOTATIONS } from "./notations.js";
+import { conclude } from "./outcome.js";
+import { rest } from "./presses.js";
+import { agrees } from "./questions.js";
+import { change } from "./rpc.js";
 
 const READERS = {
   request: JSON.parse,
   list: (text) => [text],
-  lines: (text) => text.split("\n").filter(Boolean),
-  repository: (text) => [/[/:]/.test(text) ? { url: text.trim() } : { name: text.trim() }],
+  lines: NOTATIONS.lines.read,
+  duration: NOTATIONS.duration.read,
+  repository: NOTATIONS.repositories.read,
 };
 
-// Sending the same thing again after a failure reuses its request ID, so it cannot happen twice.
-const requestIds = new Map();
 const sending = new WeakSet();
+let lastMessage = Promise.resolve();
 
 function merge(old, added) {
   if (Array.isArray(old)) return [...old, ...added];
@@ -28,7 +32,7 @@ function merge(old, added) {
 function requestOf(form) {
   let request = JSON.parse(form.dataset.request ?? "{}");
   for (const control of form.querySelectorAll("[name], [data-as]")) {
-    if (!control.value || (control.type === "checkbox" && !control.checked)) continue;
+    if (!control.value || (["checkbox", "radio"].includes(control.type) && !control.checked)) continue;
     const value = READERS[control.dataset.as]?.(control.value) ?? control.value;
     const path = control.name.split(".").filter(Boolean);
     request = merge(request, path.reduceRight((inner, key) => ({ [key]: inner }), value));
@@ -37,32 +41,43 @@ function requestOf(form) {
 }
 
 async function send(form) {
-  const { rpc: method, then } = form.dataset;
-  const request = requestOf(form);
-  const key = method + JSON.stringify(request);
-  if (!requestIds.has(key)) requestIds.set(key, crypto.getRandomValues(new BigUint64Array(2)).join("-"));
-  const answer = await rpc(method, { ...request, requestId: requestIds.get(key) });
-  requestIds.delete(key);
-
-  if (key === method + JSON.stringify(requestOf(form))) form.reset(); // unless the user has typed on
-  form.closest("dialog")?.close();
-  if (answer.warnings?.length) toast(answer.warnings.join(" "));
-  if (then) visit(then.replace(/\{(\w+)\.(\w+)\}/, (_, record, field) => encodeURIComponent(answer[record][field])));
-  else refresh();
+  const [said, request] = [{ ...form.dataset }, requestOf(form)];
+  if (!(await agrees(said.rpc, request, said.confirm))) return;
+  const answer = await change(said.rpc, request);
+  const hasTypedOn = JSON.stringify(request) !== JSON.stringify(requestOf(form));
+  if (!hasTypedOn) form.reset();
+  conclude(form, said, answer);
 }
 
-on("submit", "form[data-rpc]", async (form, event) => {
+/** Messages leave in the order that they were written. One that is refused returns to the box. */
+function sendMessage(form) {
+  const box = form.querySelector("textarea");
+  const [said, request, text] = [{ ...form.dataset }, requestOf(form), box.value];
+  form.reset();
+  lastMessage = lastMessage.then(async () => {
+    try {
+      conclude(form, said, await change(said.rpc, request));
+    } catch (error) {
+      box.value = [text, box.value].filter(Boolean).join("\n");
+      box.dispatchEvent(new Event("input", { bubbles: true }));
+      toast(error.message);
+    }
+  });
+}
+
+on("submit", "form[data-rpc]", (form, event) => {
   event.preventDefault();
-  if (sending.has(form) || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  if ("clears" in form.dataset) return sendMessage(form);
+  if (sending.has(form)) return;
   sending.add(form);
-  try {
-    await send(form);
-  } catch (error) {
-    toast(error.message);
-  } finally {
-    sending.delete(form);
-  }
+  const sent = send(form).catch((error) => toast(error.message)).finally(() => sending.delete(form));
+  if (form.matches(".action") && event.submitter) rest(event.submitter, sent);
 });
 
-on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+// What was typed into a dialog and then abandoned must not return with its next opening.
+on("click", "[data-opens]", (button) => {
+  const dialog = document.getElementById(button.dataset.opens);
+  for (const form of dialog.querySelectorAll("form")) form.reset();
+  dialog.showModal();
+});
 on("click", "[data-closes]", (button) => button.closest("dialog").close());

@@ -5,6 +5,7 @@ import "./keys.js";
 import "./live.js";
 import "./local-time.js";
 import "./mention-box.js";
+import "./record-form.js";
 import "./step-graph.js";
 import "./theme.js";
 import "./transcript.js";

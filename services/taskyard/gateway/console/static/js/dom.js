@@ -27,11 +27,21 @@ export function debounce(milliseconds, act) {
   };
 }
 
-const hideToast = debounce(7000, (box) => box.hidePopover());
+/** Shows a dialog that is not part of the page, and removes it when it closes. */
+export function showDialog(dialog) {
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+const toastBox = document.getElementById("toast");
+const hideToast = debounce(7000, () => toastBox.hidePopover());
 
 export function toast(text) {
-  const box = document.getElementById("toast");
-  box.textContent = text;
-  box.showPopover();
-  hideToast(box);
+  // A screen reader ignores everything outside an open dialog.
+  const place = document.querySelector("dialog[open]") ?? document.body;
+  if (toastBox.parentNode !== place) place.append(toastBox);
+  toastBox.showPopover();
+  toastBox.textContent = text;
+  hideToast();
 }

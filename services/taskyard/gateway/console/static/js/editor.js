@@ -1,68 +1,109 @@
 // <workflow-editor data-workflow="JSON">: edits a workflow. The server judges whether it is valid.
 import { debounce, element, on, shape, toast } from "./dom.js";
-import * as fields from "./editor-fields.js";
+import { Draft } from "./editor-draft.js";
+import { Fields, flag } from "./fields.js";
 import { curve, drawGraph, nodeFace } from "./graph.js";
+import { same, StoredRecord } from "./records.js";
 import { post, rpc } from "./rpc.js";
 
+const PERSON = "a person"; // No agent's name has a space.
+
 class WorkflowEditor extends HTMLElement {
-  #workflow;
-  #node;
-  #problems = [];
+  #stored;
   #saved;
-  #savedEtag;
+  #draft;
+  #box;
+  #problems = [];
   #board;
   #forms;
+  #fields = {};
+  #busy = false;
 
   connectedCallback() {
-    this.#workflow = { nodes: [], ...JSON.parse(this.dataset.workflow) };
     this.#board = this.querySelector(".graph");
     this.#forms = { workflow: document.forms.workflow, node: document.forms.node };
-    for (const node of this.#workflow.nodes) node.needs ??= [];
     this.#listen();
-    fields.show(this.#forms.workflow, this.#workflow);
-    if (this.#workflow.nodes.length) this.#select(this.#workflow.nodes[0]);
-    else this.#add();
-    this.#saved = this.#json();
-    if (this.#workflow.id) this.#validateSoon();
+    this.#open(JSON.parse(this.dataset.workflow));
+    if (this.#saved.id) this.#validateSoon();
+  }
+
+  #open(workflow) {
+    this.#stored = new StoredRecord("workflow", workflow);
+    this.#draft = new Draft(structuredClone(workflow));
+    this.#fields.workflow = new Fields(this.#forms.workflow, this.#draft.settings);
+    const { boxes } = this.#draft;
+    this.#select(boxes.find(({ node }) => node.id === this.#box?.node.id) ?? boxes[0] ?? this.#draft.add(this.dataset.firstAgent));
+    this.#saved = this.#draft.workflow();
   }
 
   #listen() {
     const handle = (type, selector, act) => on(type, selector, act, this);
     const commands = { add: this.#add, remove: this.#remove, save: this.#save, export: this.#export };
-    handle("click", "[data-does]", async (button) => {
-      try {
-        await commands[button.dataset.does].call(this);
-      } catch (error) {
-        toast(error.message);
-      }
-    });
-    handle("click", ".node", (box) => this.#select(this.#nodeOf(box)));
-    handle("submit", "form", (_, event) => event.preventDefault());
+    handle("click", "[data-does]", (button) => this.#run(commands[button.dataset.does]));
+    handle("click", ".node", (drawn) => this.#run(() => (this.#readForms(), this.#select(this.#boxOf(drawn)))));
+    handle("submit", "form", (_, event) => (event.preventDefault(), this.#run(this.#save)));
     if ("readOnly" in this.dataset) return;
-    handle("input", "form[name=workflow] [name]", (control) => this.#set(control, this.#workflow));
-    handle("input", "form[name=node] :is(input, select, textarea)", (control) => {
-      if (control.name) this.#set(control, this.#node);
-      else this.#link(control.value, this.#node, control.checked);
+    handle("input", "[name=needs] input", (tick) => this.#draft.link(this.#draft.boxes[tick.value], this.#box, tick.checked));
+    handle("input", "[name=reviewer]", ({ value }) => {
+      const reviewer = value === PERSON ? { by: "REVIEWER_PERSON", agent: "" } : { by: "REVIEWER_AGENT", agent: value };
+      this.#box.reviewer = value ? reviewer : undefined;
+    });
+    handle("input", "form", () => {
+      try {
+        this.#readForms();
+      } catch {
+        return; // The text is half typed. Saving, or leaving the node, says so.
+      }
+      this.#changed();
     });
     handle("pointerdown", ".port", (port, event) => this.#dragEdge(port, event));
-    handle("click", ".edge", ({ dataset }) => {
-      this.#link(dataset.source, this.#workflow.nodes[dataset.target], false);
-      this.#select(this.#node);
-    });
-    addEventListener("beforeunload", (event) => this.#json() !== this.#saved && event.preventDefault());
+    handle("click", ".edge", ({ dataset }) => this.#link(this.#draft.boxes[dataset.source], this.#draft.boxes[dataset.target], false));
+    addEventListener("beforeunload", (event) => same(this.#draft.workflow(), this.#saved) || event.preventDefault());
   }
 
-  #json = () => JSON.stringify(this.#workflow);
-  #nodeOf = (box) => this.#workflow.nodes[box.dataset.index];
+  async #run(command) {
+    try {
+      await command.call(this);
+    } catch (error) {
+      error.control?.focus();
+      toast(error.message);
+    }
+  }
 
-  #select(node) {
-    this.#node = node;
-    this.#forms.node.hidden = !node;
-    if (node) {
-      fields.show(this.#forms.node, node);
-      fields.showNeeds(this.#forms.node, node, this.#workflow.nodes);
+  #boxOf = (drawn) => this.#draft.boxes[drawn.dataset.index];
+
+  /** Takes what the forms hold into the draft. It throws if a control's text cannot be read. */
+  #readForms() {
+    this.#draft.settings = this.#fields.workflow.read();
+    if (this.#box) this.#box.node = this.#fields.node.read();
+  }
+
+  #select(box) {
+    this.#box = box;
+    this.#forms.node.hidden = !box;
+    if (box) {
+      this.#fields.node = new Fields(this.#forms.node, box.node);
+      this.#showReviewer(box.reviewer);
+      this.#showNeeds();
     }
     this.#draw();
+  }
+
+  #showReviewer(reviewer) {
+    const select = this.#forms.node.elements.reviewer;
+    const chosen = reviewer ? reviewer.agent || PERSON : "";
+    if (![...select.options].some(({ value }) => value === chosen)) select.append(new Option(chosen));
+    select.value = chosen;
+  }
+
+  /** A tick box for each other node: the way to draw edges without a pointer. */
+  #showNeeds() {
+    const ticks = this.#draft.boxes.flatMap((other, place) => {
+      const tick = Object.assign(element("input", { type: "checkbox", value: place }), { checked: this.#box.needs.includes(other) });
+      return other === this.#box ? [] : [element("label", { class: "check" }, tick, other.node.id)];
+    });
+    this.#forms.node.elements.needs.lastElementChild.replaceChildren(...ticks);
+    this.#forms.node.elements.needs.hidden = !ticks.length;
   }
 
   #changed() {
@@ -71,47 +112,25 @@ class WorkflowEditor extends HTMLElement {
   }
 
   #add() {
-    const { nodes } = this.#workflow;
-    let number = nodes.length + 1;
-    while (nodes.some(({ id }) => id === `step-${number}`)) number += 1;
-    const agent = this.#node?.agent ?? this.#forms.node.elements.agent.options[0]?.value ?? "";
-    nodes.push({ id: `step-${number}`, agent, needs: [] });
-    this.#select(nodes.at(-1));
-    if (nodes.length > 1) this.#changed();
+    this.#readForms();
+    this.#select(this.#draft.add(this.#box?.node.agent ?? this.dataset.firstAgent));
+    this.#changed();
   }
 
   #remove() {
-    const gone = this.#node;
-    this.#workflow.nodes = this.#workflow.nodes.filter((node) => node !== gone);
-    for (const node of this.#workflow.nodes) node.needs = node.needs.filter((id) => id !== gone.id);
-    this.#select(this.#workflow.nodes.at(-1));
+    this.#draft.remove(this.#box);
+    this.#select(this.#draft.boxes.at(-1));
     this.#changed();
-  }
-
-  #set(control, record) {
-    if (control.name === "id" && !this.#rename(control.value)) return;
-    fields.read(control, record);
-    this.#changed();
-  }
-
-  /** Edges follow a node to its new ID. One that is taken is not applied, or two nodes' edges would mix. */
-  #rename(newId) {
-    const { nodes } = this.#workflow;
-    if (nodes.some((node) => node !== this.#node && node.id === newId)) {
-      fields.showProblems(this.#forms.node, [{ field: "id", message: "Another node has this ID." }]);
-      return false;
-    }
-    for (const node of nodes) node.needs = node.needs.map((id) => (id === this.#node.id ? newId : id));
-    return true;
   }
 
   #link(source, target, linked) {
-    target.needs = [...target.needs.filter((id) => id !== source), ...(linked ? [source] : [])];
+    this.#draft.link(source, target, linked);
+    this.#showNeeds();
     this.#changed();
   }
 
   #dragEdge(port, start) {
-    const source = this.#nodeOf(port.parentElement);
+    const source = this.#boxOf(port.parentElement);
     const corner = this.#board.getBoundingClientRect();
     const point = ({ clientX, clientY }) => ({ x: clientX - corner.left, y: clientY - corner.top });
     const line = shape("path", { class: "drawing" });
@@ -125,56 +144,71 @@ class WorkflowEditor extends HTMLElement {
     follow("pointercancel", end);
     follow("pointerup", ({ clientX, clientY }) => {
       end();
-      const box = document.elementFromPoint(clientX, clientY)?.closest(".node");
-      if (!box || this.#nodeOf(box) === source) return;
-      const target = this.#nodeOf(box);
-      this.#link(source.id, target, true);
-      this.#select(target);
+      const drawn = document.elementFromPoint(clientX, clientY)?.closest(".node");
+      const target = drawn && this.#boxOf(drawn);
+      if (!target || target === source) return;
+      this.#link(source, target, true);
+      this.#run(() => (this.#readForms(), this.#select(target)));
     });
   }
 
   #draw() {
+    const { boxes } = this.#draft;
     const about = (id) => this.#problems.filter((problem) => problem.node === id);
-    drawGraph(this.#board, this.#workflow.nodes, (node) => {
-      const caption = [node.agent, node.check && "check", node.review && "review"].filter(Boolean).join(" · ");
-      const wrong = about(node.id).length > 0;
-      const state = { class: "node", "aria-current": node === this.#node, "aria-invalid": wrong };
+    const graph = boxes.map((box, place) => ({ id: place, needs: box.needs.map((need) => boxes.indexOf(need)), box }));
+    drawGraph(this.#board, graph, ({ box }) => {
+      const { id, agent, check } = box.node;
+      const caption = [agent, check && "check", box.reviewer && "review"].filter(Boolean).join(" · ");
+      const wrong = about(id).length > 0;
+      const state = { class: "node", "aria-current": box === this.#box, "aria-invalid": wrong };
       const port = "readOnly" in this.dataset ? "" : element("span", { class: "port" });
-      return element("button", state, ...nodeFace(wrong ? "failed" : "waiting", node.id, caption), port);
+      return element("button", state, ...nodeFace(wrong ? "failed" : "waiting", id, caption), port);
     });
-    fields.showProblems(this.#forms.workflow, about(""));
-    fields.showProblems(this.#forms.node, about(this.#node?.id));
+    this.querySelector("#review").hidden = !this.#box?.reviewer;
+    for (const [fields, id] of [[this.#fields.workflow, ""], [this.#fields.node, this.#box?.node.id]]) {
+      fields?.clearProblems();
+      for (const { field, message } of about(id)) if (fields.control(field)) flag(fields.control(field), message);
+    }
     this.querySelector(".problems").replaceChildren(...this.#problems.map(({ message }) => element("li", {}, message)));
   }
 
   async #validate() {
-    const judged = this.#json();
-    const { problems } = await rpc("WorkflowService/ValidateWorkflow", { workflow: this.#workflow });
-    if (judged === this.#json()) {
+    const workflow = this.#draft.workflow();
+    const { problems } = await rpc("WorkflowService/ValidateWorkflow", { workflow });
+    if (same(workflow, this.#draft.workflow())) {
       this.#problems = problems;
       this.#draw();
     }
     return problems;
   }
 
-  #validateSoon = debounce(250, () => this.#validate().catch((error) => toast(error.message)));
+  #validateSoon = debounce(250, () => this.#run(this.#validate));
 
   async #save() {
-    const [problem] = await this.#validate();
-    if (problem) throw new Error(`Not saved. ${problem.message}`);
-    const [workflow, saving] = [this.#workflow, this.#json()];
-    if (workflow.id) {
-      const change = { workflow, etag: this.#savedEtag ?? workflow.etag, updateMask: "description,nodes,maxParallel,approval" };
-      this.#savedEtag = (await rpc("WorkflowService/UpdateWorkflow", change)).workflow.etag;
-    } else await rpc("WorkflowService/CreateWorkflow", { workflow });
-    this.#saved = saving;
-    if (workflow.id) toast("Saved.");
-    else location.replace(`/workflows/${encodeURIComponent(workflow.name)}`);
+    if (this.#busy || !Object.values(this.#forms).every((form) => form.hidden || form.reportValidity())) return;
+    this.#readForms();
+    // The editor opens again on what was stored, so nothing may be typed meanwhile.
+    const focused = document.activeElement;
+    this.#busy = this.querySelector("aside").inert = true;
+    try {
+      const [problem] = await this.#validate();
+      if (problem) throw new Error(`Not saved. ${problem.message}`);
+      const isNew = !this.#saved.id;
+      const { workflow } = await this.#stored.save(this.#draft.workflow());
+      this.#open(workflow);
+      if (isNew) location.replace(`/workflows/${encodeURIComponent(workflow.name)}`);
+      else toast("Saved.");
+    } finally {
+      this.#busy = this.querySelector("aside").inert = false;
+      focused.focus();
+    }
   }
 
   async #export() {
-    const file = await (await post("/export/workflow", this.#json())).blob();
-    element("a", { href: URL.createObjectURL(file), download: `${this.#workflow.name || "workflow"}.yaml` }).click();
+    this.#readForms();
+    const workflow = this.#draft.workflow();
+    const file = await (await post("/export/workflow", JSON.stringify(workflow))).blob();
+    element("a", { href: URL.createObjectURL(file), download: `${workflow.name || "workflow"}.yaml` }).click();
   }
 }
 

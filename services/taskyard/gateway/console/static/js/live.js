@@ -2,6 +2,7 @@
 // leave it behind.
 import { debounce, on } from "./dom.js";
 import { morph } from "./morph.js";
+import { get } from "./rpc.js";
 import { follow } from "./stream.js";
 
 // Some things, such as why a task waits, change without an event.
@@ -33,7 +34,7 @@ export async function refresh() {
 
 async function read() {
   const address = location.href;
-  const response = await fetch(address).catch(() => null);
+  const response = await get(address).catch(() => null);
   const html = response && response.status < 500 && (await response.text().catch(() => null));
   if (!html) return false;
   if (response.redirected) location.assign(response.url);

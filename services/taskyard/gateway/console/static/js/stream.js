@@ -1,5 +1,6 @@
 // Server-sent events that outlast outages. A hidden tab lets go of its streams, because a browser
 // opens only six connections to a host for all its tabs together.
+import { inWorkspace } from "./workspace.js";
 
 const RETRY_MILLISECONDS = 500;
 
@@ -16,7 +17,7 @@ export function follow(address, handlers) {
   function dial() {
     hangUp();
     if (document.hidden) return;
-    source = new EventSource(address());
+    source = new EventSource(inWorkspace(address()));
     source.addEventListener("error", () => {
       hangUp();
       timer = setTimeout(dial, RETRY_MILLISECONDS);
