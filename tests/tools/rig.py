@@ -30,6 +30,7 @@ class Rig:
         self.setup = SETUPS[tool](self.model.url)
         self._programs = workspace.folder / f"{tool}-bin"
         self._programs.mkdir()
+        self.path = f"{self._programs}:{workspace.programs}"
         programs = {name: installed / name for name in ("node", tool)}
         if ordinary_user:
             programs["bwrap"] = shutil.which("bwrap")
@@ -51,7 +52,7 @@ class Rig:
 
     def runtime(self, name="a"):
         self.furnish(self.workspace.folder / f"{name}-home")
-        env = self.setup.login | {"PATH": f"{self._programs}:{self.workspace.programs}"}
+        env = self.setup.login | {"PATH": self.path}
         return self.workspace.runtime(
             name, env=env, run_as=self._user and self._user.pw_name, user=self._ordinary_user
         )
