@@ -81,6 +81,25 @@ def test_an_agent_that_waits_for_its_quota_resumes_after_the_reset(workspace):
     assert second.began >= first.began + 1
 
 
+def test_a_fallback_finishes_the_work_from_the_files_and_an_account(workspace):
+    workspace.runtime()
+    project = workspace.repository()
+    spare = workspace.agent("spare", "session(); write('second', read('first')); result('Done.')")
+    source = """
+        session(); write('first', 'half')
+        say('I have done the first half.')
+        say(json.dumps({'type': 'error', 'text': 'Rate limit reached. Try again in 20m.'}))
+        fail()
+    """
+    workspace.agent("coder", source, fallback="spare")
+
+    Terminal(workspace)("run Work --agent coder --repo", project)
+
+    assert project.show(workspace.issue("1").work.commit, "second") == "half"
+    [run] = spare.runs
+    assert ("I have done the first half." in run.prompt, bool(run.resumed)) == (True, False)
+
+
 def test_a_token_cap_stops_all_runs_under_it_and_keeps_their_work(workspace):
     workspace.runtime()
     # Each run gets far enough only with the others' help: 3 x 4 x 100 tokens, against a cap of 1,200.

@@ -111,7 +111,8 @@ class Transcript:
         yield from self._setbacks(number - 1)
         if number > 1 or not self._quiet:
             place = "".join(
-                f" on {attempt.runtime_name}" for attempt in self._task.attempts[number - 1 : number]
+                f" on {attempt.runtime_name}" + (attempt.fallback and f", by {attempt.fallback}")
+                for attempt in self._task.attempts[number - 1 : number]
             )
             yield from self._lines((f"── {self._task.agent}, attempt {number}{place}", "dim"))
 

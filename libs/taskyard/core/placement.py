@@ -163,6 +163,7 @@ class Needs:
     files: bool
     capabilities: Collection[str] = ()  # Those that follow from `agent` and `files` need not be listed.
     person: str = ""
+    is_fallback: bool = False
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,13 @@ def quota_until(runtime: runtime_pb2.Runtime, provider: str) -> int:
     return next(
         (times.micros(hold.until_time) for hold in runtime.quota_holds if hold.provider == provider), 0
     )
+
+
+def _has_quota(runtime: runtime_pb2.Runtime, needs: Needs) -> bool:
+    """A fallback of the same provider may have another login or model, so only its own failure holds it."""
+    agent = needs.agent
+    has_met_it = any(agent.name in hold.agents for hold in runtime.quota_holds)
+    return not quota_until(runtime, agent.provider) or (needs.is_fallback and not has_met_it)
 
 
 def _has_tool(runtime: runtime_pb2.Runtime, agent: Agent) -> bool:
@@ -278,7 +286,7 @@ def suitable(needs: Needs, machines: Sequence[Machine]) -> list[Machine] | Wait:
             ),
         ),
         (
-            lambda m: not quota_until(m.runtime, agent.provider),
+            lambda m: _has_quota(m.runtime, needs),
             lambda left: _quota_wait(left, agent.provider),
         ),
     ]

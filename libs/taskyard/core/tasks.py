@@ -66,6 +66,13 @@ def is_being_stored(task: pb.Task) -> bool:
     )
 
 
+def runner(task: pb.Task, attempt: pb.Attempt | None = None) -> str:
+    """The agent whose set-up runs an attempt, by default the latest: the task's own, or a fallback."""
+    if attempt is None and task.attempts:
+        attempt = task.attempts[-1]
+    return attempt.fallback if attempt and attempt.fallback else task.agent
+
+
 def retry_facts(task: pb.Task) -> pb.Task:
     """A copy of a task with only what `is_retried` reads, small enough to send to a scheduler."""
     return pb.Task(

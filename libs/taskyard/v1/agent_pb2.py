@@ -28,7 +28,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/agent.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\x9b\x06\n\x05\x41gent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x10\n\x08provider\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12\x14\n\x0cinstructions\x18\x08 \x01(\t\x12\x0f\n\x07\x63ommand\x18\t \x03(\t\x12\x12\n\nextra_args\x18\n \x03(\t\x12.\n\x06labels\x18\x0b \x03(\x0b\x32\x1e.taskyard.v1.Agent.LabelsEntry\x12\x0f\n\x07secrets\x18\x0c \x03(\t\x12(\n\x03\x65nv\x18\r \x03(\x0b\x32\x1b.taskyard.v1.Agent.EnvEntry\x12+\n\x0bmcp_servers\x18\x0e \x03(\x0b\x32\x16.taskyard.v1.McpServer\x12\x16\n\x0emax_concurrent\x18\x0f \x01(\x05\x12\x0e\n\x06paused\x18\x10 \x01(\x08\x12*\n\non_offline\x18\x11 \x01(\x0e\x32\x16.taskyard.v1.OnOffline\x12\x16\n\x0ewait_for_quota\x18\x12 \x01(\x08\x12(\n\x0btask_budget\x18\x13 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12)\n\x0c\x64\x61ily_budget\x18\x14 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12.\n\x0brun_timeout\x18\x15 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x07sandbox\x18\x16 \x01(\x0b\x32\x14.taskyard.v1.Sandbox\x12\x0c\n\x04\x65tag\x18\x17 \x01(\t\x12\x0e\n\x06skills\x18\x1e \x03(\t\x12\x17\n\x0fno_taskyard_mcp\x18\x1f \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"s\n\x07Sandbox\x12\x0f\n\x07\x65nabled\x18\x01 \x01(\x08\x12\x0c\n\x04read\x18\x02 \x03(\t\x12\r\n\x05write\x18\x03 \x03(\t\x12\x13\n\x0b\x61llow_hosts\x18\x04 \x03(\t\x12\x0e\n\x06memory\x18\x05 \x01(\t\x12\x15\n\rmax_processes\x18\x06 \x01(\x05\"\x91\x01\n\tMcpServer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x03(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12,\n\x03\x65nv\x18\x04 \x03(\x0b\x32\x1f.taskyard.v1.McpServer.EnvEntry\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"K\n\x12\x43reateAgentRequest\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"8\n\x13\x43reateAgentResponse\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\" \n\x0fGetAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"F\n\x10GetAgentResponse\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\x0f\n\x07used_by\x18\x02 \x03(\t\":\n\x11ListAgentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListAgentsResponse\x12\"\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Agent\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x12UpdateAgentRequest\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"8\n\x13UpdateAgentResponse\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\"7\n\x12\x44\x65leteAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"&\n\x13\x44\x65leteAgentResponse\x12\x0f\n\x07used_by\x18\x01 \x03(\t*T\n\tOnOffline\x12\x1a\n\x16ON_OFFLINE_UNSPECIFIED\x10\x00\x12\x16\n\x12ON_OFFLINE_REQUEUE\x10\x01\x12\x13\n\x0fON_OFFLINE_WAIT\x10\x02\x32\xa6\x03\n\x0c\x41gentService\x12P\n\x0b\x43reateAgent\x12\x1f.taskyard.v1.CreateAgentRequest\x1a .taskyard.v1.CreateAgentResponse\x12L\n\x08GetAgent\x12\x1c.taskyard.v1.GetAgentRequest\x1a\x1d.taskyard.v1.GetAgentResponse\"\x03\x90\x02\x01\x12R\n\nListAgents\x12\x1e.taskyard.v1.ListAgentsRequest\x1a\x1f.taskyard.v1.ListAgentsResponse\"\x03\x90\x02\x01\x12P\n\x0bUpdateAgent\x12\x1f.taskyard.v1.UpdateAgentRequest\x1a .taskyard.v1.UpdateAgentResponse\x12P\n\x0b\x44\x65leteAgent\x12\x1f.taskyard.v1.DeleteAgentRequest\x1a .taskyard.v1.DeleteAgentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17taskyard/v1/agent.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\xad\x06\n\x05\x41gent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\x10\n\x08provider\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12\x14\n\x0cinstructions\x18\x08 \x01(\t\x12\x0f\n\x07\x63ommand\x18\t \x03(\t\x12\x12\n\nextra_args\x18\n \x03(\t\x12.\n\x06labels\x18\x0b \x03(\x0b\x32\x1e.taskyard.v1.Agent.LabelsEntry\x12\x0f\n\x07secrets\x18\x0c \x03(\t\x12(\n\x03\x65nv\x18\r \x03(\x0b\x32\x1b.taskyard.v1.Agent.EnvEntry\x12+\n\x0bmcp_servers\x18\x0e \x03(\x0b\x32\x16.taskyard.v1.McpServer\x12\x16\n\x0emax_concurrent\x18\x0f \x01(\x05\x12\x0e\n\x06paused\x18\x10 \x01(\x08\x12*\n\non_offline\x18\x11 \x01(\x0e\x32\x16.taskyard.v1.OnOffline\x12\x16\n\x0ewait_for_quota\x18\x12 \x01(\x08\x12(\n\x0btask_budget\x18\x13 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12)\n\x0c\x64\x61ily_budget\x18\x14 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12.\n\x0brun_timeout\x18\x15 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x07sandbox\x18\x16 \x01(\x0b\x32\x14.taskyard.v1.Sandbox\x12\x0c\n\x04\x65tag\x18\x17 \x01(\t\x12\x0e\n\x06skills\x18\x1e \x03(\t\x12\x17\n\x0fno_taskyard_mcp\x18\x1f \x01(\x08\x12\x10\n\x08\x66\x61llback\x18# \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"s\n\x07Sandbox\x12\x0f\n\x07\x65nabled\x18\x01 \x01(\x08\x12\x0c\n\x04read\x18\x02 \x03(\t\x12\r\n\x05write\x18\x03 \x03(\t\x12\x13\n\x0b\x61llow_hosts\x18\x04 \x03(\t\x12\x0e\n\x06memory\x18\x05 \x01(\t\x12\x15\n\rmax_processes\x18\x06 \x01(\x05\"\x91\x01\n\tMcpServer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x03(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12,\n\x03\x65nv\x18\x04 \x03(\x0b\x32\x1f.taskyard.v1.McpServer.EnvEntry\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"K\n\x12\x43reateAgentRequest\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"8\n\x13\x43reateAgentResponse\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\" \n\x0fGetAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\"F\n\x10GetAgentResponse\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\x0f\n\x07used_by\x18\x02 \x03(\t\":\n\x11ListAgentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Q\n\x12ListAgentsResponse\x12\"\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x12.taskyard.v1.Agent\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8a\x01\n\x12UpdateAgentRequest\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\"8\n\x13UpdateAgentResponse\x12!\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Agent\"7\n\x12\x44\x65leteAgentRequest\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"&\n\x13\x44\x65leteAgentResponse\x12\x0f\n\x07used_by\x18\x01 \x03(\t*T\n\tOnOffline\x12\x1a\n\x16ON_OFFLINE_UNSPECIFIED\x10\x00\x12\x16\n\x12ON_OFFLINE_REQUEUE\x10\x01\x12\x13\n\x0fON_OFFLINE_WAIT\x10\x02\x32\xa6\x03\n\x0c\x41gentService\x12P\n\x0b\x43reateAgent\x12\x1f.taskyard.v1.CreateAgentRequest\x1a .taskyard.v1.CreateAgentResponse\x12L\n\x08GetAgent\x12\x1c.taskyard.v1.GetAgentRequest\x1a\x1d.taskyard.v1.GetAgentResponse\"\x03\x90\x02\x01\x12R\n\nListAgents\x12\x1e.taskyard.v1.ListAgentsRequest\x1a\x1f.taskyard.v1.ListAgentsResponse\"\x03\x90\x02\x01\x12P\n\x0bUpdateAgent\x12\x1f.taskyard.v1.UpdateAgentRequest\x1a .taskyard.v1.UpdateAgentResponse\x12P\n\x0b\x44\x65leteAgent\x12\x1f.taskyard.v1.DeleteAgentRequest\x1a .taskyard.v1.DeleteAgentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,40 +45,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AGENTSERVICE'].methods_by_name['GetAgent']._serialized_options = b'\220\002\001'
   _globals['_AGENTSERVICE'].methods_by_name['ListAgents']._loaded_options = None
   _globals['_AGENTSERVICE'].methods_by_name['ListAgents']._serialized_options = b'\220\002\001'
-  _globals['_ONOFFLINE']._serialized_start=1908
-  _globals['_ONOFFLINE']._serialized_end=1992
+  _globals['_ONOFFLINE']._serialized_start=1926
+  _globals['_ONOFFLINE']._serialized_end=2010
   _globals['_AGENT']._serialized_start=166
-  _globals['_AGENT']._serialized_end=961
-  _globals['_AGENT_LABELSENTRY']._serialized_start=872
-  _globals['_AGENT_LABELSENTRY']._serialized_end=917
-  _globals['_AGENT_ENVENTRY']._serialized_start=919
-  _globals['_AGENT_ENVENTRY']._serialized_end=961
-  _globals['_SANDBOX']._serialized_start=963
-  _globals['_SANDBOX']._serialized_end=1078
-  _globals['_MCPSERVER']._serialized_start=1081
-  _globals['_MCPSERVER']._serialized_end=1226
-  _globals['_MCPSERVER_ENVENTRY']._serialized_start=919
-  _globals['_MCPSERVER_ENVENTRY']._serialized_end=961
-  _globals['_CREATEAGENTREQUEST']._serialized_start=1228
-  _globals['_CREATEAGENTREQUEST']._serialized_end=1303
-  _globals['_CREATEAGENTRESPONSE']._serialized_start=1305
-  _globals['_CREATEAGENTRESPONSE']._serialized_end=1361
-  _globals['_GETAGENTREQUEST']._serialized_start=1363
-  _globals['_GETAGENTREQUEST']._serialized_end=1395
-  _globals['_GETAGENTRESPONSE']._serialized_start=1397
-  _globals['_GETAGENTRESPONSE']._serialized_end=1467
-  _globals['_LISTAGENTSREQUEST']._serialized_start=1469
-  _globals['_LISTAGENTSREQUEST']._serialized_end=1527
-  _globals['_LISTAGENTSRESPONSE']._serialized_start=1529
-  _globals['_LISTAGENTSRESPONSE']._serialized_end=1610
-  _globals['_UPDATEAGENTREQUEST']._serialized_start=1613
-  _globals['_UPDATEAGENTREQUEST']._serialized_end=1751
-  _globals['_UPDATEAGENTRESPONSE']._serialized_start=1753
-  _globals['_UPDATEAGENTRESPONSE']._serialized_end=1809
-  _globals['_DELETEAGENTREQUEST']._serialized_start=1811
-  _globals['_DELETEAGENTREQUEST']._serialized_end=1866
-  _globals['_DELETEAGENTRESPONSE']._serialized_start=1868
-  _globals['_DELETEAGENTRESPONSE']._serialized_end=1906
-  _globals['_AGENTSERVICE']._serialized_start=1995
-  _globals['_AGENTSERVICE']._serialized_end=2417
+  _globals['_AGENT']._serialized_end=979
+  _globals['_AGENT_LABELSENTRY']._serialized_start=890
+  _globals['_AGENT_LABELSENTRY']._serialized_end=935
+  _globals['_AGENT_ENVENTRY']._serialized_start=937
+  _globals['_AGENT_ENVENTRY']._serialized_end=979
+  _globals['_SANDBOX']._serialized_start=981
+  _globals['_SANDBOX']._serialized_end=1096
+  _globals['_MCPSERVER']._serialized_start=1099
+  _globals['_MCPSERVER']._serialized_end=1244
+  _globals['_MCPSERVER_ENVENTRY']._serialized_start=937
+  _globals['_MCPSERVER_ENVENTRY']._serialized_end=979
+  _globals['_CREATEAGENTREQUEST']._serialized_start=1246
+  _globals['_CREATEAGENTREQUEST']._serialized_end=1321
+  _globals['_CREATEAGENTRESPONSE']._serialized_start=1323
+  _globals['_CREATEAGENTRESPONSE']._serialized_end=1379
+  _globals['_GETAGENTREQUEST']._serialized_start=1381
+  _globals['_GETAGENTREQUEST']._serialized_end=1413
+  _globals['_GETAGENTRESPONSE']._serialized_start=1415
+  _globals['_GETAGENTRESPONSE']._serialized_end=1485
+  _globals['_LISTAGENTSREQUEST']._serialized_start=1487
+  _globals['_LISTAGENTSREQUEST']._serialized_end=1545
+  _globals['_LISTAGENTSRESPONSE']._serialized_start=1547
+  _globals['_LISTAGENTSRESPONSE']._serialized_end=1628
+  _globals['_UPDATEAGENTREQUEST']._serialized_start=1631
+  _globals['_UPDATEAGENTREQUEST']._serialized_end=1769
+  _globals['_UPDATEAGENTRESPONSE']._serialized_start=1771
+  _globals['_UPDATEAGENTRESPONSE']._serialized_end=1827
+  _globals['_DELETEAGENTREQUEST']._serialized_start=1829
+  _globals['_DELETEAGENTREQUEST']._serialized_end=1884
+  _globals['_DELETEAGENTRESPONSE']._serialized_start=1886
+  _globals['_DELETEAGENTRESPONSE']._serialized_end=1924
+  _globals['_AGENTSERVICE']._serialized_start=2013
+  _globals['_AGENTSERVICE']._serialized_end=2435
 # @@protoc_insertion_point(module_scope)

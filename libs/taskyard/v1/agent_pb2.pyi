@@ -118,6 +118,7 @@ class Agent(_message.Message):
     ETAG_FIELD_NUMBER: _builtins.int
     SKILLS_FIELD_NUMBER: _builtins.int
     NO_TASKYARD_MCP_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -144,6 +145,10 @@ class Agent(_message.Message):
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
     no_taskyard_mcp: _builtins.bool
     """Do not give its tool the MCP server `taskyard`, which offers a running agent's commands."""
+    fallback: _builtins.str
+    """The name of another agent, which runs this one's tasks while its quota is spent on every suitable
+    runtime. It gets the files and an account of the work. Deleting that agent clears this.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -222,10 +227,11 @@ class Agent(_message.Message):
         etag: _builtins.str = ...,
         skills: _abc.Iterable[_builtins.str] | None = ...,
         no_taskyard_mcp: _builtins.bool = ...,
+        fallback: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "task_budget", b"task_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "no_taskyard_mcp", b"no_taskyard_mcp", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "skills", b"skills", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "create_time", b"create_time", "daily_budget", b"daily_budget", "description", b"description", "env", b"env", "etag", b"etag", "extra_args", b"extra_args", "fallback", b"fallback", "id", b"id", "instructions", b"instructions", "labels", b"labels", "max_concurrent", b"max_concurrent", "mcp_servers", b"mcp_servers", "model", b"model", "name", b"name", "no_taskyard_mcp", b"no_taskyard_mcp", "on_offline", b"on_offline", "paused", b"paused", "provider", b"provider", "run_timeout", b"run_timeout", "sandbox", b"sandbox", "secrets", b"secrets", "skills", b"skills", "task_budget", b"task_budget", "wait_for_quota", b"wait_for_quota", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,7 @@ from taskyard.v1 import task_pb2 as taskyard_dot_v1_dot_task__pb2
 from taskyard.v1 import token_pb2 as taskyard_dot_v1_dot_token__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19taskyard/v1/runtime.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16taskyard/v1/task.proto\x1a\x17taskyard/v1/token.proto\"\xb0\x06\n\x07Runtime\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12*\n\x06status\x18\x05 \x01(\x0e\x32\x1a.taskyard.v1.RuntimeStatus\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12,\n\tproviders\x18\x08 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12\x30\n\x06labels\x18\t \x03(\x0b\x32 .taskyard.v1.Runtime.LabelsEntry\x12\r\n\x05slots\x18\n \x01(\x05\x12\x12\n\nused_slots\x18\x0b \x01(\x05\x12\x0e\n\x06paused\x18\x0c \x01(\x08\x12\x10\n\x08\x64raining\x18\r \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x0e \x01(\t\x12+\n\x0bquota_holds\x18\x0f \x03(\x0b\x32\x16.taskyard.v1.QuotaHold\x12\x14\n\x0chold_message\x18\x10 \x01(\t\x12\x32\n\x0eheartbeat_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x63\x61pabilities\x18\x12 \x03(\t\x12I\n\x13\x63\x61pability_remedies\x18\x13 \x03(\x0b\x32,.taskyard.v1.Runtime.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\x14 \x01(\t\x12 \n\x05holds\x18\x15 \x03(\x0b\x32\x11.taskyard.v1.Hold\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x16 \x01(\x03H\x00\x88\x01\x01\x12\x0c\n\x04\x65tag\x18\x17 \x01(\t\x12\r\n\x05owner\x18\x18 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x12\n\x10_free_disk_bytes\"\x8f\x01\n\x0cProviderInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.ProviderState\x12\x0e\n\x06remedy\x18\x04 \x01(\t\x12\x0f\n\x07\x62illing\x18\x05 \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x06 \x03(\t\"_\n\tQuotaHold\x12\x10\n\x08provider\x18\x01 \x01(\t\x12.\n\nuntil_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x05\"\x87\x02\n\x04Hold\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12(\n\x05\x63\x61use\x18\x03 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0c\x66\x61ilure_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nuntil_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x08 \x01(\x05\"$\n\x11GetRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\";\n\x12GetRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\"<\n\x13ListRuntimesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListRuntimesResponse\x12&\n\x08runtimes\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Runtime\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x90\x01\n\x14UpdateRuntimeRequest\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\">\n\x15UpdateRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\";\n\x14\x44\x65leteRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteRuntimeResponse\":\n\x13\x44rainRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"=\n\x14\x44rainRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\"g\n\x14InviteRuntimeRequest\x12\r\n\x05owner\x18\x01 \x01(\t\x12,\n\tvalid_for\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"V\n\x15InviteRuntimeResponse\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"X\n\x12JoinRuntimeRequest\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"8\n\x13JoinRuntimeResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\"D\n\x19ReportRuntimeDeathRequest\x12\x12\n\nruntime_id\x18\x01 \x01(\t\x12\x13\n\x0binstance_id\x18\x02 \x01(\t\"\x1c\n\x1aReportRuntimeDeathResponse*f\n\rRuntimeStatus\x12\x1e\n\x1aRUNTIME_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15RUNTIME_STATUS_ONLINE\x10\x01\x12\x1a\n\x16RUNTIME_STATUS_OFFLINE\x10\x02*\x82\x01\n\rProviderState\x12\x1e\n\x1aPROVIDER_STATE_UNSPECIFIED\x10\x00\x12\x18\n\x14PROVIDER_STATE_READY\x10\x01\x12\x1a\n\x16PROVIDER_STATE_MISSING\x10\x02\x12\x1b\n\x17PROVIDER_STATE_UNUSABLE\x10\x03\x32\xd4\x05\n\x0eRuntimeService\x12R\n\nGetRuntime\x12\x1e.taskyard.v1.GetRuntimeRequest\x1a\x1f.taskyard.v1.GetRuntimeResponse\"\x03\x90\x02\x01\x12X\n\x0cListRuntimes\x12 .taskyard.v1.ListRuntimesRequest\x1a!.taskyard.v1.ListRuntimesResponse\"\x03\x90\x02\x01\x12V\n\rUpdateRuntime\x12!.taskyard.v1.UpdateRuntimeRequest\x1a\".taskyard.v1.UpdateRuntimeResponse\x12S\n\x0c\x44rainRuntime\x12 .taskyard.v1.DrainRuntimeRequest\x1a!.taskyard.v1.DrainRuntimeResponse\x12V\n\rInviteRuntime\x12!.taskyard.v1.InviteRuntimeRequest\x1a\".taskyard.v1.InviteRuntimeResponse\x12P\n\x0bJoinRuntime\x12\x1f.taskyard.v1.JoinRuntimeRequest\x1a .taskyard.v1.JoinRuntimeResponse\x12\x65\n\x12ReportRuntimeDeath\x12&.taskyard.v1.ReportRuntimeDeathRequest\x1a\'.taskyard.v1.ReportRuntimeDeathResponse\x12V\n\rDeleteRuntime\x12!.taskyard.v1.DeleteRuntimeRequest\x1a\".taskyard.v1.DeleteRuntimeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19taskyard/v1/runtime.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16taskyard/v1/task.proto\x1a\x17taskyard/v1/token.proto\"\xb0\x06\n\x07Runtime\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x04 \x01(\t\x12*\n\x06status\x18\x05 \x01(\x0e\x32\x1a.taskyard.v1.RuntimeStatus\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12,\n\tproviders\x18\x08 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12\x30\n\x06labels\x18\t \x03(\x0b\x32 .taskyard.v1.Runtime.LabelsEntry\x12\r\n\x05slots\x18\n \x01(\x05\x12\x12\n\nused_slots\x18\x0b \x01(\x05\x12\x0e\n\x06paused\x18\x0c \x01(\x08\x12\x10\n\x08\x64raining\x18\r \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x0e \x01(\t\x12+\n\x0bquota_holds\x18\x0f \x03(\x0b\x32\x16.taskyard.v1.QuotaHold\x12\x14\n\x0chold_message\x18\x10 \x01(\t\x12\x32\n\x0eheartbeat_time\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x63\x61pabilities\x18\x12 \x03(\t\x12I\n\x13\x63\x61pability_remedies\x18\x13 \x03(\x0b\x32,.taskyard.v1.Runtime.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\x14 \x01(\t\x12 \n\x05holds\x18\x15 \x03(\x0b\x32\x11.taskyard.v1.Hold\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x16 \x01(\x03H\x00\x88\x01\x01\x12\x0c\n\x04\x65tag\x18\x17 \x01(\t\x12\r\n\x05owner\x18\x18 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x12\n\x10_free_disk_bytes\"\x8f\x01\n\x0cProviderInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.ProviderState\x12\x0e\n\x06remedy\x18\x04 \x01(\t\x12\x0f\n\x07\x62illing\x18\x05 \x01(\t\x12\x14\n\x0c\x63\x61pabilities\x18\x06 \x03(\t\"o\n\tQuotaHold\x12\x10\n\x08provider\x18\x01 \x01(\t\x12.\n\nuntil_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x03 \x01(\x05\x12\x0e\n\x06\x61gents\x18\x04 \x03(\t\"\x87\x02\n\x04Hold\x12\r\n\x05\x61gent\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12(\n\x05\x63\x61use\x18\x03 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\x0c\x66\x61ilure_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nuntil_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x66\x61ilures\x18\x08 \x01(\x05\"$\n\x11GetRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\";\n\x12GetRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\"<\n\x13ListRuntimesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListRuntimesResponse\x12&\n\x08runtimes\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Runtime\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x90\x01\n\x14UpdateRuntimeRequest\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\">\n\x15UpdateRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\";\n\x14\x44\x65leteRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteRuntimeResponse\":\n\x13\x44rainRuntimeRequest\x12\x0f\n\x07runtime\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"=\n\x14\x44rainRuntimeResponse\x12%\n\x07runtime\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Runtime\"g\n\x14InviteRuntimeRequest\x12\r\n\x05owner\x18\x01 \x01(\t\x12,\n\tvalid_for\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"V\n\x15InviteRuntimeResponse\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"X\n\x12JoinRuntimeRequest\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"8\n\x13JoinRuntimeResponse\x12!\n\x05token\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.Token\"D\n\x19ReportRuntimeDeathRequest\x12\x12\n\nruntime_id\x18\x01 \x01(\t\x12\x13\n\x0binstance_id\x18\x02 \x01(\t\"\x1c\n\x1aReportRuntimeDeathResponse*f\n\rRuntimeStatus\x12\x1e\n\x1aRUNTIME_STATUS_UNSPECIFIED\x10\x00\x12\x19\n\x15RUNTIME_STATUS_ONLINE\x10\x01\x12\x1a\n\x16RUNTIME_STATUS_OFFLINE\x10\x02*\x82\x01\n\rProviderState\x12\x1e\n\x1aPROVIDER_STATE_UNSPECIFIED\x10\x00\x12\x18\n\x14PROVIDER_STATE_READY\x10\x01\x12\x1a\n\x16PROVIDER_STATE_MISSING\x10\x02\x12\x1b\n\x17PROVIDER_STATE_UNUSABLE\x10\x03\x32\xd4\x05\n\x0eRuntimeService\x12R\n\nGetRuntime\x12\x1e.taskyard.v1.GetRuntimeRequest\x1a\x1f.taskyard.v1.GetRuntimeResponse\"\x03\x90\x02\x01\x12X\n\x0cListRuntimes\x12 .taskyard.v1.ListRuntimesRequest\x1a!.taskyard.v1.ListRuntimesResponse\"\x03\x90\x02\x01\x12V\n\rUpdateRuntime\x12!.taskyard.v1.UpdateRuntimeRequest\x1a\".taskyard.v1.UpdateRuntimeResponse\x12S\n\x0c\x44rainRuntime\x12 .taskyard.v1.DrainRuntimeRequest\x1a!.taskyard.v1.DrainRuntimeResponse\x12V\n\rInviteRuntime\x12!.taskyard.v1.InviteRuntimeRequest\x1a\".taskyard.v1.InviteRuntimeResponse\x12P\n\x0bJoinRuntime\x12\x1f.taskyard.v1.JoinRuntimeRequest\x1a .taskyard.v1.JoinRuntimeResponse\x12\x65\n\x12ReportRuntimeDeath\x12&.taskyard.v1.ReportRuntimeDeathRequest\x1a\'.taskyard.v1.ReportRuntimeDeathResponse\x12V\n\rDeleteRuntime\x12!.taskyard.v1.DeleteRuntimeRequest\x1a\".taskyard.v1.DeleteRuntimeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,10 +44,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNTIMESERVICE'].methods_by_name['GetRuntime']._serialized_options = b'\220\002\001'
   _globals['_RUNTIMESERVICE'].methods_by_name['ListRuntimes']._loaded_options = None
   _globals['_RUNTIMESERVICE'].methods_by_name['ListRuntimes']._serialized_options = b'\220\002\001'
-  _globals['_RUNTIMESTATUS']._serialized_start=2629
-  _globals['_RUNTIMESTATUS']._serialized_end=2731
-  _globals['_PROVIDERSTATE']._serialized_start=2734
-  _globals['_PROVIDERSTATE']._serialized_end=2864
+  _globals['_RUNTIMESTATUS']._serialized_start=2645
+  _globals['_RUNTIMESTATUS']._serialized_end=2747
+  _globals['_PROVIDERSTATE']._serialized_start=2750
+  _globals['_PROVIDERSTATE']._serialized_end=2880
   _globals['_RUNTIME']._serialized_start=191
   _globals['_RUNTIME']._serialized_end=1007
   _globals['_RUNTIME_LABELSENTRY']._serialized_start=883
@@ -57,41 +57,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROVIDERINFO']._serialized_start=1010
   _globals['_PROVIDERINFO']._serialized_end=1153
   _globals['_QUOTAHOLD']._serialized_start=1155
-  _globals['_QUOTAHOLD']._serialized_end=1250
-  _globals['_HOLD']._serialized_start=1253
-  _globals['_HOLD']._serialized_end=1516
-  _globals['_GETRUNTIMEREQUEST']._serialized_start=1518
-  _globals['_GETRUNTIMEREQUEST']._serialized_end=1554
-  _globals['_GETRUNTIMERESPONSE']._serialized_start=1556
-  _globals['_GETRUNTIMERESPONSE']._serialized_end=1615
-  _globals['_LISTRUNTIMESREQUEST']._serialized_start=1617
-  _globals['_LISTRUNTIMESREQUEST']._serialized_end=1677
-  _globals['_LISTRUNTIMESRESPONSE']._serialized_start=1679
-  _globals['_LISTRUNTIMESRESPONSE']._serialized_end=1766
-  _globals['_UPDATERUNTIMEREQUEST']._serialized_start=1769
-  _globals['_UPDATERUNTIMEREQUEST']._serialized_end=1913
-  _globals['_UPDATERUNTIMERESPONSE']._serialized_start=1915
-  _globals['_UPDATERUNTIMERESPONSE']._serialized_end=1977
-  _globals['_DELETERUNTIMEREQUEST']._serialized_start=1979
-  _globals['_DELETERUNTIMEREQUEST']._serialized_end=2038
-  _globals['_DELETERUNTIMERESPONSE']._serialized_start=2040
-  _globals['_DELETERUNTIMERESPONSE']._serialized_end=2063
-  _globals['_DRAINRUNTIMEREQUEST']._serialized_start=2065
-  _globals['_DRAINRUNTIMEREQUEST']._serialized_end=2123
-  _globals['_DRAINRUNTIMERESPONSE']._serialized_start=2125
-  _globals['_DRAINRUNTIMERESPONSE']._serialized_end=2186
-  _globals['_INVITERUNTIMEREQUEST']._serialized_start=2188
-  _globals['_INVITERUNTIMEREQUEST']._serialized_end=2291
-  _globals['_INVITERUNTIMERESPONSE']._serialized_start=2293
-  _globals['_INVITERUNTIMERESPONSE']._serialized_end=2379
-  _globals['_JOINRUNTIMEREQUEST']._serialized_start=2381
-  _globals['_JOINRUNTIMEREQUEST']._serialized_end=2469
-  _globals['_JOINRUNTIMERESPONSE']._serialized_start=2471
-  _globals['_JOINRUNTIMERESPONSE']._serialized_end=2527
-  _globals['_REPORTRUNTIMEDEATHREQUEST']._serialized_start=2529
-  _globals['_REPORTRUNTIMEDEATHREQUEST']._serialized_end=2597
-  _globals['_REPORTRUNTIMEDEATHRESPONSE']._serialized_start=2599
-  _globals['_REPORTRUNTIMEDEATHRESPONSE']._serialized_end=2627
-  _globals['_RUNTIMESERVICE']._serialized_start=2867
-  _globals['_RUNTIMESERVICE']._serialized_end=3591
+  _globals['_QUOTAHOLD']._serialized_end=1266
+  _globals['_HOLD']._serialized_start=1269
+  _globals['_HOLD']._serialized_end=1532
+  _globals['_GETRUNTIMEREQUEST']._serialized_start=1534
+  _globals['_GETRUNTIMEREQUEST']._serialized_end=1570
+  _globals['_GETRUNTIMERESPONSE']._serialized_start=1572
+  _globals['_GETRUNTIMERESPONSE']._serialized_end=1631
+  _globals['_LISTRUNTIMESREQUEST']._serialized_start=1633
+  _globals['_LISTRUNTIMESREQUEST']._serialized_end=1693
+  _globals['_LISTRUNTIMESRESPONSE']._serialized_start=1695
+  _globals['_LISTRUNTIMESRESPONSE']._serialized_end=1782
+  _globals['_UPDATERUNTIMEREQUEST']._serialized_start=1785
+  _globals['_UPDATERUNTIMEREQUEST']._serialized_end=1929
+  _globals['_UPDATERUNTIMERESPONSE']._serialized_start=1931
+  _globals['_UPDATERUNTIMERESPONSE']._serialized_end=1993
+  _globals['_DELETERUNTIMEREQUEST']._serialized_start=1995
+  _globals['_DELETERUNTIMEREQUEST']._serialized_end=2054
+  _globals['_DELETERUNTIMERESPONSE']._serialized_start=2056
+  _globals['_DELETERUNTIMERESPONSE']._serialized_end=2079
+  _globals['_DRAINRUNTIMEREQUEST']._serialized_start=2081
+  _globals['_DRAINRUNTIMEREQUEST']._serialized_end=2139
+  _globals['_DRAINRUNTIMERESPONSE']._serialized_start=2141
+  _globals['_DRAINRUNTIMERESPONSE']._serialized_end=2202
+  _globals['_INVITERUNTIMEREQUEST']._serialized_start=2204
+  _globals['_INVITERUNTIMEREQUEST']._serialized_end=2307
+  _globals['_INVITERUNTIMERESPONSE']._serialized_start=2309
+  _globals['_INVITERUNTIMERESPONSE']._serialized_end=2395
+  _globals['_JOINRUNTIMEREQUEST']._serialized_start=2397
+  _globals['_JOINRUNTIMEREQUEST']._serialized_end=2485
+  _globals['_JOINRUNTIMERESPONSE']._serialized_start=2487
+  _globals['_JOINRUNTIMERESPONSE']._serialized_end=2543
+  _globals['_REPORTRUNTIMEDEATHREQUEST']._serialized_start=2545
+  _globals['_REPORTRUNTIMEDEATHREQUEST']._serialized_end=2613
+  _globals['_REPORTRUNTIMEDEATHRESPONSE']._serialized_start=2615
+  _globals['_REPORTRUNTIMEDEATHRESPONSE']._serialized_end=2643
+  _globals['_RUNTIMESERVICE']._serialized_start=2883
+  _globals['_RUNTIMESERVICE']._serialized_end=3607
 # @@protoc_insertion_point(module_scope)

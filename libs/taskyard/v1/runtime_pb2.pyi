@@ -303,6 +303,7 @@ class QuotaHold(_message.Message):
     PROVIDER_FIELD_NUMBER: _builtins.int
     UNTIL_TIME_FIELD_NUMBER: _builtins.int
     FAILURES_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
     provider: _builtins.str
     """The provider."""
     failures: _builtins.int
@@ -311,16 +312,21 @@ class QuotaHold(_message.Message):
     def until_time(self) -> _timestamp_pb2.Timestamp:
         """When it takes tasks again."""
 
+    @_builtins.property
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The agents that have met it during this pause. Another agent of the provider may still run as a fallback."""
+
     def __init__(
         self,
         *,
         provider: _builtins.str = ...,
         until_time: _timestamp_pb2.Timestamp | None = ...,
         failures: _builtins.int = ...,
+        agents: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["until_time", b"until_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failures", b"failures", "provider", b"provider", "until_time", b"until_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "failures", b"failures", "provider", b"provider", "until_time", b"until_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

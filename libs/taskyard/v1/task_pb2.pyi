@@ -643,6 +643,7 @@ class Attempt(_message.Message):
     EXIT_TIME_FIELD_NUMBER: _builtins.int
     DECLINED_FIELD_NUMBER: _builtins.int
     SAVED_TIME_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1."""
     status: Global___AttemptStatus.ValueType
@@ -665,6 +666,8 @@ class Attempt(_message.Message):
     """Why it failed, was released or was cancelled, as a sentence."""
     declined: _builtins.bool
     """Its runtime handed it back because it could not do it, and not for a shutdown or a quota."""
+    fallback: _builtins.str
+    """The agent that ran it as a fallback, because the task's own agent was out of quota."""
     @_builtins.property
     def usage(self) -> _common_pb2.Usage:
         """What this attempt alone spent."""
@@ -709,10 +712,11 @@ class Attempt(_message.Message):
         exit_time: _timestamp_pb2.Timestamp | None = ...,
         declined: _builtins.bool = ...,
         saved_time: _timestamp_pb2.Timestamp | None = ...,
+        fallback: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "saved_time", b"saved_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "number", b"number", "provider", b"provider", "resumed", b"resumed", "runtime_id", b"runtime_id", "runtime_name", b"runtime_name", "saved_time", b"saved_time", "session_id", b"session_id", "start_time", b"start_time", "status", b"status", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "dispatch_time", b"dispatch_time", "end_time", b"end_time", "exit_time", b"exit_time", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "fallback", b"fallback", "number", b"number", "provider", b"provider", "resumed", b"resumed", "runtime_id", b"runtime_id", "runtime_name", b"runtime_name", "saved_time", b"saved_time", "session_id", b"session_id", "start_time", b"start_time", "status", b"status", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

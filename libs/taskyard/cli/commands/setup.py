@@ -30,6 +30,7 @@ AGENTS = Resource(
         Flag("--run-timeout DURATION", "run_timeout", "How long an attempt may run."),
         Flag("--on-offline WHAT", "on_offline", "What its attempt does when the runtime falls silent."),
         Flag("--wait-for-quota/--no-wait-for-quota", "wait_for_quota", "Resume after a quota's reset."),
+        Flag("--fallback AGENT", "fallback", "The agent that runs its tasks while its quota is spent."),
         Flag("--sandbox/--no-sandbox", "sandbox.enabled", "Confine it to its folder and the allowed hosts."),
         Flag("--allow-host HOST", "sandbox.allow_hosts", "A host that its sandbox may reach. Repeatable."),
         Flag("--read PATH", "sandbox.read", "A path that its sandbox may read, if allowed. Repeatable."),

@@ -50,6 +50,7 @@ def _show(record: Task) -> None:
             "#": "number",
             "status": "status",
             "runtime": "runtime_name",
+            **({"fallback": "fallback"} if any(each.fallback for each in record.attempts) else {}),
             "started": "dispatch_time",
             "resumed": "resumed",
             "spent": "usage",

@@ -54,6 +54,7 @@ class WorkLine(_message.Message):
     PAUSED_TASK_IDS_FIELD_NUMBER: _builtins.int
     STEERED_TASK_ID_FIELD_NUMBER: _builtins.int
     READ_COMMENT_IDS_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its ID, which names its folder on runtimes."""
     workspace_id: _builtins.str
@@ -84,6 +85,8 @@ class WorkLine(_message.Message):
     """Whether any was ever stored."""
     steered_task_id: _builtins.str
     """A task that stopped with messages, which the next task takes over."""
+    fallback: _builtins.str
+    """The fallback that ran its latest attempt, and whose session it therefore has; empty for its own agent."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it began."""
@@ -127,10 +130,11 @@ class WorkLine(_message.Message):
         paused_task_ids: _abc.Iterable[_builtins.str] | None = ...,
         steered_task_id: _builtins.str = ...,
         read_comment_ids: _abc.Iterable[_builtins.str] | None = ...,
+        fallback: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "latest", b"latest", "seen_time", b"seen_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaits_late_result", b"awaits_late_result", "branch", b"branch", "create_time", b"create_time", "has_checkpoints", b"has_checkpoints", "id", b"id", "issue_id", b"issue_id", "latest", b"latest", "paused_task_ids", b"paused_task_ids", "provider", b"provider", "read_comment_ids", b"read_comment_ids", "runtime_id", b"runtime_id", "saved", b"saved", "seen_time", b"seen_time", "session_id", b"session_id", "session_notice", b"session_notice", "steered_task_id", b"steered_task_id", "unsaved_message", b"unsaved_message", "work_task_id", b"work_task_id", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "awaits_late_result", b"awaits_late_result", "branch", b"branch", "create_time", b"create_time", "fallback", b"fallback", "has_checkpoints", b"has_checkpoints", "id", b"id", "issue_id", b"issue_id", "latest", b"latest", "paused_task_ids", b"paused_task_ids", "provider", b"provider", "read_comment_ids", b"read_comment_ids", "runtime_id", b"runtime_id", "saved", b"saved", "seen_time", b"seen_time", "session_id", b"session_id", "session_notice", b"session_notice", "steered_task_id", b"steered_task_id", "unsaved_message", b"unsaved_message", "work_task_id", b"work_task_id", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

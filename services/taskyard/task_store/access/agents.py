@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from taskyard.core import access, hidden_settings, limits, names, providers, sandboxes, times
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.text import headline
-from taskyard.task_store.access import skills
+from taskyard.task_store.access import fallbacks, skills
 from taskyard.task_store.access.facts import AgentChanged, AgentDeleted
 from taskyard.task_store.access.references import used_by
 from taskyard.task_store.access.tables import AGENTS
@@ -30,6 +30,7 @@ class ExtraProviders:
 def _prepare(tx: Tx, agent: pb.Agent) -> None:
     checks.size("agent", agent.ByteSize(), _AGENT_BYTES)
     agent.provider = agent.provider.strip().lower()
+    agent.fallback = agent.fallback.strip()
     _check_provider(tx, agent)
     if agent.max_concurrent < 0:
         raise InvalidArgument("max_concurrent: it must be 1 or more.")
@@ -72,7 +73,7 @@ def _check_provider(tx: Tx, agent: pb.Agent) -> None:
 _CHANGEABLE = """
     description provider model instructions command extra_args labels secrets env mcp_servers skills
     no_taskyard_mcp max_concurrent paused on_offline wait_for_quota task_budget daily_budget
-    run_timeout sandbox
+    run_timeout sandbox fallback
 """
 CATALOG = Catalog(
     AGENTS, tuple(_CHANGEABLE.split()), _prepare, changed=AgentChanged, carry_over=hidden_settings.restore
@@ -89,7 +90,8 @@ def _hide_secrets(caller: Caller, agents: Iterable[pb.Agent]) -> None:
 @rpc
 def create_agent(tx: Tx, caller: Caller, request: pb.CreateAgentRequest) -> pb.CreateAgentResponse:
     """Store a new agent."""
-    return pb.CreateAgentResponse(agent=CATALOG.create(tx, caller.workspace_id, request.agent))
+    fallbacks.check(tx, agent := CATALOG.create(tx, caller.workspace_id, request.agent))
+    return pb.CreateAgentResponse(agent=agent)
 
 
 @rpc
@@ -113,9 +115,8 @@ def list_agents(tx: Tx, caller: Caller, request: pb.ListAgentsRequest) -> pb.Lis
 @rpc
 def update_agent(tx: Tx, caller: Caller, request: pb.UpdateAgentRequest) -> pb.UpdateAgentResponse:
     """Change an agent's settings. Its running attempts keep those that they were given."""
-    return pb.UpdateAgentResponse(
-        agent=CATALOG.update(tx, caller.workspace_id, request.agent, request.update_mask)
-    )
+    fallbacks.check(tx, agent := CATALOG.update(tx, caller.workspace_id, request.agent, request.update_mask))
+    return pb.UpdateAgentResponse(agent=agent)
 
 
 @rpc

@@ -1,11 +1,13 @@
 """Applying a set-up: many records, all or none."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from taskyard.core import access, limits
 from taskyard.core.errors import InvalidArgument, PermissionDenied, TaskyardError
 from taskyard.core.text import headline
-from taskyard.task_store.access import agents, forges, people, prices, repositories, skills
+from taskyard.task_store.access import agents, fallbacks, forges, people, prices, repositories, skills
 from taskyard.task_store.autopilots import api as autopilots
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
@@ -30,6 +32,15 @@ _CATALOGS: tuple[Catalog[Any], ...] = (
 )
 
 
+@contextmanager
+def _naming(kind: str, name: str) -> Iterator[None]:
+    """Say which document an error is about."""
+    try:
+        yield
+    except TaskyardError as error:
+        raise InvalidArgument(f"{kind} {headline(name)!r}: {error.message}", error.reason) from error
+
+
 @rpc
 def apply(tx: Tx, caller: Caller, request: pb.ApplyRequest) -> pb.ApplyResponse:
     """Create or replace each record of the documents, or none if one is wrong."""
@@ -44,18 +55,18 @@ def apply(tx: Tx, caller: Caller, request: pb.ApplyRequest) -> pb.ApplyResponse:
             if document.WhichOneof("record") != catalog.kind.noun:
                 continue
             kind, record = catalog.kind.noun.title(), getattr(document, catalog.kind.noun)
-            try:
+            with _naming(kind, record.name):
                 if record.name.lower() in seen:
                     raise InvalidArgument("name: another document has the same one.")
                 seen.add(record.name.lower())
                 outcome = catalog.put(tx, caller.workspace_id, record)
-            except TaskyardError as error:
-                raise InvalidArgument(
-                    f"{kind} {headline(record.name)!r}: {error.message}", error.reason
-                ) from error
             if outcome != pb.APPLY_OUTCOME_UNCHANGED and not access.may_call(caller.kind, f"Update{kind}"):
                 raise PermissionDenied(f"{kind} {record.name!r}: only an admin may change it.", "NOT_ALLOWED")
             results[position] = pb.Applied(kind=kind, name=record.name, outcome=outcome)
+    # An agent may name one that comes after it, so fallbacks are checked last.
+    for name in (each.agent.name for each in request.documents if each.agent.fallback):
+        with _naming("Agent", name):
+            fallbacks.check(tx, agents.CATALOG.find(tx, caller.workspace_id, name))
     response = pb.ApplyResponse(results=[results[position] for position in sorted(results)])
     if request.validate_only:
         raise Undo(response.SerializeToString())

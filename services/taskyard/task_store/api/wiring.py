@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from taskyard.task_store.access import people, sessions
+from taskyard.task_store.access import fallbacks, people, sessions
 from taskyard.task_store.access.facts import (
     AgentChanged,
     AgentDeleted,
@@ -109,11 +109,12 @@ WIRING = Wiring(
             _on(PersonChanged, people.keep_own_rights, sessions.person_changed, addressing.person_changed),
             _on(AgentChanged, queue.agent_changed, unpriced.agent_changed),
             _on(RepositoryChanged, following.repository_changed),
-            _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted),
+            _on(AgentDeleted, queue.agent_deleted, assignee.agent_deleted, fallbacks.agent_deleted),
             _on(AutopilotChanged, firing.autopilot_changed),
             _on(
                 TaskStarted,
                 threads.task_started,
+                threads.tell_of_fallback,
                 assignee.task_started,
                 tries.task_started,
                 reactions.task_started,

@@ -121,6 +121,10 @@ class Tx:
         """Add a row to a journal when the transaction commits."""
         self._journals.setdefault(journal, []).append({**row, "created": self.stamp()})
 
+    def appended(self, journal: Table) -> list[Row]:
+        """The rows that `append` has been given for a journal, which no query sees yet."""
+        return self._journals.get(journal, [])
+
     def record_event(self, workspace_id: str, event: event_pb2.Event) -> None:
         """Add an event to a workspace's journal, and wake those who watch it."""
         self._check_turn(workspace_id)

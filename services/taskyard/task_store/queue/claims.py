@@ -7,7 +7,7 @@ from taskyard.task_store.access.callers import TokenIssuer, digest, new_secret
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue.tables import CLAIMS
+from taskyard.task_store.queue.tables import CLAIMS, TASKS
 from taskyard.v1.common_pb2 import AttemptRef
 
 _TOKEN_PREFIX = "ty_attempt_"
@@ -49,4 +49,5 @@ class AttemptTokens(TokenIssuer):
         claim = tx[CLAIMS].get(folded(secret.removeprefix(_TOKEN_PREFIX).partition("_")[0]))
         if not (claim and claim.live and digest(secret) in claim.token_hashes):
             raise Unauthenticated("The token's attempt has ended, and the token with it.", "BAD_TOKEN")
-        return Caller(access.ATTEMPT, claim.agent, claim.workspace_id, claim.attempt.task_id)
+        task = tx[TASKS][claim.attempt.task_id]  # A fallback speaks in the name of the task's own agent.
+        return Caller(access.ATTEMPT, task.agent, claim.workspace_id, task.id)

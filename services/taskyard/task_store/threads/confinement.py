@@ -1,6 +1,6 @@
 """Keeping a sandboxed agent from getting out of its sandbox through an agent that has none."""
 
-from taskyard.core import capabilities
+from taskyard.core import capabilities, tasks
 from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import PRESENCES, TASKS
@@ -15,7 +15,7 @@ def may_start(tx: Tx, author: Author, agent: Agent) -> bool:
     if agent.sandbox.enabled or not author.task_id:
         return True
     task = tx[TASKS][author.task_id]
-    starter = agents.CATALOG.named(tx, task.workspace_id, task.agent)
+    starter = agents.CATALOG.named(tx, task.workspace_id, tasks.runner(task))
     if starter and starter.sandbox.enabled:
         return False
     presence = tx[PRESENCES].get(task.attempts[-1].runtime_id) if task.attempts else None

@@ -38,3 +38,11 @@ def task_started(tx: Tx, fact: TaskStarted) -> None:
     """Take the failures that a task goes on from out of the inbox."""
     if fact.task.source not in tasks.WORKFLOW_SOURCES:
         inbox.work_goes_on(tx, fact.task)
+
+
+def tell_of_fallback(tx: Tx, fact: TaskStarted) -> None:
+    """Note in the thread that a fallback does a task, whose answer will carry the name of its own agent."""
+    task, fallback = fact.task, fact.task.attempts[-1].fallback
+    is_news = all(each.fallback != fallback or not each.HasField("start_time") for each in task.attempts[:-1])
+    if fallback and is_news and (thread := thread_of(tx, task)):
+        waking.post_notice(tx, thread, f"{task.agent} is out of quota, so {fallback} works in its place.")

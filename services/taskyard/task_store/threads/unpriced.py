@@ -1,6 +1,6 @@
 """Tells people when a cap on money cannot act, because nobody knows what an agent's model costs."""
 
-from taskyard.core import prices
+from taskyard.core import prices, tasks
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.access import agents
 from taskyard.task_store.access.facts import AgentChanged, PriceSet
@@ -16,7 +16,7 @@ from taskyard.v1.task_pb2 import Task
 
 
 def _is_under_money_cap(tx: Tx, task: Task) -> bool:
-    agent = agents.CATALOG.named(tx, task.workspace_id, task.agent)
+    agent = agents.CATALOG.named(tx, task.workspace_id, tasks.runner(task))
     budgets = [tx[WORKSPACES][task.workspace_id].daily_budget]
     budgets += [agent.task_budget, agent.daily_budget] if agent else []
     return any(budget.cost_usd for budget in budgets) or source_of(tx, task).caps_money(tx, task)
@@ -25,7 +25,7 @@ def _is_under_money_cap(tx: Tx, task: Task) -> bool:
 def went_unpriced(tx: Tx, fact: WentUnpriced) -> None:
     """Add an item for the agent, unless an unread one says the same."""
     task = fact.task
-    agent = agents.CATALOG.named(tx, task.workspace_id, task.agent)
+    agent = agents.CATALOG.named(tx, task.workspace_id, tasks.runner(task))
     if not (agent and _is_under_money_cap(tx, task)):
         return
     if tx[INBOX].first(subject_id=agent.id, kind=INBOX_KIND_UNPRICED, unread_in=task.workspace_id):

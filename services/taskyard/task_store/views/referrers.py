@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from taskyard.core import issues, references
+from taskyard.task_store.access import fallbacks
 from taskyard.task_store.access.last_use import StreamingUse
 from taskyard.task_store.access.references import Referrers
 from taskyard.task_store.access.tables import REPOSITORIES
@@ -20,7 +21,7 @@ _MOST_ISSUES = 20
 
 
 class SetUpReferrers(Referrers):
-    """Workflows, autopilots, intakes, chats, and the issues that still have their work before them."""
+    """Workflows, autopilots, intakes, agents, chats, and the issues whose work is yet to come."""
 
     def naming(self, tx: Tx, workspace_id: str, noun: str, name: str) -> list[str]:
         kinds: list[Kind[Any]] = [WORKFLOWS, AUTOPILOTS]
@@ -39,6 +40,7 @@ class SetUpReferrers(Referrers):
             ]
         c = ISSUES.c
         if noun == "agent":
+            users += [f"agent {agent.name}" for agent in fallbacks.relying_on(tx, workspace_id, name)]
             chats = tx[CHATS].by("name", workspace_id=workspace_id)
             users += [f"chat {chat.name}" for chat in chats if chat.agent == name]
             needing = (c.assignee == folded(name)) & c.status.in_([issues.TODO, issues.IN_PROGRESS])

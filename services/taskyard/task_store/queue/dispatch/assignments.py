@@ -1,5 +1,6 @@
 """Builds what a runtime is sent for an attempt: the agent, the prompts, the files and a token."""
 
+from taskyard.core import accounts
 from taskyard.internal.v1.records_pb2 import Claim, WorkLine
 from taskyard.task_store.access import repositories
 from taskyard.task_store.db.transaction import Tx
@@ -7,7 +8,7 @@ from taskyard.task_store.queue import claims
 from taskyard.task_store.queue.dispatch import inputs
 from taskyard.task_store.queue.sources import Terms, source_of
 from taskyard.task_store.queue.tables import LINES, PRESENCES, TASKS
-from taskyard.task_store.queue.tasks import checkpoints, messages
+from taskyard.task_store.queue.tasks import checkpoints, logs, messages
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.runtime_stream_pb2 import Assignment, Assignments, AttachResponse, Files
 from taskyard.v1.task_pb2 import Task
@@ -21,7 +22,7 @@ def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
         attempt=claim.attempt,
         agent=agent,
         title=task.title,
-        prompt=source.prompt(tx, task),
+        prompt=source.prompt(tx, task) + _account(tx, task),
         token=claims.issue_token(tx, claim),
         issue_id=task.issue_id,
         chat_id=task.chat_id,
@@ -33,6 +34,8 @@ def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
         assignment.notices.append(
             f"Attempt {len(task.attempts) - 1} ended: {task.attempts[-2].failure_message}"
         )
+    if task.attempts[-1].fallback:
+        assignment.notices.append(f"{task.agent} is out of quota, so its fallback {agent.name} runs this.")
     if line.session_id and line.provider == agent.provider:
         assignment.session_id, assignment.resume_prompt = (
             line.session_id,
@@ -44,6 +47,14 @@ def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
         assignment.notices.append(line.session_notice)
     messages.hand_over(tx, task, assignment)
     return AttachResponse(assignments=Assignments(assignments=[assignment]))
+
+
+def _account(tx: Tx, task: Task) -> str:
+    """What follows the prompt if another agent has worked on this very task, before or as a fallback."""
+    fallback = task.attempts[-1].fallback
+    if not any(each.fallback != fallback and each.HasField("start_time") for each in task.attempts):
+        return ""
+    return f"\n\n{accounts.of_work(logs.latest(tx, task.id))}"
 
 
 def _files(tx: Tx, task: Task, line: WorkLine, claim: Claim, terms: Terms) -> Files:

@@ -10,8 +10,9 @@ from taskyard.core import limits, times
 from taskyard.core import tasks as rules
 from taskyard.core.errors import DataLoss
 from taskyard.core.placement import Machine, Route, Wait
-from taskyard.internal.v1.records_pb2 import Claim
+from taskyard.internal.v1.records_pb2 import Claim, WorkLine
 from taskyard.task_store.db.dialects import outage
+from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.set_aside import blaming
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue import claims, commands, metrics
@@ -122,7 +123,7 @@ class _Filling:
     def _assign(self, task: pb.Task, machines: list[Machine]) -> int:
         """Dispatch a task to the least loaded of the machines, and return the size of its assignment."""
         machine = min(machines, key=lambda each: each.used_slots / each.runtime.slots)
-        if not (agent := self._fleet.agent(task.agent)):
+        if isinstance(agent := self._fleet.runner(Route.of(task)), Wait):
             raise DataLoss(f"The agent {task.agent} is missing or damaged.", "DAMAGED_RECORD")
         claim = _claim(self._tx, task, agent, machine)
         self._fleet.take(claim, machine)
@@ -131,11 +132,19 @@ class _Filling:
         return message.ByteSize()
 
 
+def _leave_others_session(line: WorkLine, task: pb.Task) -> None:
+    """Have a line begin a fresh session when it passes between an agent and a fallback."""
+    fallback = task.attempts[-1].fallback
+    if line.fallback != fallback and line.session_id:
+        line.session_notice = f"The last session was {line.fallback or task.agent}'s, so this is a fresh one."
+        line.ClearField("session_id")
+    line.fallback = fallback
+
+
 def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> Claim:
     """Begin a new attempt at a task, on a machine."""
     if not task.attempts:
         task.input_task_ids[:] = inputs.starting_point(tx, task)
-        spending.book_start(tx, task)
     attempt = task.attempts.add(
         number=len(task.attempts) + 1,
         status=pb.ATTEMPT_STATUS_DISPATCHED,
@@ -143,10 +152,14 @@ def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> C
         runtime_name=machine.runtime.name,
         provider=agent.provider,
         dispatch_time=times.timestamp(tx.stamp()),
+        fallback="" if folded(agent.name) == folded(task.agent) else agent.name,
     )
+    if attempt.number == 1:
+        spending.book_start(tx, task)
     lifecycle.move(tx, task, rules.DISPATCHED)
     line = lifecycle.line_of(tx, task)
     messages.inherit(tx, task, line)
+    _leave_others_session(line, task)
     line.latest.CopyFrom(lifecycle.latest_ref(task))
     line.awaits_late_result = False
     tx[LINES].save(line)
@@ -162,7 +175,7 @@ def _claim(tx: Tx, task: pb.Task, agent: agent_pb2.Agent, machine: Machine) -> C
         workspace_id=task.workspace_id,
         attempt=line.latest,
         runtime_id=machine.runtime.id,
-        agent=task.agent,
+        agent=rules.runner(task),
         lane=rules.lane(task),
         live=True,
         for_chat=bool(task.chat_id),

@@ -2,14 +2,16 @@
 
 import functools
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from taskyard.core import capabilities, holds, issues, limits, placement, times
 from taskyard.core import tasks as rules
 from taskyard.core.placement import Home, Machine, Needs, Route, Wait
 from taskyard.core.remedies import Remedy
 from taskyard.internal.v1.records_pb2 import Claim
-from taskyard.task_store.access import agents, repositories
+from taskyard.task_store.access import agents, fallbacks, repositories
 from taskyard.task_store.access.tables import WORKSPACES
+from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import inputs
 from taskyard.task_store.queue.sources import source_of
@@ -24,13 +26,18 @@ def _unreadable(agent: str) -> Wait:
     return Wait(pb.WAIT_REASON_SET_ASIDE, message, needs_person=True, told=True)
 
 
+def _needs(agent: Agent, route: Route) -> Needs:
+    is_fallback = folded(agent.name) != folded(route.agent)
+    return Needs(agent, route.places, route.has_repositories, person=route.person, is_fallback=is_fallback)
+
+
 class Fleet:
     """Answers where a workspace's queued tasks could run, as of one transaction."""
 
     def __init__(self, tx: Tx, workspace_id: str) -> None:
         self._tx = tx
         self._workspace_id = workspace_id
-        self._suitable: dict[Route, list[Machine] | Wait] = {}
+        self._suitable: dict[tuple[Route, str], list[Machine] | Wait] = {}
         held = tx[CLAIMS].of_workspace(workspace_id)
         self._busy_lanes = {claim.lane for claim in held}
         self._agent_load = Counter(claim.agent for claim in held)
@@ -80,14 +87,34 @@ class Fleet:
 
     def for_route(self, route: Route) -> list[Machine] | Wait:
         """The runtimes that suit the tasks of a route, or what holds them all."""
+        if isinstance(agent := self.runner(route), Wait):
+            return agent
+        return self._stopped(agent, route) or self._busy(agent, route) or self._for_needs(agent, route)
+
+    def runner(self, route: Route) -> Agent | Wait:
+        """Who would run a route's tasks: their own agent or, while that is out of quota, a fallback."""
         if not (agent := self.agent(route.agent)):
             return _unreadable(route.agent)
-        return self._stopped(agent, route) or self._busy(agent, route) or self._for_needs(agent, route)
+        spent = self._obstacle(agent, route) if agent.fallback else None
+        if not (spent and spent.reason == pb.WAIT_REASON_QUOTA):
+            return agent
+        sentences, before = [spent.message], agent
+        for fallback in fallbacks.chain(self._tx, agent):
+            refusal = f"The fallback {fallback.name} cannot step in."
+            if before.sandbox.enabled and not fallback.sandbox.enabled:  # An agent can feign a spent quota.
+                sentences += [refusal, f"It has no sandbox, as {before.name} has."]
+                break
+            if not (wait := self._obstacle(fallback, route)):
+                return fallback
+            sentences, before = [*sentences, refusal, wait.message], fallback
+        return replace(spent, message=" ".join(sentences))
 
     def obstacle(self, route: Route) -> Wait | None:
         """What would hold the tasks of a route even if nothing else were running."""
-        if not (agent := self.agent(route.agent)):
-            return _unreadable(route.agent)
+        agent = self.runner(route)
+        return agent if isinstance(agent, Wait) else self._obstacle(agent, route)
+
+    def _obstacle(self, agent: Agent, route: Route) -> Wait | None:
         found = self._stopped(agent, route) or self._for_needs(agent, route)
         return found if isinstance(found, Wait) else None
 
@@ -107,17 +134,15 @@ class Fleet:
         return Wait(pb.WAIT_REASON_AGENT_BUSY, f"The agent {agent.name} is at its limit of {most} at a time.")
 
     def _for_needs(self, agent: Agent, route: Route) -> list[Machine] | Wait:
-        if route not in self._suitable:
-            needs = Needs(agent, route.places, route.has_repositories, person=route.person)
-            self._suitable[route] = placement.suitable(needs, self.machines)
-        return self._suitable[route]
+        if (key := (route, agent.id)) not in self._suitable:
+            self._suitable[key] = placement.suitable(_needs(agent, route), self.machines)
+        return self._suitable[key]
 
     def suitable(self, task: pb.Task, among: list[Machine] | None = None) -> list[Machine] | Wait:
         """The runtimes that suit a task, whatever their load, and whatever holds its agent or workspace."""
-        if not (agent := self.agent(task.agent)):
-            return _unreadable(task.agent)
-        route = Route.of(task)
-        needs = Needs(agent, route.places, route.has_repositories, self._capabilities(task), task.person)
+        if isinstance(agent := self.runner(route := Route.of(task)), Wait):
+            return agent
+        needs = replace(_needs(agent, route), capabilities=self._capabilities(task))
         return placement.suitable(needs, self.machines if among is None else among)
 
     def has_unheld_runtime(self, task: pb.Task) -> bool:

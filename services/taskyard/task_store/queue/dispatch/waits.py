@@ -102,7 +102,7 @@ def _standing(task: pb.Task, wait: Wait | None) -> Standing:
         return wait.standing(times.micros(task.queue_time))
     attempt = task.attempts[-1]
     if task.status == rules.RUNNING:
-        message = f"{task.agent} is working on runtime {attempt.runtime_name}."
+        message = f"{rules.runner(task)} is working on runtime {attempt.runtime_name}."
         return standings.of(standings.AGENT, message, attempt.start_time)
-    message = f"Runtime {attempt.runtime_name} is starting {task.agent}."
+    message = f"Runtime {attempt.runtime_name} is starting {rules.runner(task)}."
     return standings.of(standings.TASKYARD, message, attempt.dispatch_time)

@@ -128,7 +128,7 @@ def _await_exit(tx: Tx, present: Presence, held: pb.HeldAttempt) -> bool:
     found = attempt_on(tx, present.workspace_id, present.id, held.attempt)
     if found and not found[1].HasField("exit_time") and not tx[CLAIMS].get(claim_id(held.attempt)):
         claim = Claim(id=claim_id(held.attempt), workspace_id=present.workspace_id, attempt=held.attempt)
-        claim.runtime_id, claim.agent, claim.lane = present.id, found[0].agent, rules.lane(found[0])
+        claim.runtime_id, claim.agent, claim.lane = present.id, rules.runner(*found), rules.lane(found[0])
         tx[CLAIMS].add(claim)
     return found is not None
 

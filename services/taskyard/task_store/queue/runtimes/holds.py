@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from taskyard.core import budgets, issues, limits, placement, times
 from taskyard.core import holds as rules
+from taskyard.core.tasks import runner
 from taskyard.core.text import shorten
 from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
@@ -42,7 +43,7 @@ def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
     """Hold the task's agent on its runtime, and say whether the task returns to the queue at no cost."""
     attempt = task.attempts[-1]
     runtime = tx[RUNTIMES][attempt.runtime_id]
-    earlier = rules.hold_on(runtime, task.agent)
+    earlier = rules.hold_on(runtime, agent := runner(task))
     # Such a task was safely waiting, and only Taskyard's own wish to try again took it out of the queue.
     was_waiting = earlier is not None and (
         times.micros(task.create_time)
@@ -50,13 +51,14 @@ def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
         < times.micros(attempt.dispatch_time)
     )
     with changing(tx, runtime, finished.message):
-        _place(tx, earlier or runtime.holds.add(agent=task.agent), attempt, finished)
+        _place(tx, earlier or runtime.holds.add(agent=agent), attempt, finished)
     has_begun = budgets.tokens(attempt.usage) or attempt.usage.cost_usd or issues.adds_to_start(finished.work)
     if has_begun or len(task.attempts) >= rules.MOST_MOVES:
         return False
     line = tx[LINES][task.line_id]
     is_tied = bool(line.unsaved_message) and issues.adds_to_base(finished.work)
-    if not (was_waiting or (not is_tied and Fleet(tx, task.workspace_id).has_unheld_runtime(task))):
+    can_wait = was_waiting or bool(attempt.fallback)  # Its own agent's quota will return.
+    if not (can_wait or (not is_tied and Fleet(tx, task.workspace_id).has_unheld_runtime(task))):
         return False
     if not is_tied:
         line.unsaved_message = task.unsaved_message = ""
@@ -83,7 +85,7 @@ def note_success(tx: Tx, task: Task, attempt: Attempt) -> None:
     runtime = tx[RUNTIMES].get(attempt.runtime_id)
     if not (runtime and runtime.holds):
         return
-    proven = agents.CATALOG.named(tx, task.workspace_id, task.agent)
+    proven = agents.CATALOG.named(tx, task.workspace_id, runner(task, attempt))
 
     def is_disproved(hold: Hold) -> bool:
         other = agents.CATALOG.named(tx, task.workspace_id, hold.agent)

@@ -1,6 +1,6 @@
 """Holding a provider on a runtime after a quota failure, so that the queue does not fail task by task."""
 
-from taskyard.core import times
+from taskyard.core import tasks, times
 from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.facts import QuotaRanOut
@@ -14,7 +14,7 @@ _LONGEST_STATED = 32 * times.DAY
 
 
 def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
-    """Hold the provider, and say whether the task's agent waits for the reset."""
+    """Hold the provider, and say whether the task returns to the queue, for the reset or for a fallback."""
     attempt = task.attempts[-1]
     runtime = tx[RUNTIMES][attempt.runtime_id]
     hold = next((hold for hold in runtime.quota_holds if hold.provider == attempt.provider), None)
@@ -22,6 +22,9 @@ def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
     held_until, stated = times.micros(hold.until_time), times.micros(finished.quota_reset_time)
     if not held_until:  # Runs that were already under way fail together, and count as one failure.
         hold.failures += 1
+        hold.ClearField("agents")
+    if tasks.runner(task) not in hold.agents:
+        hold.agents.append(tasks.runner(task))
     if stated > tx.now:
         until = min(stated, tx.now + _LONGEST_STATED)
     else:
@@ -32,7 +35,7 @@ def note_failure(tx: Tx, task: Task, finished: Finished) -> bool:
     if not held_until:
         tx.announce(QuotaRanOut(task, runtime, attempt.provider, until, finished.message))
     agent = agents.CATALOG.named(tx, task.workspace_id, task.agent)
-    return bool(agent and agent.wait_for_quota)
+    return bool(agent and (agent.wait_for_quota or agent.fallback))
 
 
 def note_success(tx: Tx, attempt: Attempt) -> None:

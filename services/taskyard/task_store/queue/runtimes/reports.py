@@ -224,7 +224,7 @@ def _failed(tx: Tx, task: Task, attempt: Attempt, finished: pb.Finished) -> None
     """Fail a task, unless it waits for its quota, or the fault is the machine's and another may do better."""
     why, cause = finished.message, finished.failure_cause
     if cause == task_pb2.FAILURE_CAUSE_QUOTA and quota.note_failure(tx, task, finished):
-        outcomes.release(tx, task, f"It waits for its quota: {why}")
+        outcomes.release(tx, task, f"{rules.runner(task)} is out of quota: {why}")
     elif cause in MACHINE_CAUSES and holds.note_failure(tx, task, finished):
         outcomes.release(tx, task, f"Runtime {attempt.runtime_name} could not begin it: {why}")
     else:

@@ -1,5 +1,6 @@
 """Task logs. Each batch that a runtime reported is one row."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
@@ -67,6 +68,14 @@ def _entries(tx: Tx, task_id: str, cursor: str, backwards: bool) -> Iterator[pb.
         yield from _unpack(row, backwards, slice(index) if backwards else slice(index + 1, None))
     for row in rows:
         yield from _unpack(row, backwards, slice(None))
+
+
+def latest(tx: Tx, task_id: str) -> Sequence[pb.LogEntry]:
+    """The end of a task's log, newest first, with the lines that this transaction has yet to commit."""
+    pending = [row["body"] for row in tx.appended(log_batches) if row["task_id"] == task_id]
+    new = [entry for body in pending for entry in LogBatch.FromString(body).entries]
+    stored = _entries(tx, task_id, "", backwards=True)
+    return _take(itertools.chain(reversed(new), stored), _ENTRIES_PER_MESSAGE)[0]
 
 
 def _unpack(row: Any, backwards: bool, part: slice) -> Iterator[pb.LogEntry]:

@@ -1,6 +1,6 @@
 """What a report of usage adds to an attempt, in tokens and in money."""
 
-from taskyard.core import budgets, prices
+from taskyard.core import budgets, prices, tasks
 from taskyard.core.text import headline
 from taskyard.task_store.access import agents
 from taskyard.task_store.access.prices import in_effect
@@ -24,7 +24,7 @@ def growth(tx: Tx, task: Task, attempt: Attempt, reported: Usage) -> Usage:
 
 
 def _estimate(tx: Tx, task: Task, attempt: Attempt, tokens: Usage, reported_model: str) -> Usage:
-    agent = agents.CATALOG.named(tx, task.workspace_id, task.agent)
+    agent = agents.CATALOG.named(tx, task.workspace_id, tasks.runner(task, attempt))
     # The tool knows best, since the agent may name an alias or no model at all.
     models = [model for model in (reported_model, agent.model if agent else "") if model]
     if price := in_effect(tx, task.workspace_id, models):

@@ -1,6 +1,6 @@
 """Booking what attempts spend, and finding the caps that have been reached."""
 
-from taskyard.core import budgets, times
+from taskyard.core import budgets, tasks, times
 from taskyard.core.placement import Wait
 from taskyard.core.remedies import Remedy
 from taskyard.internal.v1.records_pb2 import Spending
@@ -19,7 +19,7 @@ from taskyard.v1.common_pb2 import Usage
 
 def book_start(tx: Tx, task: pb.Task) -> None:
     """Count a task that is being dispatched for the first time."""
-    _book(tx, task, Usage(), started_tasks=1)
+    _book(tx, task, tasks.runner(task), Usage(), started_tasks=1)
 
 
 def book_usage(tx: Tx, task: pb.Task, attempt: pb.Attempt, reported: Usage) -> bool:
@@ -30,19 +30,19 @@ def book_usage(tx: Tx, task: pb.Task, attempt: pb.Attempt, reported: Usage) -> b
         budgets.add(attempt.usage, growth)
         budgets.add(task.usage, growth)
         tx[TASKS].save(task)
-        _book(tx, task, growth, started_tasks=0)
+        _book(tx, task, tasks.runner(task, attempt), growth, started_tasks=0)
     return counts
 
 
-def _book(tx: Tx, task: pb.Task, usage: Usage, started_tasks: int) -> None:
+def _book(tx: Tx, task: pb.Task, agent: str, usage: Usage, started_tasks: int) -> None:
     workspace_id, day = task.workspace_id, times.day_of(tx.now)
     repository = "+".join(sorted(each.name for each in task.repositories))
-    key = f"{workspace_id}/{day}/{task.agent.lower()}/{task.issue_number}/{repository}"
+    key = f"{workspace_id}/{day}/{agent.lower()}/{task.issue_number}/{repository}"
     if not (row := tx[SPENDING].get(key)):
-        row = Spending(id=key, workspace_id=workspace_id, day=day, agent=task.agent, repository=repository)
+        row = Spending(id=key, workspace_id=workspace_id, day=day, agent=agent, repository=repository)
         row.issue_number = task.issue_number
         tx[SPENDING].add(row)
-    totals = tx[DAILY_TOTALS].load([_total_id(workspace_id, ""), _total_id(workspace_id, task.agent)])
+    totals = tx[DAILY_TOTALS].load([_total_id(workspace_id, ""), _total_id(workspace_id, agent)])
     for kind, spent in [(SPENDING, row), *((DAILY_TOTALS, total) for total in totals if total.day == day)]:
         budgets.add(spent.usage, usage)
         spent.tasks += started_tasks
@@ -91,14 +91,19 @@ def daily_cap(tx: Tx, agent: Agent, *, counting_tasks: bool) -> Wait | None:
     return None
 
 
+def _task_cap(agent: Agent, spent: Usage) -> Wait | None:
+    if not (cap := budgets.reached(agent.task_budget, spent, 0)):
+        return None
+    action = Remedy.RAISE_TASK_CAP.action(agent=agent.name, **budgets.raised(agent.task_budget, spent, 0))
+    return Wait(
+        pb.WAIT_REASON_BUDGET, f"The task has reached its cap of {cap}.", needs_person=True, action=action
+    )
+
+
 def own_cap(tx: Tx, task: pb.Task, agent: Agent) -> Wait | None:
     """The cap of the task itself or of its source, if one has been reached. Time does not lift these."""
-    if cap := budgets.reached(agent.task_budget, task.usage, 0):
-        higher = budgets.raised(agent.task_budget, task.usage, 0)
-        action = Remedy.RAISE_TASK_CAP.action(agent=agent.name, **higher)
-        return Wait(
-            pb.WAIT_REASON_BUDGET, f"The task has reached its cap of {cap}.", needs_person=True, action=action
-        )
+    if wait := _task_cap(agent, task.usage):
+        return wait
     source = source_of(tx, task)
     if sentence := source.reached_cap(tx, task):
         return Wait(pb.WAIT_REASON_BUDGET, sentence, needs_person=True, action=source.cap_remedy(tx, task))
@@ -109,7 +114,18 @@ def cap_wait(tx: Tx, task: pb.Task) -> Wait | None:
     """Any cap that keeps a task from going on, with the action that raises it."""
     if not (agent := agents.CATALOG.named(tx, task.workspace_id, task.agent)):
         return None
-    return own_cap(tx, task, agent) or daily_cap(tx, agent, counting_tasks=not task.attempts)
+    runner = agents.CATALOG.named(tx, task.workspace_id, tasks.runner(task)) or agent
+    return (
+        own_cap(tx, task, agent)
+        or (_fallbacks_cap(task, runner) if runner.id != agent.id else None)
+        or daily_cap(tx, runner, counting_tasks=not task.attempts)
+    )
+
+
+def _fallbacks_cap(task: pb.Task, fallback: Agent) -> Wait | None:
+    """A fallback's cap on each task counts only what it has spent itself."""
+    own = (attempt.usage for attempt in task.attempts if attempt.fallback == fallback.name)
+    return _task_cap(fallback, budgets.total(own))
 
 
 def reached_cap(tx: Tx, task: pb.Task) -> str:
