@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from taskyard.core.errors import NotFound, OutOfRange
-from taskyard.v1.agent_pb2 import UpdateAgentRequest
+from taskyard.v1.agent_pb2 import GetAgentRequest, UpdateAgentRequest
 from taskyard.v1.event_pb2 import ListEventsRequest
 from taskyard.v1.task_pb2 import FAILURE_REASON_RUNTIME_RECOVERY, TASK_STATUS_COMPLETED
 from tests.support.manual import run_shell, shell_blocks
@@ -28,7 +28,7 @@ def test_a_restore_goes_back_to_the_backup_and_work_carries_on(database, make_cl
     cluster = make_cluster(database_url=url, offline_after="45s")
     for program in filter(None, map(shutil.which, ("pg_dump", "pg_restore"))):
         (cluster.programs / Path(program).name).symlink_to(program)
-    env = cluster.env | {"DATABASE": url or str(cluster.folder / "taskyard.db")}
+    env = cluster.env | {"DATABASE": cluster.database_url, "TASKYARD_DATABASE_URL": cluster.database_url}
     back_up, restore = shell_blocks("operations.md", name)
     workspace = cluster.workspace()
     workspace.agent("quick", "say('Looking.'); write('notes.txt', 'kept'); result('Done.')")
@@ -79,6 +79,36 @@ def test_a_restore_goes_back_to_the_backup_and_work_carries_on(database, make_cl
     with pytest.raises(OutOfRange) as refusal:
         next(workspace.client.watch_events(cursor=late_cursor, timeout=PATIENCE))
     assert refusal.value.reason == "CURSOR_EXPIRED"
+
+
+def test_no_backup_or_restore_loses_anything(make_cluster):
+    cluster = make_cluster()
+    workspace, folder = cluster.workspace(), cluster.folder
+    env = {"TASKYARD_DATABASE_URL": cluster.database_url}
+
+    def refusal(*args):
+        done = cluster.cli(*args, env=env, check=False)
+        assert done.returncode
+        return done.stderr
+
+    cluster.cli("backup", "first.db", env=env)
+    assert (folder / "first.db").stat().st_mode & 0o077 == 0
+    workspace.create_agent("later", provider="claude")
+    assert "exists" in refusal("backup", "first.db")
+    assert "database itself" in refusal("backup", "taskyard.db", "--force")
+    assert "in use" in refusal("restore", "first.db")
+    assert "pg_dump" in refusal("backup", "other.db", "--database-url", "postgresql://db/taskyard")
+
+    cluster.store.kill()  # This leaves the newest commits in the second file.
+    (folder / "cut.db").write_bytes((folder / "first.db").read_bytes()[:50_000])
+    (folder / "empty.db").touch()
+    assert all("nothing was changed" in refusal("restore", name) for name in ("cut.db", "empty.db"))
+    cluster.cli("restore", "first.db", env=env)
+    [aside] = folder.glob("taskyard.db.before-*[0-9]")
+    (folder / "taskyard.db").write_bytes(b"damage" * 1000)
+    cluster.cli("restore", aside, env=env)
+    cluster.store.start()
+    assert workspace.client.agents.GetAgent(GetAgentRequest(agent="later")).agent.name == "later"
 
 
 def newest_cursor(workspace):

@@ -55,6 +55,8 @@ _SECTIONS = {
         "price": "prices",
         "events": "reports",
         "subscription": "subscriptions",
+        "backup": "backups",
+        "restore": "backups",
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

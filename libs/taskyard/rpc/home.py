@@ -22,6 +22,11 @@ def home() -> Path:
     )
 
 
+def default_database_url() -> str:
+    """The database that is used unless another is named."""
+    return f"sqlite:///{home() / 'taskyard.db'}"
+
+
 def connector_home() -> Path:
     """The folder in which a connector on this machine looks for secrets and allowed hosts."""
     return home() / "connector"

@@ -31,7 +31,7 @@ _REDIAL_SECONDS = 0.5
 
 def open_database(settings: StoreSettings, wiring: Wiring = WIRING) -> Database:
     """Connect to the database, and make it ready for this release."""
-    database = Database(connect(settings.database_url), wiring)
+    database = Database(connect(settings.database_url, settings.direct_database_url), wiring)
     try:
         migrate(database.dialect)
         with database.turn() as tx:
@@ -43,8 +43,8 @@ def open_database(settings: StoreSettings, wiring: Wiring = WIRING) -> Database:
     return database
 
 
-async def _wait_for_database(url: str) -> None:
-    dialect, logged = connect(url), ""
+async def _wait_for_database(settings: StoreSettings) -> None:
+    dialect, logged = connect(settings.database_url, settings.direct_database_url), ""
     while cause := await asyncio.to_thread(dialect.why_not_up):
         if cause != logged:
             log.warning("not ready: waiting for the database", cause=cause)
@@ -54,7 +54,7 @@ async def _wait_for_database(url: str) -> None:
 
 async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
     """Wait for the database, and serve until told to stop."""
-    await first_to_end(_wait_for_database(settings.database_url), lifecycle.stopping.wait())
+    await first_to_end(_wait_for_database(settings), lifecycle.stopping.wait())
     if lifecycle.stopping.is_set():
         return
     database = await asyncio.to_thread(open_database, settings)

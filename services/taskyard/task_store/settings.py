@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from taskyard.core import limits
-from taskyard.rpc.home import home
+from taskyard.rpc.home import default_database_url
 from taskyard.rpc.settings import Period, ServerSettings, Several, Size
 
 _SHORTEST_TOKEN = 16
@@ -17,8 +17,11 @@ class StoreSettings(ServerSettings):
 
     listen: str = Field(default="127.0.0.1:7601", description="HOST:PORT to serve on.")
     database_url: str = Field(
-        default_factory=lambda: f"sqlite:///{home() / 'taskyard.db'}",
+        default_factory=default_database_url,
         description="sqlite:///FILE or postgresql://USER@HOST/DATABASE. Default: a file in TASKYARD_HOME.",
+    )
+    direct_database_url: str = Field(
+        default="", description="If --database-url leads to a pooler in transaction mode: PostgreSQL itself."
     )
     service_token: Annotated[Several, Field(min_length=1)] = Field(
         description="The secret that schedulers present. Give two while you rotate it."

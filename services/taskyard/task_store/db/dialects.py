@@ -28,6 +28,9 @@ log = structlog.get_logger()
 
 READERS = 4
 
+_POSTGRES = ("postgres", "postgresql")
+_POOLER_ERRORS = (psycopg.errors.DuplicatePreparedStatement, psycopg.errors.InvalidSqlStatementName)
+
 _NEXT_TURN = "ON CONFLICT (workspace_id) DO UPDATE SET number = workspace_turns.number + 1"
 _DISTURB_ALL = "UPDATE workspace_turns SET number = number + 1"
 
@@ -182,22 +185,32 @@ class Postgres(Dialect):
         f"{_NEXT_TURN} RETURNING {_CLOCK}, number, (SELECT last_value + is_called::int FROM turns)"
     )
     _CHANNEL = "taskyard"
+    # A replica that freezes during its turn loses it.
+    _IDLE_LIMIT = "idle_in_transaction_session_timeout = '10s'"
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, direct: URL | None = None) -> None:
+        """With `direct`, the `url` leads to a pooler that lends a session for one transaction at a time."""
         self._replica = uuid.uuid4().hex[:8]
         # A database that vanishes without a word must not hang us.
         patience = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
         url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
-        self._address = url.set(drivername="postgresql").render_as_string(hide_password=False)
+        direct_url = (direct or url).set(drivername="postgresql", query={**patience, **(direct or url).query})
+        self._address = direct_url.render_as_string(hide_password=False)
         pool_size = READERS + self.turn_writers + self.other_writers + 1
         self.engine = create_engine(url, pool_size=pool_size, pool_use_lifo=True, hide_parameters=True)
-        event.listen(self.engine, "connect", self._set_up)
+        event.listen(self.engine, "connect", self._set_up_pooled if direct else self._set_up)
+        if direct:
+            event.listen(self.engine, "begin", self._set_up_transaction)
 
-    @staticmethod
-    def _set_up(connection: Any, _record: object) -> None:
-        # A replica that freezes during its turn loses it.
-        connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    def _set_up(self, connection: Any, _record: object) -> None:
+        connection.execute(f"SET {self._IDLE_LIMIT}")
         connection.commit()
+
+    def _set_up_pooled(self, connection: Any, _record: object) -> None:
+        connection.prepare_threshold = None  # A prepared statement would stay behind in another's session.
+
+    def _set_up_transaction(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"SET LOCAL {self._IDLE_LIMIT}")
 
     def lock(self, connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._ALL_TURNS})")
@@ -275,17 +288,22 @@ class Postgres(Dialect):
         redialling(listen)
 
 
-def connect(address: str) -> Dialect:
-    """The dialect for a database's URL. No connection is made until one is needed."""
+def _parsed(address: str) -> URL:
     try:
-        url = make_url(address)
+        return make_url(address)
     except (exc.ArgumentError, ValueError):
-        url = URL.create("unknown")
-    match url.get_backend_name():
-        case "sqlite":
-            return Sqlite(url)
-        case "postgres" | "postgresql":
-            return Postgres(url)
+        return URL.create("unknown")
+
+
+def connect(address: str, direct_address: str = "") -> Dialect:
+    """The dialect for a database's URL. No connection is made until one is needed."""
+    url, direct = _parsed(address), _parsed(direct_address) if direct_address else None
+    if direct and not all(each.get_backend_name() in _POSTGRES for each in (url, direct)):
+        raise InvalidArgument("TASKYARD_DIRECT_DATABASE_URL: it and the database's URL must name PostgreSQL.")
+    if url.get_backend_name() == "sqlite":
+        return Sqlite(url)
+    if url.get_backend_name() in _POSTGRES:
+        return Postgres(url, direct)
     raise InvalidArgument(
         "TASKYARD_DATABASE_URL: write it as sqlite:///FILE or postgresql://USER@HOST/DATABASE."
     )
@@ -293,9 +311,11 @@ def connect(address: str) -> Dialect:
 
 def outage(error: BaseException) -> TaskyardError | None:
     """The error for a caller, if the database itself is what failed."""
-    if not (isinstance(error, exc.OperationalError) or getattr(error, "connection_invalidated", False)):
-        return None
     cause = str(getattr(error, "orig", error)).partition("\n")[0]
+    if isinstance(getattr(error, "orig", None), _POOLER_ERRORS):
+        cause += "; behind a pooler in transaction mode, set TASKYARD_DIRECT_DATABASE_URL"
+    elif not (isinstance(error, exc.OperationalError) or getattr(error, "connection_invalidated", False)):
+        return None
     if isinstance(getattr(error, "orig", None), psycopg.errors.DiskFull) or "disk is full" in cause:
         return ResourceExhausted("The database's disk is full; free some space and try again.", "DISK_FULL")
     log.warning("the database failed", cause=cause)
