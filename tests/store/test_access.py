@@ -50,9 +50,21 @@ def test_each_kind_of_token_can_do_only_its_part(store, runtime):
     store.submit()
     changes = {method.name for method in UNARY if not method.read_only}
     assert may_call(store, "") == may_call(store, "wrong") == may_call(store, SERVICE) == set()
-    assert may_call(store, RUNTIME) == {"GetCaller", "GetCheckpoint", "BorrowCredential"}
+    assert may_call(store, RUNTIME) == {
+        "GetCaller",
+        "GetCheckpoint",
+        "GetSkill",
+        "DownloadAttachment",
+        "ReportRuntimeDeath",
+        "BorrowCredential",
+    }
     assert not may_call(store, token(store, "viewer")) & (changes - SIGNING_IN | {"ListTokens"})
-    assert may_call(store, runtime.run.token) & changes == {"CreateIssue", "CreateComment", "ReviewStep"}
+    assert may_call(store, runtime.run.token) & changes == {
+        "CreateIssue",
+        "CreateComment",
+        "UploadAttachment",
+        "ReviewStep",
+    }
     assert may_call(store, OPERATOR) - may_call(store, token(store, "admin", OPERATOR)) == {
         "CreateWorkspace",
         "DeleteWorkspace",

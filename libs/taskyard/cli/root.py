@@ -29,6 +29,7 @@ _SECTIONS = {
         "step": "steps",
         "chat": "chats",
         "comment": "comments",
+        "attachment": "attachments",
         "ask": "comments",
         "inbox": "inbox",
         "mcp": "mcp",
@@ -83,7 +84,7 @@ class _Root(click.Group):
         for title, names in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(name.ljust(9), self.get_command(ctx, name).get_short_help_str(80)) for name in names]
+                    [(name.ljust(10), self.get_command(ctx, name).get_short_help_str(80)) for name in names]
                 )
 
 

@@ -185,6 +185,7 @@ _MESSAGES: dict[str, Callable[[Any], Part]] = {
     "Author": lambda author: (author.name or "Taskyard") + (author.via and f" via {author.via}"),
     "RepositoryRef": lambda repository: repository.url or repository.name,
     "Work": _work,
+    "Attachment": lambda file: f"{file.name} ({short(file.id)})",
     "PullRequest": _pull_request,
     "LinkedTicket": lambda ticket: f"{ticket.url} {ticket.stop_message}".strip(),
     "Standing": lambda found: Text("\n").join(

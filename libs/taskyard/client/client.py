@@ -11,6 +11,7 @@ from typing import IO, Self, TypeVar, cast
 import grpc
 import tenacity
 
+from taskyard.client import attachments
 from taskyard.client.calls import BACKOFF, Calls
 from taskyard.client.connection import PathLike, resolve
 from taskyard.client.consumer import Consumer
@@ -21,6 +22,8 @@ from taskyard.core.errors import AlreadyExists, DataLoss, DeadlineExceeded, NotF
 from taskyard.rpc.auth import call_metadata
 from taskyard.v1 import task_pb2
 from taskyard.v1.agent_pb2_grpc import AgentServiceStub
+from taskyard.v1.attachment_pb2 import Attachment
+from taskyard.v1.attachment_pb2_grpc import AttachmentServiceStub
 from taskyard.v1.autopilot_pb2_grpc import AutopilotServiceStub
 from taskyard.v1.chat_pb2_grpc import ChatServiceStub
 from taskyard.v1.comment_pb2_grpc import CommentServiceStub
@@ -100,6 +103,7 @@ class Client:
         )
         channel = cast(grpc.Channel, self._calls)
         self.agents = AgentServiceStub(channel)
+        self.attachments = AttachmentServiceStub(channel)
         self.autopilots = AutopilotServiceStub(channel)
         self.chats = ChatServiceStub(channel)
         self.comments = CommentServiceStub(channel)
@@ -219,6 +223,14 @@ class Client:
             file.write(piece.data)
         if digest.hexdigest() != digests[part]:
             raise DataLoss(f"Part {part!r} of checkpoint {checkpoint_id} arrived damaged; try again.")
+
+    def upload_attachment(self, path: PathLike) -> Attachment:
+        """Store a file. To attach it, give its ID in the `attachment_ids` of a new issue or comment."""
+        return self.attachments.UploadAttachment(attachments.upload_request(Path(path))).attachment
+
+    def download_attachment(self, attachment_id: str) -> tuple[Attachment, bytes]:
+        """Return an attachment's description and its bytes."""
+        return attachments.download(self.attachments, attachment_id)
 
     def upload_hand_back(self, issue: str | int, checkpoint: Checkpoint, folder: PathLike) -> str:
         """Send a folder's files as a checkpoint's parts, and return the `upload_id` for HandBackIssue."""

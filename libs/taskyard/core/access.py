@@ -36,7 +36,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         ApproveIssue RequestIssueChanges ArchiveIssue
         ContinueIssue CancelIssue TakeIssueBranch RecordIssueMerge
         PickTry RewindIssue TakeIssue GetTakenWork UploadHandBack HandBackIssue
-        UpdateComment DeleteComment
+        UpdateComment DeleteComment DeleteAttachment
         CreateChat UpdateChat DeleteChat
         CreateAutopilot UpdateAutopilot DeleteAutopilot TriggerAutopilot SetWebhook
         MarkInboxItems DeleteInboxItem
@@ -49,7 +49,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     """,
     (SIGN_IN,): "SignIn",
     # An attempt's ReviewStep is further held to the step that it was asked to review.
-    (OPERATOR, MEMBER, ATTEMPT): "CreateIssue CreateComment ReviewStep",
+    (OPERATOR, MEMBER, ATTEMPT): "CreateIssue CreateComment UploadAttachment ReviewStep",
     (OPERATOR, MEMBER, VIEWER): """
         GetWorkspace ListWorkspaces GetUsage GetStatus ListEvents
         GetRepository ListRepositories GetRuntime ListRuntimes ListCheckpoints
@@ -66,13 +66,16 @@ _GRANTS: dict[tuple[int, ...], str] = {
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",
     (OPERATOR, MEMBER, VIEWER, RUNTIME): "GetSkill",
+    (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT): "DownloadAttachment",
     (RUNTIME,): "Attach ReportRuntimeDeath UploadCheckpoint BorrowCredential",
     (OPERATOR, MEMBER, VIEWER, RUNTIME, ATTEMPT, SIGN_IN): "GetCaller",
 }
 
 _SIGNING_IN = "CreateSession EndSessions CreateSignInLink ApproveLogin"
 # An integration may hand out work and stop it, but gives no verdict of its own.
-_FOR_INTEGRATIONS = "CreateIssue UpdateIssue AssignIssue StartIssue ArchiveIssue CreateComment CancelTask"
+_FOR_INTEGRATIONS = """
+    CreateIssue UpdateIssue AssignIssue StartIssue ArchiveIssue CreateComment UploadAttachment CancelTask
+"""
 # What an integration may do on behalf of a person, if that person may.
 _FOR_A_PERSON = frozenset(
     f"""

@@ -18,6 +18,7 @@ START_COMMIT = "start_commit"
 LFS_AND_SUBMODULES = "lfs_and_submodules"
 SANDBOX = "sandbox"
 SKILLS = "skills"
+ATTACHMENTS = "attachments"
 # No task needs this one. A runtime names it to say that it confines every task, whatever its agent says.
 SANDBOX_REQUIRED = "sandbox_required"
 # A runtime names each kind of command that it obeys. A provider names `steer` if its tool takes messages
@@ -38,6 +39,7 @@ DESCRIPTIONS = {
     LFS_AND_SUBMODULES: "restore work that has LFS content, changes in submodules or SHA-256 names",
     SANDBOX: "confine a task in a sandbox",
     SKILLS: "give a tool the agent's skills",
+    ATTACHMENTS: "give a tool the files that are attached in its thread",
     "copy_files": "supply the repository's `copy_files`",
     "hooks": "run the repository's commit hooks",
     "forge": "push to a forge's branch without overwriting people's commits",
@@ -52,9 +54,9 @@ def for_agent(agent: Agent) -> set[str]:
     return {name for name, used in ((SANDBOX, agent.sandbox.enabled), (SKILLS, agent.skills)) if used}
 
 
-def for_command(command: Command) -> str:
-    """The capability that a runtime needs to obey this command."""
-    return command.WhichOneof("kind") or ""
+def for_command(command: Command) -> set[str]:
+    """The capabilities that a runtime needs to obey this command."""
+    return {command.WhichOneof("kind") or "", *([ATTACHMENTS] if command.steer.attachments else [])}
 
 
 def for_repositories(repositories: Iterable[Repository]) -> set[str]:

@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from taskyard.core import limits, names, tasks
+from taskyard.core import attachments, limits, names, tasks
 from taskyard.core.text import format_size, shorten
 from taskyard.v1 import comment_pb2, common_pb2
+from taskyard.v1.attachment_pb2 import Attachment
 from taskyard.v1.chat_pb2 import Chat
 from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.issue_pb2 import Issue
@@ -112,6 +113,16 @@ def with_messages(prompt: str, messages: Iterable[TaskMessage]) -> str:
     )
 
 
+def attachment_paths(files: Iterable[Attachment], folder: str) -> str:
+    """Where a runtime has put attachments. The rest of a prompt names each by the end of its path."""
+    return _join(
+        "## Attachments",
+        "Look at those that bear on your task. They are no part of the project's files, and these paths "
+        "replace any that you were given for them before.",
+        "\n".join(f"- {folder}/{attachments.relative_path(each)}" for each in files),
+    )
+
+
 def step_prompt(step: Step) -> str:
     """The instructions for a step's task, with the feedback or the failure that it must address."""
     return _join(
@@ -171,11 +182,21 @@ def _join(*sections: str | bool) -> str:
     return "\n\n".join(section for section in sections if isinstance(section, str) and section)
 
 
+def _attached(files: Sequence[Attachment]) -> str:
+    paths = ", ".join(f"`{attachments.relative_path(each)}`" for each in files)
+    return paths and f"Attached: {paths}"
+
+
 def _subject(brief: Brief) -> str:
     if brief.issue:
         issue = brief.issue
         description = issue.description and f"Its description:\n{fenced(issue.description)}"
-        return _join(f"# Issue {issue.number}", f"Its title:\n{fenced(issue.title)}", description)
+        return _join(
+            f"# Issue {issue.number}",
+            f"Its title:\n{fenced(issue.title)}",
+            description,
+            _attached(issue.attachments),
+        )
     if brief.chat:
         return _join(
             f"# Chat: {brief.chat.name}", brief.chat.topic and f"Its topic:\n{fenced(brief.chat.topic)}"
@@ -198,7 +219,10 @@ def _thread(brief: Brief, heading: str, thread: Thread) -> str:
         return ""
     command = f"issue get {brief.issue.number}" if brief.issue else f"chat show {brief.task.chat_id}"
     gap = f"[{thread.left_out} earlier comments are left out. `taskyard {command}` shows them.]"
-    entries = (f"### {_speaker(brief, comment)}\n\n{fenced(comment.body)}" for comment in thread.comments)
+    entries = (
+        _join(f"### {_speaker(brief, comment)}", fenced(comment.body), _attached(comment.attachments))
+        for comment in thread.comments
+    )
     return _join(f"## {heading}", _ABOUT_COMMENTS, gap if thread.left_out else "", *entries)
 
 

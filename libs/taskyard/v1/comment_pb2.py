@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from taskyard.v1 import attachment_pb2 as taskyard_dot_v1_dot_attachment__pb2
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 from taskyard.v1 import task_pb2 as taskyard_dot_v1_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19taskyard/v1/comment.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\x1a\x16taskyard/v1/task.proto\"\xe9\x02\n\x07\x43omment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08issue_id\x18\x04 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x05 \x01(\t\x12#\n\x06\x61uthor\x18\x06 \x01(\x0b\x32\x13.taskyard.v1.Author\x12&\n\x04kind\x18\x07 \x01(\x0e\x32\x18.taskyard.v1.CommentKind\x12\x0c\n\x04\x62ody\x18\x08 \x01(\t\x12\x10\n\x08mentions\x18\t \x03(\t\x12\x13\n\x0bquestion_id\x18\n \x01(\t\x12\x15\n\rawaits_answer\x18\x0b \x01(\x08\x12\'\n\x08standing\x18\x0c \x01(\x0b\x32\x15.taskyard.v1.Standing\x12\x0c\n\x04\x65tag\x18\r \x01(\t\x12\x18\n\x10mentioned_people\x18\x0e \x03(\t\"\xad\x01\n\x14\x43reateCommentRequest\x12\x0f\n\x05issue\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x63hat\x18\x02 \x01(\tH\x00\x12\x0c\n\x04\x62ody\x18\x03 \x01(\t\x12&\n\x04kind\x18\x04 \x01(\x0e\x32\x18.taskyard.v1.CommentKind\x12\x13\n\x0bquestion_id\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0b\n\x03now\x18\x07 \x01(\x08\x42\x08\n\x06thread\"r\n\x15\x43reateCommentResponse\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\x12 \n\x05tasks\x18\x02 \x03(\x0b\x32\x11.taskyard.v1.Task\x12\x10\n\x08warnings\x18\x03 \x03(\t\"\'\n\x11GetCommentRequest\x12\x12\n\ncomment_id\x18\x01 \x01(\t\";\n\x12GetCommentResponse\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\"}\n\x13ListCommentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0f\n\x05issue\x18\x03 \x01(\tH\x00\x12\x0e\n\x04\x63hat\x18\x04 \x01(\tH\x00\x12\x14\n\x0cnewest_first\x18\x05 \x01(\x08\x42\x08\n\x06thread\"W\n\x14ListCommentsResponse\x12&\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Comment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x90\x01\n\x14UpdateCommentRequest\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\">\n\x15UpdateCommentResponse\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\">\n\x14\x44\x65leteCommentRequest\x12\x12\n\ncomment_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteCommentResponse*\x90\x01\n\x0b\x43ommentKind\x12\x1c\n\x18\x43OMMENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14\x43OMMENT_KIND_MESSAGE\x10\x01\x12\x15\n\x11\x43OMMENT_KIND_NOTE\x10\x02\x12\x19\n\x15\x43OMMENT_KIND_QUESTION\x10\x03\x12\x17\n\x13\x43OMMENT_KIND_RESULT\x10\x04\x32\xc6\x03\n\x0e\x43ommentService\x12V\n\rCreateComment\x12!.taskyard.v1.CreateCommentRequest\x1a\".taskyard.v1.CreateCommentResponse\x12R\n\nGetComment\x12\x1e.taskyard.v1.GetCommentRequest\x1a\x1f.taskyard.v1.GetCommentResponse\"\x03\x90\x02\x01\x12X\n\x0cListComments\x12 .taskyard.v1.ListCommentsRequest\x1a!.taskyard.v1.ListCommentsResponse\"\x03\x90\x02\x01\x12V\n\rUpdateComment\x12!.taskyard.v1.UpdateCommentRequest\x1a\".taskyard.v1.UpdateCommentResponse\x12V\n\rDeleteComment\x12!.taskyard.v1.DeleteCommentRequest\x1a\".taskyard.v1.DeleteCommentResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19taskyard/v1/comment.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ctaskyard/v1/attachment.proto\x1a\x18taskyard/v1/common.proto\x1a\x16taskyard/v1/task.proto\"\x97\x03\n\x07\x43omment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08issue_id\x18\x04 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x05 \x01(\t\x12#\n\x06\x61uthor\x18\x06 \x01(\x0b\x32\x13.taskyard.v1.Author\x12&\n\x04kind\x18\x07 \x01(\x0e\x32\x18.taskyard.v1.CommentKind\x12\x0c\n\x04\x62ody\x18\x08 \x01(\t\x12\x10\n\x08mentions\x18\t \x03(\t\x12\x13\n\x0bquestion_id\x18\n \x01(\t\x12\x15\n\rawaits_answer\x18\x0b \x01(\x08\x12\'\n\x08standing\x18\x0c \x01(\x0b\x32\x15.taskyard.v1.Standing\x12\x0c\n\x04\x65tag\x18\r \x01(\t\x12\x18\n\x10mentioned_people\x18\x0e \x03(\t\x12,\n\x0b\x61ttachments\x18\x0f \x03(\x0b\x32\x17.taskyard.v1.Attachment\"\xc5\x01\n\x14\x43reateCommentRequest\x12\x0f\n\x05issue\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x63hat\x18\x02 \x01(\tH\x00\x12\x0c\n\x04\x62ody\x18\x03 \x01(\t\x12&\n\x04kind\x18\x04 \x01(\x0e\x32\x18.taskyard.v1.CommentKind\x12\x13\n\x0bquestion_id\x18\x05 \x01(\t\x12\x12\n\nrequest_id\x18\x06 \x01(\t\x12\x0b\n\x03now\x18\x07 \x01(\x08\x12\x16\n\x0e\x61ttachment_ids\x18\x08 \x03(\tB\x08\n\x06thread\"r\n\x15\x43reateCommentResponse\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\x12 \n\x05tasks\x18\x02 \x03(\x0b\x32\x11.taskyard.v1.Task\x12\x10\n\x08warnings\x18\x03 \x03(\t\"\'\n\x11GetCommentRequest\x12\x12\n\ncomment_id\x18\x01 \x01(\t\";\n\x12GetCommentResponse\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\"}\n\x13ListCommentsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0f\n\x05issue\x18\x03 \x01(\tH\x00\x12\x0e\n\x04\x63hat\x18\x04 \x01(\tH\x00\x12\x14\n\x0cnewest_first\x18\x05 \x01(\x08\x42\x08\n\x06thread\"W\n\x14ListCommentsResponse\x12&\n\x08\x63omments\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Comment\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x90\x01\n\x14UpdateCommentRequest\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0c\n\x04\x65tag\x18\x04 \x01(\t\">\n\x15UpdateCommentResponse\x12%\n\x07\x63omment\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.Comment\">\n\x14\x44\x65leteCommentRequest\x12\x12\n\ncomment_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x17\n\x15\x44\x65leteCommentResponse*\x90\x01\n\x0b\x43ommentKind\x12\x1c\n\x18\x43OMMENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n\x14\x43OMMENT_KIND_MESSAGE\x10\x01\x12\x15\n\x11\x43OMMENT_KIND_NOTE\x10\x02\x12\x19\n\x15\x43OMMENT_KIND_QUESTION\x10\x03\x12\x17\n\x13\x43OMMENT_KIND_RESULT\x10\x04\x32\xc6\x03\n\x0e\x43ommentService\x12V\n\rCreateComment\x12!.taskyard.v1.CreateCommentRequest\x1a\".taskyard.v1.CreateCommentResponse\x12R\n\nGetComment\x12\x1e.taskyard.v1.GetCommentRequest\x1a\x1f.taskyard.v1.GetCommentResponse\"\x03\x90\x02\x01\x12X\n\x0cListComments\x12 .taskyard.v1.ListCommentsRequest\x1a!.taskyard.v1.ListCommentsResponse\"\x03\x90\x02\x01\x12V\n\rUpdateComment\x12!.taskyard.v1.UpdateCommentRequest\x1a\".taskyard.v1.UpdateCommentResponse\x12V\n\rDeleteComment\x12!.taskyard.v1.DeleteCommentRequest\x1a\".taskyard.v1.DeleteCommentResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,30 +40,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COMMENTSERVICE'].methods_by_name['GetComment']._serialized_options = b'\220\002\001'
   _globals['_COMMENTSERVICE'].methods_by_name['ListComments']._loaded_options = None
   _globals['_COMMENTSERVICE'].methods_by_name['ListComments']._serialized_options = b'\220\002\001'
-  _globals['_COMMENTKIND']._serialized_start=1434
-  _globals['_COMMENTKIND']._serialized_end=1578
-  _globals['_COMMENT']._serialized_start=160
-  _globals['_COMMENT']._serialized_end=521
-  _globals['_CREATECOMMENTREQUEST']._serialized_start=524
-  _globals['_CREATECOMMENTREQUEST']._serialized_end=697
-  _globals['_CREATECOMMENTRESPONSE']._serialized_start=699
-  _globals['_CREATECOMMENTRESPONSE']._serialized_end=813
-  _globals['_GETCOMMENTREQUEST']._serialized_start=815
-  _globals['_GETCOMMENTREQUEST']._serialized_end=854
-  _globals['_GETCOMMENTRESPONSE']._serialized_start=856
-  _globals['_GETCOMMENTRESPONSE']._serialized_end=915
-  _globals['_LISTCOMMENTSREQUEST']._serialized_start=917
-  _globals['_LISTCOMMENTSREQUEST']._serialized_end=1042
-  _globals['_LISTCOMMENTSRESPONSE']._serialized_start=1044
-  _globals['_LISTCOMMENTSRESPONSE']._serialized_end=1131
-  _globals['_UPDATECOMMENTREQUEST']._serialized_start=1134
-  _globals['_UPDATECOMMENTREQUEST']._serialized_end=1278
-  _globals['_UPDATECOMMENTRESPONSE']._serialized_start=1280
-  _globals['_UPDATECOMMENTRESPONSE']._serialized_end=1342
-  _globals['_DELETECOMMENTREQUEST']._serialized_start=1344
-  _globals['_DELETECOMMENTREQUEST']._serialized_end=1406
-  _globals['_DELETECOMMENTRESPONSE']._serialized_start=1408
-  _globals['_DELETECOMMENTRESPONSE']._serialized_end=1431
-  _globals['_COMMENTSERVICE']._serialized_start=1581
-  _globals['_COMMENTSERVICE']._serialized_end=2035
+  _globals['_COMMENTKIND']._serialized_start=1534
+  _globals['_COMMENTKIND']._serialized_end=1678
+  _globals['_COMMENT']._serialized_start=190
+  _globals['_COMMENT']._serialized_end=597
+  _globals['_CREATECOMMENTREQUEST']._serialized_start=600
+  _globals['_CREATECOMMENTREQUEST']._serialized_end=797
+  _globals['_CREATECOMMENTRESPONSE']._serialized_start=799
+  _globals['_CREATECOMMENTRESPONSE']._serialized_end=913
+  _globals['_GETCOMMENTREQUEST']._serialized_start=915
+  _globals['_GETCOMMENTREQUEST']._serialized_end=954
+  _globals['_GETCOMMENTRESPONSE']._serialized_start=956
+  _globals['_GETCOMMENTRESPONSE']._serialized_end=1015
+  _globals['_LISTCOMMENTSREQUEST']._serialized_start=1017
+  _globals['_LISTCOMMENTSREQUEST']._serialized_end=1142
+  _globals['_LISTCOMMENTSRESPONSE']._serialized_start=1144
+  _globals['_LISTCOMMENTSRESPONSE']._serialized_end=1231
+  _globals['_UPDATECOMMENTREQUEST']._serialized_start=1234
+  _globals['_UPDATECOMMENTREQUEST']._serialized_end=1378
+  _globals['_UPDATECOMMENTRESPONSE']._serialized_start=1380
+  _globals['_UPDATECOMMENTRESPONSE']._serialized_end=1442
+  _globals['_DELETECOMMENTREQUEST']._serialized_start=1444
+  _globals['_DELETECOMMENTREQUEST']._serialized_end=1506
+  _globals['_DELETECOMMENTRESPONSE']._serialized_start=1508
+  _globals['_DELETECOMMENTRESPONSE']._serialized_end=1531
+  _globals['_COMMENTSERVICE']._serialized_start=1681
+  _globals['_COMMENTSERVICE']._serialized_end=2135
 # @@protoc_insertion_point(module_scope)

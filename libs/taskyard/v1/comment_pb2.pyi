@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import attachment_pb2 as _attachment_pb2
 from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import task_pb2 as _task_pb2
 import builtins as _builtins
@@ -75,6 +76,7 @@ class Comment(_message.Message):
     STANDING_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
     MENTIONED_PEOPLE_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -115,6 +117,10 @@ class Comment(_message.Message):
     def mentioned_people(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Output only. The people that it named."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_attachment_pb2.Attachment]:
+        """Output only. Its files."""
+
     def __init__(
         self,
         *,
@@ -132,10 +138,11 @@ class Comment(_message.Message):
         standing: _common_pb2.Standing | None = ...,
         etag: _builtins.str = ...,
         mentioned_people: _abc.Iterable[_builtins.str] | None = ...,
+        attachments: _abc.Iterable[_attachment_pb2.Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "standing", b"standing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "etag", b"etag", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentioned_people", b"mentioned_people", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "author", b"author", "awaits_answer", b"awaits_answer", "body", b"body", "chat_id", b"chat_id", "create_time", b"create_time", "etag", b"etag", "id", b"id", "issue_id", b"issue_id", "kind", b"kind", "mentioned_people", b"mentioned_people", "mentions", b"mentions", "question_id", b"question_id", "standing", b"standing", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -154,12 +161,13 @@ class CreateCommentRequest(_message.Message):
     QUESTION_ID_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
+    ATTACHMENT_IDS_FIELD_NUMBER: _builtins.int
     issue: _builtins.str
     """An issue's ID or number."""
     chat: _builtins.str
     """A chat's ID or name."""
     body: _builtins.str
-    """Markdown. `@name` outside code and quotes mentions an agent."""
+    """Markdown. `@name` outside code and quotes mentions an agent. It may be empty if files are attached."""
     kind: Global___CommentKind.ValueType
     """MESSAGE, NOTE, or from an agent QUESTION."""
     question_id: _builtins.str
@@ -172,6 +180,12 @@ class CreateCommentRequest(_message.Message):
     """Steer the running tasks of the agents that it is for, as SteerTask does, and do not wait for their next
     turn. If it is for no agent, it steers a workflow's running steps. An attempt's token may not ask this.
     """
+    @_builtins.property
+    def attachment_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files to attach, from UploadAttachment. FAILED_PRECONDITION (`ALREADY_ATTACHED`) for one that is in use,
+        and RESOURCE_EXHAUSTED (`TOO_MANY_ATTACHMENTS`) past 100 files or 100 MiB in one thread.
+        """
+
     def __init__(
         self,
         *,
@@ -182,10 +196,11 @@ class CreateCommentRequest(_message.Message):
         question_id: _builtins.str = ...,
         request_id: _builtins.str = ...,
         now: _builtins.bool = ...,
+        attachment_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["chat", b"chat", "issue", b"issue", "thread", b"thread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chat", b"chat", "issue", b"issue", "kind", b"kind", "now", b"now", "question_id", b"question_id", "request_id", b"request_id", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment_ids", b"attachment_ids", "body", b"body", "chat", b"chat", "issue", b"issue", "kind", b"kind", "now", b"now", "question_id", b"question_id", "request_id", b"request_id", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_thread: _TypeAlias = _typing.Literal["issue", "chat"]  # noqa: Y015
     _WhichOneofArgType_thread: _TypeAlias = _typing.Literal["thread", b"thread"]  # noqa: Y015

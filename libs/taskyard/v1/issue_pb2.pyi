@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import attachment_pb2 as _attachment_pb2
 from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import forge_link_pb2 as _forge_link_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
@@ -167,6 +168,7 @@ class Issue(_message.Message):
     PULL_REQUESTS_FIELD_NUMBER: _builtins.int
     TRIES_FIELD_NUMBER: _builtins.int
     TAKEOVER_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -309,6 +311,10 @@ class Issue(_message.Message):
     def takeover(self) -> Global___Takeover:
         """Output only. Set while a person holds it, and its agents are held off."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_attachment_pb2.Attachment]:
+        """Output only. The files that it was filed with. Its comments list their own."""
+
     def __init__(
         self,
         *,
@@ -355,10 +361,11 @@ class Issue(_message.Message):
         pull_requests: _abc.Iterable[_forge_link_pb2.PullRequest] | None = ...,
         tries: _abc.Iterable[_builtins.str] | None = ...,
         takeover: Global___Takeover | None = ...,
+        attachments: _abc.Iterable[_attachment_pb2.Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "takeover", b"takeover", "ticket", b"ticket", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "takeover", b"takeover", "ticket", b"ticket", "title", b"title", "tries", b"tries", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "attachments", b"attachments", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "takeover", b"takeover", "ticket", b"ticket", "title", b"title", "tries", b"tries", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
     _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
@@ -686,6 +693,7 @@ class CreateIssueRequest(_message.Message):
     ISSUE_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ATTACHMENT_IDS_FIELD_NUMBER: _builtins.int
     start: _builtins.bool
     """Also start its workflow, as StartIssue would."""
     request_id: _builtins.str
@@ -694,16 +702,23 @@ class CreateIssueRequest(_message.Message):
     def issue(self) -> Global___Issue:
         """The issue to create."""
 
+    @_builtins.property
+    def attachment_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files to attach, from UploadAttachment. FAILED_PRECONDITION (`ALREADY_ATTACHED`) for one that is in use,
+        and RESOURCE_EXHAUSTED (`TOO_MANY_ATTACHMENTS`) past 100 files or 100 MiB in one thread.
+        """
+
     def __init__(
         self,
         *,
         issue: Global___Issue | None = ...,
         start: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        attachment_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "request_id", b"request_id", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment_ids", b"attachment_ids", "issue", b"issue", "request_id", b"request_id", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

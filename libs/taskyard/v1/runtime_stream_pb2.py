@@ -25,6 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from taskyard.v1 import agent_pb2 as taskyard_dot_v1_dot_agent__pb2
+from taskyard.v1 import attachment_pb2 as taskyard_dot_v1_dot_attachment__pb2
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 from taskyard.v1 import log_pb2 as taskyard_dot_v1_dot_log__pb2
 from taskyard.v1 import repository_pb2 as taskyard_dot_v1_dot_repository__pb2
@@ -33,7 +34,7 @@ from taskyard.v1 import task_pb2 as taskyard_dot_v1_dot_task__pb2
 from taskyard.v1 import work_pb2 as taskyard_dot_v1_dot_work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/v1/runtime_stream.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17taskyard/v1/agent.proto\x1a\x18taskyard/v1/common.proto\x1a\x15taskyard/v1/log.proto\x1a\x1ctaskyard/v1/repository.proto\x1a\x19taskyard/v1/runtime.proto\x1a\x16taskyard/v1/task.proto\x1a\x16taskyard/v1/work.proto\"\x95\x01\n\rAttachRequest\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.HelloH\x00\x12+\n\theartbeat\x18\x02 \x01(\x0b\x32\x16.taskyard.v1.HeartbeatH\x00\x12\'\n\x07reports\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.ReportsH\x00\x42\t\n\x07message\"\xa9\x02\n\x0e\x41ttachResponse\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.WelcomeH\x00\x12\x32\n\rheartbeat_ack\x18\x02 \x01(\x0b\x32\x19.taskyard.v1.HeartbeatAckH\x00\x12/\n\x0b\x61ssignments\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.AssignmentsH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.CancelH\x00\x12.\n\x0breport_acks\x18\x05 \x01(\x0b\x32\x17.taskyard.v1.ReportAcksH\x00\x12\'\n\x07\x63ommand\x18\x06 \x01(\x0b\x32\x14.taskyard.v1.CommandH\x00\x42\t\n\x07message\"\xa7\x03\n\x05Hello\x12\x12\n\nruntime_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12,\n\tproviders\x18\x05 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12.\n\x06labels\x18\x06 \x03(\x0b\x32\x1e.taskyard.v1.Hello.LabelsEntry\x12\r\n\x05slots\x18\x07 \x01(\x05\x12\x14\n\x0c\x63\x61pabilities\x18\x08 \x03(\t\x12G\n\x13\x63\x61pability_remedies\x18\t \x03(\x0b\x32*.taskyard.v1.Hello.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\n \x01(\t\x12\x13\n\x0binstance_id\x18\x0b \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9f\x02\n\x07Welcome\x12\r\n\x05\x65poch\x18\x01 \x01(\x03\x12\x35\n\x12heartbeat_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1c\n\x14max_checkpoint_bytes\x18\x06 \x01(\x03\x12\x14\n\x0c\x63\x61pabilities\x18\x07 \x03(\t\"\x98\x01\n\tHeartbeat\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x04held\x18\x02 \x03(\x0b\x32\x18.taskyard.v1.HeldAttempt\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x04 \x01(\t\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x05 \x01(\x03H\x00\x88\x01\x01\x42\x12\n\x10_free_disk_bytes\"x\n\x0bHeldAttempt\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12)\n\x06\x66rozen\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x14\n\x0clast_command\x18\x03 \x01(\x03\"H\n\x0cHeartbeatAck\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x05owned\x18\x02 \x03(\x0b\x32\x17.taskyard.v1.AttemptRef\";\n\x0b\x41ssignments\x12,\n\x0b\x61ssignments\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Assignment\"\xf6\x02\n\nAssignment\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12!\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06prompt\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12\x15\n\rresume_prompt\x18\x06 \x01(\t\x12\r\n\x05token\x18\x07 \x01(\t\x12\x10\n\x08issue_id\x18\x08 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\t \x01(\t\x12!\n\x05\x66iles\x18\n \x01(\x0b\x32\x12.taskyard.v1.Files\x12\r\n\x05\x63heck\x18\x0b \x01(\t\x12\x30\n\rstall_timeout\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07notices\x18\r \x03(\t\x12*\n\x08messages\x18\x0e \x03(\x0b\x32\x18.taskyard.v1.TaskMessage\"\x84\x03\n\x05\x46iles\x12\x0f\n\x07line_id\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12-\n\x0crepositories\x18\x03 \x03(\x0b\x32\x17.taskyard.v1.Repository\x12\x16\n\x0e\x63ontinue_local\x18\x04 \x01(\x08\x12,\n\x0b\x63heckpoints\x18\x05 \x03(\x0b\x32\x17.taskyard.v1.Checkpoint\x12!\n\x06inputs\x18\x06 \x03(\x0b\x32\x11.taskyard.v1.Work\x12\x12\n\nmerge_only\x18\x07 \x01(\x08\x12\x13\n\x0breview_only\x18\x08 \x01(\x08\x12\'\n\x0c\x65\x61rlier_work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12;\n\rstart_commits\x18\n \x03(\x0b\x32$.taskyard.v1.Files.StartCommitsEntry\x1a\x33\n\x11StartCommitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\x06\x43\x61ncel\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\xcd\x01\n\x07\x43ommand\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0e\n\x06number\x18\x02 \x01(\x03\x12)\n\x05steer\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.TaskMessageH\x00\x12#\n\x05pause\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.PauseH\x00\x12\x30\n\ncheckpoint\x18\x05 \x01(\x0b\x32\x1a.taskyard.v1.CheckpointNowH\x00\x42\x06\n\x04kind\"\x17\n\x05Pause\x12\x0e\n\x06reason\x18\x01 \x01(\t\"A\n\rCheckpointNow\x12\x30\n\x0crequest_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"/\n\x07Reports\x12$\n\x07reports\x18\x01 \x03(\x0b\x32\x13.taskyard.v1.Report\"\x92\x03\n\x06Report\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\'\n\x07started\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.StartedH\x00\x12\'\n\x07session\x18\x04 \x01(\x0b\x32\x14.taskyard.v1.SessionH\x00\x12$\n\x03log\x18\x05 \x01(\x0b\x32\x15.taskyard.v1.LogBatchH\x00\x12#\n\x05usage\x18\x06 \x01(\x0b\x32\x12.taskyard.v1.UsageH\x00\x12\'\n\x07unsaved\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.UnsavedH\x00\x12)\n\x08\x66inished\x18\x08 \x01(\x0b\x32\x15.taskyard.v1.FinishedH\x00\x12.\n\x07receipt\x18\t \x01(\x0b\x32\x1b.taskyard.v1.MessageReceiptH\x00\x12#\n\x05saved\x18\n \x01(\x0b\x32\x12.taskyard.v1.SavedH\x00\x42\x06\n\x04news\"2\n\x0eMessageReceipt\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04read\x18\x02 \x01(\x08\"9\n\x05Saved\x12\x30\n\x0crequest_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\t\n\x07Started\".\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"2\n\x08LogBatch\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.LogEntry\"\x1a\n\x07Unsaved\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x82\x03\n\x08\x46inished\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.taskyard.v1.Outcome\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x32\n\x0e\x66\x61ilure_reason\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.FailureReason\x12\x30\n\rfailure_cause\x18\x04 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x34\n\x10quota_reset_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07session\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.Session\x12!\n\x05usage\x18\x08 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x1f\n\x04work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12\'\n\x05\x63heck\x18\n \x01(\x0b\x32\x18.taskyard.v1.CheckResult\"2\n\nReportAcks\x12$\n\x04\x61\x63ks\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.ReportAck\"G\n\tReportAck\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03*x\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_COMPLETED\x10\x01\x12\x12\n\x0eOUTCOME_FAILED\x10\x02\x12\x14\n\x10OUTCOME_RELEASED\x10\x03\x12\x13\n\x0fOUTCOME_STOPPED\x10\x04\x32]\n\x14RuntimeStreamService\x12\x45\n\x06\x41ttach\x12\x1a.taskyard.v1.AttachRequest\x1a\x1b.taskyard.v1.AttachResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n taskyard/v1/runtime_stream.proto\x12\x0btaskyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17taskyard/v1/agent.proto\x1a\x1ctaskyard/v1/attachment.proto\x1a\x18taskyard/v1/common.proto\x1a\x15taskyard/v1/log.proto\x1a\x1ctaskyard/v1/repository.proto\x1a\x19taskyard/v1/runtime.proto\x1a\x16taskyard/v1/task.proto\x1a\x16taskyard/v1/work.proto\"\x95\x01\n\rAttachRequest\x12#\n\x05hello\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.HelloH\x00\x12+\n\theartbeat\x18\x02 \x01(\x0b\x32\x16.taskyard.v1.HeartbeatH\x00\x12\'\n\x07reports\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.ReportsH\x00\x42\t\n\x07message\"\xa9\x02\n\x0e\x41ttachResponse\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.taskyard.v1.WelcomeH\x00\x12\x32\n\rheartbeat_ack\x18\x02 \x01(\x0b\x32\x19.taskyard.v1.HeartbeatAckH\x00\x12/\n\x0b\x61ssignments\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.AssignmentsH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.taskyard.v1.CancelH\x00\x12.\n\x0breport_acks\x18\x05 \x01(\x0b\x32\x17.taskyard.v1.ReportAcksH\x00\x12\'\n\x07\x63ommand\x18\x06 \x01(\x0b\x32\x14.taskyard.v1.CommandH\x00\x42\t\n\x07message\"\xa7\x03\n\x05Hello\x12\x12\n\nruntime_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04host\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12,\n\tproviders\x18\x05 \x03(\x0b\x32\x19.taskyard.v1.ProviderInfo\x12.\n\x06labels\x18\x06 \x03(\x0b\x32\x1e.taskyard.v1.Hello.LabelsEntry\x12\r\n\x05slots\x18\x07 \x01(\x05\x12\x14\n\x0c\x63\x61pabilities\x18\x08 \x03(\t\x12G\n\x13\x63\x61pability_remedies\x18\t \x03(\x0b\x32*.taskyard.v1.Hello.CapabilityRemediesEntry\x12\x12\n\nmachine_id\x18\n \x01(\t\x12\x13\n\x0binstance_id\x18\x0b \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x39\n\x17\x43\x61pabilityRemediesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9f\x02\n\x07Welcome\x12\r\n\x05\x65poch\x18\x01 \x01(\x03\x12\x35\n\x12heartbeat_interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\roffline_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\rdrain_timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13\x63heckpoint_interval\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1c\n\x14max_checkpoint_bytes\x18\x06 \x01(\x03\x12\x14\n\x0c\x63\x61pabilities\x18\x07 \x03(\t\"\x98\x01\n\tHeartbeat\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x04held\x18\x02 \x03(\x0b\x32\x18.taskyard.v1.HeldAttempt\x12\x10\n\x08\x64raining\x18\x03 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x04 \x01(\t\x12\x1c\n\x0f\x66ree_disk_bytes\x18\x05 \x01(\x03H\x00\x88\x01\x01\x42\x12\n\x10_free_disk_bytes\"x\n\x0bHeldAttempt\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12)\n\x06\x66rozen\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x14\n\x0clast_command\x18\x03 \x01(\x03\"H\n\x0cHeartbeatAck\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12&\n\x05owned\x18\x02 \x03(\x0b\x32\x17.taskyard.v1.AttemptRef\";\n\x0b\x41ssignments\x12,\n\x0b\x61ssignments\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Assignment\"\xa4\x03\n\nAssignment\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12!\n\x05\x61gent\x18\x02 \x01(\x0b\x32\x12.taskyard.v1.Agent\x12\r\n\x05title\x18\x03 \x01(\t\x12\x0e\n\x06prompt\x18\x04 \x01(\t\x12\x12\n\nsession_id\x18\x05 \x01(\t\x12\x15\n\rresume_prompt\x18\x06 \x01(\t\x12\r\n\x05token\x18\x07 \x01(\t\x12\x10\n\x08issue_id\x18\x08 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\t \x01(\t\x12!\n\x05\x66iles\x18\n \x01(\x0b\x32\x12.taskyard.v1.Files\x12\r\n\x05\x63heck\x18\x0b \x01(\t\x12\x30\n\rstall_timeout\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07notices\x18\r \x03(\t\x12*\n\x08messages\x18\x0e \x03(\x0b\x32\x18.taskyard.v1.TaskMessage\x12,\n\x0b\x61ttachments\x18\x0f \x03(\x0b\x32\x17.taskyard.v1.Attachment\"\x84\x03\n\x05\x46iles\x12\x0f\n\x07line_id\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12-\n\x0crepositories\x18\x03 \x03(\x0b\x32\x17.taskyard.v1.Repository\x12\x16\n\x0e\x63ontinue_local\x18\x04 \x01(\x08\x12,\n\x0b\x63heckpoints\x18\x05 \x03(\x0b\x32\x17.taskyard.v1.Checkpoint\x12!\n\x06inputs\x18\x06 \x03(\x0b\x32\x11.taskyard.v1.Work\x12\x12\n\nmerge_only\x18\x07 \x01(\x08\x12\x13\n\x0breview_only\x18\x08 \x01(\x08\x12\'\n\x0c\x65\x61rlier_work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12;\n\rstart_commits\x18\n \x03(\x0b\x32$.taskyard.v1.Files.StartCommitsEntry\x1a\x33\n\x11StartCommitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\x06\x43\x61ncel\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\xcd\x01\n\x07\x43ommand\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0e\n\x06number\x18\x02 \x01(\x03\x12)\n\x05steer\x18\x03 \x01(\x0b\x32\x18.taskyard.v1.TaskMessageH\x00\x12#\n\x05pause\x18\x04 \x01(\x0b\x32\x12.taskyard.v1.PauseH\x00\x12\x30\n\ncheckpoint\x18\x05 \x01(\x0b\x32\x1a.taskyard.v1.CheckpointNowH\x00\x42\x06\n\x04kind\"\x17\n\x05Pause\x12\x0e\n\x06reason\x18\x01 \x01(\t\"A\n\rCheckpointNow\x12\x30\n\x0crequest_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"/\n\x07Reports\x12$\n\x07reports\x18\x01 \x03(\x0b\x32\x13.taskyard.v1.Report\"\x92\x03\n\x06Report\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03\x12\'\n\x07started\x18\x03 \x01(\x0b\x32\x14.taskyard.v1.StartedH\x00\x12\'\n\x07session\x18\x04 \x01(\x0b\x32\x14.taskyard.v1.SessionH\x00\x12$\n\x03log\x18\x05 \x01(\x0b\x32\x15.taskyard.v1.LogBatchH\x00\x12#\n\x05usage\x18\x06 \x01(\x0b\x32\x12.taskyard.v1.UsageH\x00\x12\'\n\x07unsaved\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.UnsavedH\x00\x12)\n\x08\x66inished\x18\x08 \x01(\x0b\x32\x15.taskyard.v1.FinishedH\x00\x12.\n\x07receipt\x18\t \x01(\x0b\x32\x1b.taskyard.v1.MessageReceiptH\x00\x12#\n\x05saved\x18\n \x01(\x0b\x32\x12.taskyard.v1.SavedH\x00\x42\x06\n\x04news\"2\n\x0eMessageReceipt\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0c\n\x04read\x18\x02 \x01(\x08\"9\n\x05Saved\x12\x30\n\x0crequest_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\t\n\x07Started\".\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"2\n\x08LogBatch\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.LogEntry\"\x1a\n\x07Unsaved\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x82\x03\n\x08\x46inished\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.taskyard.v1.Outcome\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x32\n\x0e\x66\x61ilure_reason\x18\x03 \x01(\x0e\x32\x1a.taskyard.v1.FailureReason\x12\x30\n\rfailure_cause\x18\x04 \x01(\x0e\x32\x19.taskyard.v1.FailureCause\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x34\n\x10quota_reset_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07session\x18\x07 \x01(\x0b\x32\x14.taskyard.v1.Session\x12!\n\x05usage\x18\x08 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x1f\n\x04work\x18\t \x01(\x0b\x32\x11.taskyard.v1.Work\x12\'\n\x05\x63heck\x18\n \x01(\x0b\x32\x18.taskyard.v1.CheckResult\"2\n\nReportAcks\x12$\n\x04\x61\x63ks\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.ReportAck\"G\n\tReportAck\x12(\n\x07\x61ttempt\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x10\n\x08sequence\x18\x02 \x01(\x03*x\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_COMPLETED\x10\x01\x12\x12\n\x0eOUTCOME_FAILED\x10\x02\x12\x14\n\x10OUTCOME_RELEASED\x10\x03\x12\x13\n\x0fOUTCOME_STOPPED\x10\x04\x32]\n\x14RuntimeStreamService\x12\x45\n\x06\x41ttach\x12\x1a.taskyard.v1.AttachRequest\x1a\x1b.taskyard.v1.AttachResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,64 +47,64 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_options = b'8\001'
   _globals['_FILES_STARTCOMMITSENTRY']._loaded_options = None
   _globals['_FILES_STARTCOMMITSENTRY']._serialized_options = b'8\001'
-  _globals['_OUTCOME']._serialized_start=4227
-  _globals['_OUTCOME']._serialized_end=4347
-  _globals['_ATTACHREQUEST']._serialized_start=294
-  _globals['_ATTACHREQUEST']._serialized_end=443
-  _globals['_ATTACHRESPONSE']._serialized_start=446
-  _globals['_ATTACHRESPONSE']._serialized_end=743
-  _globals['_HELLO']._serialized_start=746
-  _globals['_HELLO']._serialized_end=1169
-  _globals['_HELLO_LABELSENTRY']._serialized_start=1065
-  _globals['_HELLO_LABELSENTRY']._serialized_end=1110
-  _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_start=1112
-  _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_end=1169
-  _globals['_WELCOME']._serialized_start=1172
-  _globals['_WELCOME']._serialized_end=1459
-  _globals['_HEARTBEAT']._serialized_start=1462
-  _globals['_HEARTBEAT']._serialized_end=1614
-  _globals['_HELDATTEMPT']._serialized_start=1616
-  _globals['_HELDATTEMPT']._serialized_end=1736
-  _globals['_HEARTBEATACK']._serialized_start=1738
-  _globals['_HEARTBEATACK']._serialized_end=1810
-  _globals['_ASSIGNMENTS']._serialized_start=1812
-  _globals['_ASSIGNMENTS']._serialized_end=1871
-  _globals['_ASSIGNMENT']._serialized_start=1874
-  _globals['_ASSIGNMENT']._serialized_end=2248
-  _globals['_FILES']._serialized_start=2251
-  _globals['_FILES']._serialized_end=2639
-  _globals['_FILES_STARTCOMMITSENTRY']._serialized_start=2588
-  _globals['_FILES_STARTCOMMITSENTRY']._serialized_end=2639
-  _globals['_CANCEL']._serialized_start=2641
-  _globals['_CANCEL']._serialized_end=2707
-  _globals['_COMMAND']._serialized_start=2710
-  _globals['_COMMAND']._serialized_end=2915
-  _globals['_PAUSE']._serialized_start=2917
-  _globals['_PAUSE']._serialized_end=2940
-  _globals['_CHECKPOINTNOW']._serialized_start=2942
-  _globals['_CHECKPOINTNOW']._serialized_end=3007
-  _globals['_REPORTS']._serialized_start=3009
-  _globals['_REPORTS']._serialized_end=3056
-  _globals['_REPORT']._serialized_start=3059
-  _globals['_REPORT']._serialized_end=3461
-  _globals['_MESSAGERECEIPT']._serialized_start=3463
-  _globals['_MESSAGERECEIPT']._serialized_end=3513
-  _globals['_SAVED']._serialized_start=3515
-  _globals['_SAVED']._serialized_end=3572
-  _globals['_STARTED']._serialized_start=3574
-  _globals['_STARTED']._serialized_end=3583
-  _globals['_SESSION']._serialized_start=3585
-  _globals['_SESSION']._serialized_end=3631
-  _globals['_LOGBATCH']._serialized_start=3633
-  _globals['_LOGBATCH']._serialized_end=3683
-  _globals['_UNSAVED']._serialized_start=3685
-  _globals['_UNSAVED']._serialized_end=3711
-  _globals['_FINISHED']._serialized_start=3714
-  _globals['_FINISHED']._serialized_end=4100
-  _globals['_REPORTACKS']._serialized_start=4102
-  _globals['_REPORTACKS']._serialized_end=4152
-  _globals['_REPORTACK']._serialized_start=4154
-  _globals['_REPORTACK']._serialized_end=4225
-  _globals['_RUNTIMESTREAMSERVICE']._serialized_start=4349
-  _globals['_RUNTIMESTREAMSERVICE']._serialized_end=4442
+  _globals['_OUTCOME']._serialized_start=4303
+  _globals['_OUTCOME']._serialized_end=4423
+  _globals['_ATTACHREQUEST']._serialized_start=324
+  _globals['_ATTACHREQUEST']._serialized_end=473
+  _globals['_ATTACHRESPONSE']._serialized_start=476
+  _globals['_ATTACHRESPONSE']._serialized_end=773
+  _globals['_HELLO']._serialized_start=776
+  _globals['_HELLO']._serialized_end=1199
+  _globals['_HELLO_LABELSENTRY']._serialized_start=1095
+  _globals['_HELLO_LABELSENTRY']._serialized_end=1140
+  _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_start=1142
+  _globals['_HELLO_CAPABILITYREMEDIESENTRY']._serialized_end=1199
+  _globals['_WELCOME']._serialized_start=1202
+  _globals['_WELCOME']._serialized_end=1489
+  _globals['_HEARTBEAT']._serialized_start=1492
+  _globals['_HEARTBEAT']._serialized_end=1644
+  _globals['_HELDATTEMPT']._serialized_start=1646
+  _globals['_HELDATTEMPT']._serialized_end=1766
+  _globals['_HEARTBEATACK']._serialized_start=1768
+  _globals['_HEARTBEATACK']._serialized_end=1840
+  _globals['_ASSIGNMENTS']._serialized_start=1842
+  _globals['_ASSIGNMENTS']._serialized_end=1901
+  _globals['_ASSIGNMENT']._serialized_start=1904
+  _globals['_ASSIGNMENT']._serialized_end=2324
+  _globals['_FILES']._serialized_start=2327
+  _globals['_FILES']._serialized_end=2715
+  _globals['_FILES_STARTCOMMITSENTRY']._serialized_start=2664
+  _globals['_FILES_STARTCOMMITSENTRY']._serialized_end=2715
+  _globals['_CANCEL']._serialized_start=2717
+  _globals['_CANCEL']._serialized_end=2783
+  _globals['_COMMAND']._serialized_start=2786
+  _globals['_COMMAND']._serialized_end=2991
+  _globals['_PAUSE']._serialized_start=2993
+  _globals['_PAUSE']._serialized_end=3016
+  _globals['_CHECKPOINTNOW']._serialized_start=3018
+  _globals['_CHECKPOINTNOW']._serialized_end=3083
+  _globals['_REPORTS']._serialized_start=3085
+  _globals['_REPORTS']._serialized_end=3132
+  _globals['_REPORT']._serialized_start=3135
+  _globals['_REPORT']._serialized_end=3537
+  _globals['_MESSAGERECEIPT']._serialized_start=3539
+  _globals['_MESSAGERECEIPT']._serialized_end=3589
+  _globals['_SAVED']._serialized_start=3591
+  _globals['_SAVED']._serialized_end=3648
+  _globals['_STARTED']._serialized_start=3650
+  _globals['_STARTED']._serialized_end=3659
+  _globals['_SESSION']._serialized_start=3661
+  _globals['_SESSION']._serialized_end=3707
+  _globals['_LOGBATCH']._serialized_start=3709
+  _globals['_LOGBATCH']._serialized_end=3759
+  _globals['_UNSAVED']._serialized_start=3761
+  _globals['_UNSAVED']._serialized_end=3787
+  _globals['_FINISHED']._serialized_start=3790
+  _globals['_FINISHED']._serialized_end=4176
+  _globals['_REPORTACKS']._serialized_start=4178
+  _globals['_REPORTACKS']._serialized_end=4228
+  _globals['_REPORTACK']._serialized_start=4230
+  _globals['_REPORTACK']._serialized_end=4301
+  _globals['_RUNTIMESTREAMSERVICE']._serialized_start=4425
+  _globals['_RUNTIMESTREAMSERVICE']._serialized_end=4518
 # @@protoc_insertion_point(module_scope)

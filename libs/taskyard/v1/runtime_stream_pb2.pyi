@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from taskyard.v1 import agent_pb2 as _agent_pb2
+from taskyard.v1 import attachment_pb2 as _attachment_pb2
 from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import log_pb2 as _log_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
@@ -478,6 +479,7 @@ class Assignment(_message.Message):
     STALL_TIMEOUT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """One line about the task, for commits and pull requests."""
     prompt: _builtins.str
@@ -520,6 +522,13 @@ class Assignment(_message.Message):
         runtimes with the capability `steer`.
         """
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_attachment_pb2.Attachment]:
+        """The files of the task's thread. Fetch them with DownloadAttachment, keep them out of the work, and add
+        their paths to both prompts. Only for runtimes with the capability `attachments`, which must do the same
+        for the files of a message that comes as a Command.
+        """
+
     def __init__(
         self,
         *,
@@ -537,10 +546,11 @@ class Assignment(_message.Message):
         stall_timeout: _duration_pb2.Duration | None = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
         messages: _abc.Iterable[_task_pb2.TaskMessage] | None = ...,
+        attachments: _abc.Iterable[_attachment_pb2.Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "files", b"files", "stall_timeout", b"stall_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "chat_id", b"chat_id", "check", b"check", "files", b"files", "issue_id", b"issue_id", "messages", b"messages", "notices", b"notices", "prompt", b"prompt", "resume_prompt", b"resume_prompt", "session_id", b"session_id", "stall_timeout", b"stall_timeout", "title", b"title", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attachments", b"attachments", "attempt", b"attempt", "chat_id", b"chat_id", "check", b"check", "files", b"files", "issue_id", b"issue_id", "messages", b"messages", "notices", b"notices", "prompt", b"prompt", "resume_prompt", b"resume_prompt", "session_id", b"session_id", "stall_timeout", b"stall_timeout", "title", b"title", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

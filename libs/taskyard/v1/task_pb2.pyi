@@ -10,6 +10,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from taskyard.v1 import attachment_pb2 as _attachment_pb2
 from taskyard.v1 import common_pb2 as _common_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 from taskyard.v1 import work_pb2 as _work_pb2
@@ -768,6 +769,7 @@ class TaskMessage(_message.Message):
     COMMENT_ID_FIELD_NUMBER: _builtins.int
     FOLLOW_UP_TASK_ID_FIELD_NUMBER: _builtins.int
     EXPECTED_SOON_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent. A task that goes on from a stopped one has its messages, with the same IDs."""
     text: _builtins.str
@@ -794,6 +796,10 @@ class TaskMessage(_message.Message):
     def deliver_time(self) -> _timestamp_pb2.Timestamp:
         """When the tool first got it."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedCompositeFieldContainer[_attachment_pb2.Attachment]:
+        """The files that its comment came with."""
+
     def __init__(
         self,
         *,
@@ -807,10 +813,11 @@ class TaskMessage(_message.Message):
         comment_id: _builtins.str = ...,
         follow_up_task_id: _builtins.str = ...,
         expected_soon: _builtins.bool = ...,
+        attachments: _abc.Iterable[_attachment_pb2.Attachment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "create_time", b"create_time", "deliver_time", b"deliver_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "comment_id", b"comment_id", "create_time", b"create_time", "deliver_time", b"deliver_time", "expected_soon", b"expected_soon", "follow_up_task_id", b"follow_up_task_id", "id", b"id", "state", b"state", "text", b"text", "wait_message", b"wait_message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "author", b"author", "comment_id", b"comment_id", "create_time", b"create_time", "deliver_time", b"deliver_time", "expected_soon", b"expected_soon", "follow_up_task_id", b"follow_up_task_id", "id", b"id", "state", b"state", "text", b"text", "wait_message", b"wait_message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

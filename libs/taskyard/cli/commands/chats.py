@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice, takewhile
+from pathlib import Path
 
 import click
 
 from taskyard.cli import terminal, views
+from taskyard.cli.commands.attachments import attach_option, upload
 from taskyard.cli.commands.comments import note_option, post, report_posted, show_thread
 from taskyard.cli.commands.tasks import TASKS
 from taskyard.cli.flags import Flag
@@ -59,9 +61,10 @@ def _stream_reply(task: Task) -> Task:
 @click.argument("body", metavar="TEXT", type=read_text)
 @note_option
 @click.option("--wait", "-w", is_flag=True, help="Show the replies as they come. Exits with 1 if one fails.")
-def send(key: str, body: str, note: bool, wait: bool) -> int:
+@attach_option
+def send(key: str, body: str, note: bool, wait: bool, attach: tuple[Path, ...]) -> int:
     """Send a message."""
-    answer = post(body, note, chat=key)
+    answer = post(body, note, chat=key, attachment_ids=upload(attach))
     if not (wait and answer.tasks):
         report_posted(answer)
         return 0

@@ -7,6 +7,7 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.commands import live_runs
+from taskyard.cli.commands.attachments import show_attachments
 from taskyard.cli.flags import Flag
 from taskyard.cli.invocation import Command, client, common, read_text
 from taskyard.cli.resources import Resource
@@ -29,6 +30,7 @@ def show_thread(comments: Iterable[Comment]) -> None:
         waits = ", and waits for an answer" if each.awaits_answer else ""
         terminal.say("\n", (views.cell(each, "author").plain, "bold"), (about, "dim"), (waits, "magenta"))
         terminal.say("  " + terminal.clean(each.body).strip("\n").replace("\n", "\n  "))
+        show_attachments(each.attachments, indent=2)
         if not each.awaits_answer:
             views.show_standing(each.standing, indent=2)
 

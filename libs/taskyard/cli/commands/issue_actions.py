@@ -1,8 +1,11 @@
 """The commands that start, steer and stop the work on an issue."""
 
+from pathlib import Path
+
 import click
 
 from taskyard.cli import terminal, views
+from taskyard.cli.commands.attachments import attach_option, upload
 from taskyard.cli.commands.comments import note_option, post, report_posted
 from taskyard.cli.commands.issue_records import ISSUES, report_standing
 from taskyard.cli.commands.issue_work import describe, get_issue, suggest_branch
@@ -40,7 +43,8 @@ def assign(key: str, agent: str) -> None:
 @click.option(
     "--now", is_flag=True, help="Steer an agent that is at work, and do not wait for its next turn."
 )
-def comment(key: str, body: str, note: bool, follow_up: bool, now: bool) -> None:
+@attach_option
+def comment(key: str, body: str, note: bool, follow_up: bool, now: bool, attach: tuple[Path, ...]) -> None:
     """Comment on an issue. It wakes the agents that it mentions with @name, or else the assignee.
 
     At a terminal, a comment on a completed issue is a note, unless you pass --follow-up.
@@ -50,7 +54,7 @@ def comment(key: str, body: str, note: bool, follow_up: bool, now: bool) -> None
     is_thanks = (
         not (note or follow_up or now) and at_terminal() and get_issue(key).status == ISSUE_STATUS_COMPLETED
     )
-    report_posted(post(body, note or is_thanks, issue=key, now=now))
+    report_posted(post(body, note or is_thanks, issue=key, now=now, attachment_ids=upload(attach)))
     if is_thanks:
         terminal.remark("The issue is completed, so this is a note. With --follow-up, it wakes the assignee.")
 

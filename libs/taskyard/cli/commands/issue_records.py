@@ -1,6 +1,7 @@
 """What the commands on issues share: the flags that set an issue, and how one is shown."""
 
 from taskyard.cli import graph, terminal, views
+from taskyard.cli.commands.attachments import show_attachments
 from taskyard.cli.commands.comments import show_thread
 from taskyard.cli.commands.issue_work import show_branches
 from taskyard.cli.commands.tasks import cause
@@ -35,10 +36,21 @@ _EXECUTION_LOG: views.Columns = {
 def _show(record: Issue) -> None:
     terminal.say((f"Issue {record.number}: {record.title}", "bold"))
     views.page(
-        record, hidden=["number", "title", "description", "plan", "settled", "started_tasks", "branches"]
+        record,
+        hidden=[
+            "number",
+            "title",
+            "description",
+            "plan",
+            "settled",
+            "started_tasks",
+            "attachments",
+            "branches",
+        ],
     )
     if record.description:
         terminal.say("\n", record.description.rstrip())
+    show_attachments(record.attachments)
     show_branches(record)
     if record.workflow and (steps := steps_of(client(), record.id)):
         terminal.heading("Steps")

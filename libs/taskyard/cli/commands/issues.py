@@ -1,11 +1,13 @@
 """The `issue` group, with its commands that file, find and edit issues. Other modules add the rest."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from taskyard.cli import views
 from taskyard.cli.commands import issue_actions, issue_choices, issue_review, issue_takeover, issue_work
+from taskyard.cli.commands.attachments import attach_option, upload
 from taskyard.cli.commands.issue_records import ISSUES, NEW_ISSUE, report_standing
 from taskyard.cli.commands.issue_work import get_issue
 from taskyard.cli.flags import options, set_fields
@@ -27,10 +29,13 @@ issue = ISSUES.group("issue", "File, steer and review issues.", "")
 @issue.command(params=options(Issue, NEW_ISSUE))
 @click.argument("title", type=read_text)
 @click.option("--start", is_flag=True, help="Start its workflow at once.")
-def create(title: str, start: bool, **given: Any) -> int:
+@attach_option
+def create(title: str, start: bool, attach: tuple[Path, ...], **given: Any) -> int:
     """File an issue."""
     set_fields(wanted := Issue(title=title.strip()), NEW_ISSUE, given)
-    answer = client().issues.CreateIssue(CreateIssueRequest(issue=wanted, start=start))
+    answer = client().issues.CreateIssue(
+        CreateIssueRequest(issue=wanted, start=start, attachment_ids=upload(attach))
+    )
     if not answer.existed:
         return report_standing(answer.issue, "Created")
     views.report(

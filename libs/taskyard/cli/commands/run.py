@@ -1,10 +1,12 @@
 """`taskyard run`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from taskyard.cli import terminal, uncommitted
+from taskyard.cli.commands.attachments import attach_option, upload
 from taskyard.cli.commands.issue_records import ISSUES, SETTINGS, TRIES
 from taskyard.cli.commands.runtimes import RUNTIMES
 from taskyard.cli.commands.setup import AGENTS
@@ -44,9 +46,15 @@ def _default_agent() -> str:
     is_flag=True,
     help="Start from the files of your clone as they are, not from its last commit.",
 )
+@attach_option
 @timeout_option
 def run(
-    prompt: str, agent: str | None, include_uncommitted: bool, timeout: float | None, **given: Any
+    prompt: str,
+    agent: str | None,
+    include_uncommitted: bool,
+    attach: tuple[Path, ...],
+    timeout: float | None,
+    **given: Any,
 ) -> int:
     """File an issue, follow the work on it, and show the result.
 
@@ -61,7 +69,7 @@ def run(
         given["repositories"] = ()
     set_fields(wanted, (TRIES, *SETTINGS), given)
     wanted.assignee = agent or ("" if wanted.workflow or wanted.tries else _default_agent())
-    issue = ISSUES.call("Create", wanted, start=bool(wanted.workflow))
+    issue = ISSUES.call("Create", wanted, start=bool(wanted.workflow), attachment_ids=upload(attach))
     goes_on = f"Issue {issue.number} goes on; follow it with `taskyard issue wait {issue.number} --follow`"
     try:
         if common("json"):

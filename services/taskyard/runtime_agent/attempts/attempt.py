@@ -19,6 +19,7 @@ from taskyard.runtime_agent.system.lease import FOREVER, Lease
 from taskyard.runtime_agent.system.processes import Processes
 from taskyard.v1.common_pb2 import AttemptRef
 from taskyard.v1.runtime_stream_pb2 import Command, Finished, Outcome, Report, Unsaved
+from taskyard.v1.task_pb2 import TaskMessage
 
 log = structlog.get_logger()
 
@@ -46,6 +47,8 @@ class Attempt:
         self.concluded = False  # whether its processes are gone and its outcome is on disk
         self.last_command = 0
         self.mailbox = Mailbox()
+        # These reach the mailbox once their attachments have been fetched.
+        self.messages_with_files: asyncio.Queue[TaskMessage] = asyncio.Queue()
         self.checkpoint_requests = CheckpointRequests(self.spool)
         self._work_folders = machine.work_folders
 
@@ -66,6 +69,8 @@ class Attempt:
         """Take in the store's next command."""
         self.last_command = command.number
         match command.WhichOneof("kind"):
+            case "steer" if command.steer.attachments:
+                self.messages_with_files.put_nowait(command.steer)
             case "steer":
                 self.mailbox.add(command.steer)
             case "pause":

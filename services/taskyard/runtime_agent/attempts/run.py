@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
 from taskyard.runtime_agent import providers
-from taskyard.runtime_agent.attempts import endings, equipment, objections, turns
+from taskyard.runtime_agent.attempts import attachments, endings, equipment, objections, turns
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.checkpoints import Checkpoints, scratch_folder
 from taskyard.runtime_agent.attempts.confinement import confined
@@ -119,13 +119,18 @@ class Run:
         with_skills = equipment.add_skills(self._job, self._machine, self._transcript.notice)
         self._job = await self._unless_stopped(with_skills)
         attempt, machine, folder = self._attempt, self._machine, self._folder
+        wanted, notice = self._assignment.attachments, self._transcript.notice
+        self._job = await self._unless_stopped(
+            attachments.add_attachments(self._job, wanted, machine, notice)
+        )
         if machine.confiner.applies_to(self._assignment.agent):
-            in_sandbox = confined(self._job, attempt, machine, folder, self._transcript.notice)
+            in_sandbox = confined(self._job, attempt, machine, folder, notice)
             self._job = await self._resources.enter_async_context(in_sandbox)
         self._job = equipment.add_own_server(self._job, self._assignment, machine)
         self._host = ToolHost(attempt, self._job, attempt.processes, self._transcript, self._masker)
         checkpoints = Checkpoints(attempt, machine, folder, self._job, self._host, self._masker)
-        async with _alongside(self._watch_for_stall()):
+        deliveries = attachments.deliver_messages(attempt.messages_with_files, self._job, machine, notice)
+        async with _alongside(self._watch_for_stall()), _alongside(deliveries):
             finished = await self._judge(self._produce(checkpoints))
         if attempt.verdict.done() and attempt.verdict.result().failure_cause:
             finished = attempt.verdict.result()  # Programs killed for their memory seem to have crashed.

@@ -1,4 +1,7 @@
-"""Checkpoints to and from the store, a chunk at a time; loans; skills. Every call waits out an outage."""
+"""Checkpoints to and from the store, a chunk at a time; loans, skills and attachments.
+
+Every call waits out an outage.
+"""
 
 import asyncio
 import hashlib
@@ -13,10 +16,13 @@ from tenacity import (
     wait_random_exponential,
 )
 
+from taskyard.core.attachments import check_digest
 from taskyard.core.errors import DataLoss
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.runtime_agent.files.reuse import bytes_to_send
+from taskyard.v1.attachment_pb2 import Attachment, DownloadAttachmentRequest
+from taskyard.v1.attachment_pb2_grpc import AttachmentServiceStub
 from taskyard.v1.credential_pb2 import BorrowCredentialRequest, BorrowCredentialResponse
 from taskyard.v1.credential_pb2_grpc import CredentialServiceStub
 from taskyard.v1.skill_pb2 import GetSkillRequest, Skill
@@ -51,6 +57,7 @@ class Store:
         self._stub = WorkServiceStub(channel)
         self._credentials = CredentialServiceStub(channel)
         self._skills = SkillServiceStub(channel)
+        self._attachments = AttachmentServiceStub(channel)
         self._metadata = call_metadata(token)
 
     @_patiently
@@ -69,6 +76,22 @@ class Store:
             return (await self._skills.GetSkill(request, metadata=self._metadata, timeout=60)).skill
         except grpc.RpcError as error:
             raise _give_up(error) from error
+
+    @_patiently
+    async def attachment(self, attachment: Attachment) -> bytes:
+        """An attachment's bytes. Raises DataLoss if they do not match its digest."""
+        request, data = DownloadAttachmentRequest(attachment=attachment.id), b""
+        while True:
+            try:
+                page = await self._attachments.DownloadAttachment(
+                    request, metadata=self._metadata, timeout=60
+                )
+            except grpc.RpcError as error:
+                raise _give_up(error) from error
+            data, request.page_token = data + page.data, page.next_page_token
+            if not request.page_token:
+                check_digest(attachment, data)
+                return data
 
     @_patiently
     async def get(self, checkpoint_id: str) -> Checkpoint:

@@ -35,6 +35,11 @@ class Job:
     new_session_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     mailbox: Mailbox = field(default_factory=Mailbox)  # the messages that people send to steer the task
 
+    @property
+    def attachments(self) -> Path:
+        """The folder for the files of the task's thread. It exists only if there are some."""
+        return self.scratch / "attachments"
+
 
 @dataclass(frozen=True)
 class Answer:

@@ -61,6 +61,7 @@ class Runtime:
                 "cache",
                 "sparse",
                 "skills",
+                "attachments",
                 "lfs_and_submodules",
                 *capabilities.COMMANDS,
             ],

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists, func
+from sqlalchemy import ColumnElement, exists, func, select
 
 from taskyard.core import issues, tasks, times
 from taskyard.task_store.autopilots import runs
@@ -11,17 +11,19 @@ from taskyard.task_store.autopilots.tables import RUNS
 from taskyard.task_store.db import trash
 from taskyard.task_store.db.duties import Duty
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues.attachments import remove as remove_attachment
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import CLAIMS, LINES, TASKS, UPLOADS, log_batches
 from taskyard.task_store.queue.tasks import checkpoints
-from taskyard.task_store.threads.tables import CHATS, COMMENTS, INBOX
+from taskyard.task_store.threads import attachments
+from taskyard.task_store.threads.tables import ATTACHMENTS, CHATS, COMMENTS, INBOX
 from taskyard.v1.autopilot_pb2 import AutopilotRun
 from taskyard.v1.inbox_pb2 import InboxItem
 from taskyard.v1.task_pb2 import Task
 
 
 def sweeps(kept: timedelta | None) -> list[Duty[Any]]:
-    """The duties that delete finished tasks, read inbox items and ended firings. None keeps everything."""
+    """The duties that delete old tasks, inbox items, firings and attachments. None keeps everything."""
     if kept is None:
         return []
     span = times.from_timedelta(kept)
@@ -42,6 +44,7 @@ def sweeps(kept: timedelta | None) -> list[Duty[Any]]:
         Duty(TASKS, lambda tx: _expired_tasks(tx.now - span), delete_task),
         Duty(INBOX, lambda tx: _expired_items(tx.now - span), delete_item),
         Duty(RUNS, lambda tx: _expired_firings(tx.now - span), delete_firing),
+        Duty(ATTACHMENTS, lambda tx: _expired_attachments(tx.now - span), remove_attachment),
     ]
 
 
@@ -86,6 +89,10 @@ def _expired_firings(before: int) -> ColumnElement[bool]:
     return (RUNS.c.created < before) & ~runs.is_unfinished() & _is_closed(RUNS.c.issue_id)
 
 
+def _expired_attachments(before: int) -> ColumnElement[bool]:
+    return (ATTACHMENTS.c.created < before) & _has_status(ATTACHMENTS.c.thread_id, issues.ARCHIVED)
+
+
 def _delete_task(tx: Tx, task: Task) -> None:
     """Delete a task with its log, its checkpoints, the comments that it answered, and those that it wrote."""
     if thread_id := task.issue_id or task.chat_id:
@@ -93,7 +100,9 @@ def _delete_task(tx: Tx, task: Task) -> None:
         during = c.created.between(times.micros(task.create_time), times.micros(task.end_time) + times.MINUTE)
         written = tx[COMMENTS].where(c.thread_id == thread_id, c.agent == task.agent, during)
         own = [comment.id for comment in written if comment.author.task_id == task.id]
-        tx[COMMENTS].purge(c.id.in_([*own, *task.comment_ids]), c.open_in.is_(None))
+        doomed = c.id.in_([*own, *task.comment_ids]) & c.open_in.is_(None)
+        attachments.discard(tx, ATTACHMENTS.c.comment_id.in_(select(c.id).where(doomed)))
+        tx[COMMENTS].purge(doomed)
     checkpoints.discard(tx, tx[UPLOADS].by(task_id=task.id))
     trash.put(tx, log_batches.c.task_id, task.id)
     if (line := tx[LINES].get(task.line_id)) and line.latest.task_id == task.id:

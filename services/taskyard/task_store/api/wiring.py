@@ -55,7 +55,7 @@ from taskyard.task_store.queue.runtimes import holds, joining
 from taskyard.task_store.queue.tables import LOOKOUTS, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import expiry, logs, messages, outcomes
 from taskyard.task_store.settings import StoreSettings
-from taskyard.task_store.threads import addressing, alerts, questions, steering, unpriced
+from taskyard.task_store.threads import addressing, alerts, attachments, questions, steering, unpriced
 from taskyard.task_store.threads import listeners as threads
 from taskyard.task_store.threads.chat_work import ChatSource, ChatThreads
 from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
@@ -74,6 +74,7 @@ _HANDLERS = """
     queue.tasks.pausing threads.steering threads.comments threads.chats threads.inbox
     issues.api issues.actions issues.stopping issues.landing issues.owners
     issues.tries issues.rewinding issues.takeovers
+    threads.attachments issues.attachments
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
     views.caller views.tasks views.diffs views.usage views.status
@@ -191,6 +192,7 @@ def sweeps(settings: StoreSettings) -> list[Duty[Any]]:
         *expiry.sweeps(settings.checkpoint_retention),
         runtimes.sweep(timedelta(days=7)),
         joining.sweep(),
+        attachments.sweep(),
     ]
 
 

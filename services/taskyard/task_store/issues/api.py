@@ -21,7 +21,7 @@ from taskyard.task_store.issues.tables import ISSUES, listed
 from taskyard.task_store.issues.work import IssueThread, person_stepped_in
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
-from taskyard.task_store.threads import chains, confinement, waking
+from taskyard.task_store.threads import attachments, chains, confinement, waking
 from taskyard.v1 import issue_pb2 as pb
 
 _TITLE_CHARACTERS = 500
@@ -109,6 +109,8 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
     agent = _first_assignee(tx, caller, given.assignee) if given.assignee else ""
     issue.tries.extend(tries.agents_to_try(tx, caller, given))
     status.file(tx, issue)
+    issue.attachments.extend(attachments.attach(tx, IssueThread(issue), request.attachment_ids))
+    tx[ISSUES].save(issue)
     task = None
     if issue.tries:
         tries.start(tx, issue)

@@ -44,4 +44,4 @@ def acknowledge(tx: Tx, claim: Claim, last_obeyed: int) -> list[AttachResponse]:
 
 
 def _is_understood(tx: Tx, claim: Claim, command: Command) -> bool:
-    return capabilities.for_command(command) in tx[PRESENCES][claim.runtime_id].capabilities
+    return capabilities.for_command(command).issubset(tx[PRESENCES][claim.runtime_id].capabilities)

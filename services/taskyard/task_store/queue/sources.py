@@ -8,6 +8,7 @@ from taskyard.core import prompts
 from taskyard.core.placement import Wait
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
+from taskyard.v1.attachment_pb2 import Attachment
 from taskyard.v1.common_pb2 import Action
 from taskyard.v1.task_pb2 import Attempt, Task
 
@@ -48,6 +49,10 @@ class Source:
             knows_task=began_session(task, line) is not None,
             knows_subject=True,
         )
+
+    def attachments(self, tx: Tx, task: Task) -> list[Attachment]:
+        """The files that the task's agent gets beside its prompt."""
+        return []
 
     def builds_on(self, tx: Tx, task: Task) -> list[str]:
         """The IDs of the tasks on other lines of work whose files the task starts from."""

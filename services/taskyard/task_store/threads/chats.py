@@ -9,8 +9,8 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tasks import lifecycle
 from taskyard.task_store.queue.tasks.queries import open_tasks
-from taskyard.task_store.threads import inbox
-from taskyard.task_store.threads.tables import CHATS, COMMENTS
+from taskyard.task_store.threads import attachments, inbox
+from taskyard.task_store.threads.tables import ATTACHMENTS, CHATS, COMMENTS
 from taskyard.v1 import chat_pb2 as pb
 
 
@@ -61,6 +61,7 @@ def delete_chat(tx: Tx, caller: Caller, request: pb.DeleteChatRequest) -> pb.Del
         lifecycle.withdraw(tx, task, "The chat was deleted.")
     for question in tx[COMMENTS].by(open_in=chat.id):
         inbox.dealt_with(tx, subject_id=question.id)
+    attachments.discard(tx, ATTACHMENTS.c.thread_id == chat.id)
     tx[COMMENTS].purge(COMMENTS.c.thread_id == chat.id)
     tx[CHATS].delete(chat)
     return pb.DeleteChatResponse()

@@ -11,12 +11,15 @@ from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
-from taskyard.task_store.threads import inbox, waking
+from taskyard.task_store.threads import attachments, inbox, waking
 from taskyard.task_store.threads.facts import QuestionDeleted
-from taskyard.task_store.threads.tables import COMMENTS
+from taskyard.task_store.threads.tables import ATTACHMENTS, COMMENTS
 from taskyard.task_store.threads.thread import Thread, ThreadKind, thread_of
 from taskyard.v1 import comment_pb2 as pb
 from taskyard.v1 import common_pb2
+
+# A comment always has text, which titles, notifications and prompts quote.
+_ONLY_FILES = "(See what is attached.)"
 
 etags.cover(pb.Comment, ["body"])
 
@@ -45,7 +48,8 @@ def _thread(
 @rpc
 def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> pb.CreateCommentResponse:
     """Add a comment, a question or an answer to a thread, and wake the agents that it is for."""
-    checks.text("body", request.body, limits.COMMENT_BYTES, required=True)
+    body = _ONLY_FILES if request.attachment_ids and not request.body.strip() else request.body
+    checks.text("body", body, limits.COMMENT_BYTES, required=True)
     question = _find(tx, caller, request.question_id) if request.question_id else None
     origin = question or tx[TASKS].get(caller.task_id)
     home = thread_of(tx, origin) if origin else None
@@ -64,7 +68,9 @@ def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> 
         )
     if request.now and caller.task_id:
         raise PermissionDenied("An agent cannot steer a run; comment without `now`.", "NOT_ALLOWED")
-    posted = waking.post(tx, thread, caller.author, request.body, kind, question, now=request.now)
+    posted = waking.post(
+        tx, thread, caller.author, body, kind, question, now=request.now, uploads=request.attachment_ids
+    )
     return pb.CreateCommentResponse(comment=posted.comment, tasks=posted.tasks, warnings=posted.warnings)
 
 
@@ -107,6 +113,7 @@ def delete_comment(tx: Tx, caller: Caller, request: pb.DeleteCommentRequest) -> 
         if comment.id in (*task.comment_ids, *(each.comment_id for each in messages.unread(task))):
             raise FailedPrecondition(f"The task {task.id[:8]} has yet to answer it; cancel that first.")
     inbox.dealt_with(tx, subject_id=comment.id)
+    attachments.discard(tx, ATTACHMENTS.c.comment_id == comment.id)
     tx[COMMENTS].delete(comment)
     if comment.awaits_answer:
         tx.announce(QuestionDeleted(tx[TASKS][comment.author.task_id]))

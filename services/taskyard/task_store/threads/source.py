@@ -9,10 +9,11 @@ from taskyard.core import prompts, times
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.sources import Source, began_session, was_interrupted
-from taskyard.task_store.threads import questions
+from taskyard.task_store.threads import attachments, questions
 from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.threads.thread import ThreadKind
 from taskyard.v1 import task_pb2
+from taskyard.v1.attachment_pb2 import Attachment
 from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.common_pb2 import Action
 from taskyard.v1.task_pb2 import Task
@@ -63,6 +64,19 @@ class ThreadSource(Source, ABC):
             knows_subject=began is not None
             or (bool(seen) and task.source != task_pb2.TASK_SOURCE_ASSIGNMENT),
         )
+
+    def attachments(self, tx: Tx, task: Task) -> list[Attachment]:
+        """The thread's files, but for those of the comments that the task's prompts leave out."""
+        unheard = self.unheard_agents(tx, task)
+        return [
+            each
+            for each in attachments.of_thread(tx, task.issue_id or task.chat_id)
+            if not (
+                each.author.task_id
+                and each.author.name in unheard
+                and each.comment_id not in task.comment_ids
+            )
+        ]
 
     def reached_cap(self, tx: Tx, task: Task) -> str:
         """Every kind of thread is asked, since an issue's agent can start a task in a chat."""

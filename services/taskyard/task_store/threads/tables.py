@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Integer, Text
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text
 
+from taskyard.core.times import micros
 from taskyard.task_store.db.kinds import Kind, Row, name_column
-from taskyard.task_store.db.schema import Key, index, named_table, record_table
+from taskyard.task_store.db.schema import Key, index, metadata, named_table, record_table
 from taskyard.v1 import comment_pb2, common_pb2, event_pb2
+from taskyard.v1.attachment_pb2 import Attachment
 from taskyard.v1.chat_pb2 import Chat
 from taskyard.v1.inbox_pb2 import InboxItem
 
@@ -26,6 +28,32 @@ index(_comments, "thread_id", "created")
 index(_comments, "asked_by")
 index(_comments, "open_in")
 COMMENTS = Kind("comment", _comments, comment_pb2.Comment, _comment_columns, event_pb2.RECORD_KIND_COMMENT)
+
+
+def _attachment_columns(attachment: Attachment) -> Row:
+    thread_id = attachment.issue_id or attachment.chat_id
+    return {
+        "thread_id": thread_id or None,
+        "comment_id": attachment.comment_id or None,
+        "unattached_since": None if thread_id else micros(attachment.create_time),
+    }
+
+
+_attachments = record_table("attachments", thread_id=Key, comment_id=Key, unattached_since=BigInteger)
+index(_attachments, "thread_id", "created")
+index(_attachments, "comment_id")
+index(_attachments, "unattached_since")
+ATTACHMENTS = Kind("attachment", _attachments, Attachment, _attachment_columns)
+
+attachment_chunks = Table(
+    "attachment_chunks",
+    metadata,
+    Column("attachment_id", Key, primary_key=True),
+    Column("start", BigInteger, primary_key=True),  # This is the chunk's offset in its file.
+    Column("workspace_id", Key, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    info={"rows_per_deletion": 8},
+)
 
 CHATS = Kind(
     "chat",

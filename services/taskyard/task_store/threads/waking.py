@@ -1,6 +1,6 @@
 """Adding a comment to a thread, and waking the agents that it is for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from taskyard.core import tasks
@@ -14,7 +14,7 @@ from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle, messages
 from taskyard.task_store.queue.tasks.queries import open_tasks
-from taskyard.task_store.threads import chains, confinement, inbox, questions
+from taskyard.task_store.threads import attachments, chains, confinement, inbox, questions
 from taskyard.task_store.threads.facts import QuestionAnswered
 from taskyard.task_store.threads.tables import COMMENTS
 from taskyard.task_store.threads.thread import Thread
@@ -58,12 +58,15 @@ def post(
     question: pb.Comment | None = None,
     *,
     now: bool = False,
+    uploads: Sequence[str] = (),
 ) -> Posted:
     """Add a comment to a thread, and wake the agents that it mentions, answers or is addressed to.
 
-    With `now`, an agent that is at work there is steered instead.
+    With `now`, an agent that is at work there is steered instead. `uploads` are the IDs of files to attach.
     """
     posted = Posted(comment := store(tx, thread, author, body, kind))
+    comment.attachments.extend(attachments.attach(tx, thread, uploads, comment.id))
+    tx[COMMENTS].save(comment)
     try:
         named = mentions(body)[:_MOST_MENTIONS]
     except TooIntricate:
@@ -117,7 +120,7 @@ def _steer_running(tx: Tx, thread: Thread, comment: pb.Comment, wanted: Collecti
     else:
         found = [task for task in begun if task.source == task_pb2.TASK_SOURCE_STEP]
     for task in found:
-        messages.add(tx, task, comment.author, comment.body, comment.id)
+        messages.add(tx, task, comment.author, comment.body, comment.id, comment.attachments)
     return found
 
 

@@ -41,7 +41,9 @@ class Gemini(AcpProvider, SessionFiles):
 
     def arguments(self, job: Job) -> list[str]:
         """Choose ACP and the model, and skip approvals and the question about trusting the folder."""
-        return ["--acp", "--yolo", "--skip-trust", *option("--model", job.agent.model)]
+        # Its own tool for reading files, which alone can show the model a picture, keeps to named folders.
+        attachments = ["--include-directories", str(job.attachments)] if job.attachments.is_dir() else []
+        return ["--acp", "--yolo", "--skip-trust", *attachments, *option("--model", job.agent.model)]
 
     async def choose_model(self, call: Call, session: Data, session_id: str, model: str) -> Data:
         """Do nothing, because the model was given on the command line."""

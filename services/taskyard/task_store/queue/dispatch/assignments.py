@@ -28,6 +28,7 @@ def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
         chat_id=task.chat_id,
         files=_files(tx, task, line, claim, terms),
         check=terms.check,
+        attachments=source.attachments(tx, task),
         stall_timeout=tx[PRESENCES][claim.runtime_id].timings.stall_timeout,
     )
     if len(task.attempts) > 1:

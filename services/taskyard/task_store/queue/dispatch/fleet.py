@@ -187,6 +187,8 @@ class Fleet:
     def _capabilities(self, task: pb.Task) -> set[str]:
         """What this task needs of a runtime beyond what its route does."""
         needed = {capabilities.EARLIER_WORK} if inputs.have_expired(self._tx, task) else set()
+        if source_of(self._tx, task).attachments(self._tx, task):
+            needed.add(capabilities.ATTACHMENTS)
         if task.repositories:
             needed |= repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
             return needed | capabilities.for_work(inputs.stored_work(self._tx, task))

@@ -18,6 +18,7 @@ from taskyard.task_store.queue import claims, commands
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.dispatch import assignments
 from taskyard.task_store.queue.runtimes import holds, leases, presence
+from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import CLAIMS, PRESENCES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import outcomes
 from taskyard.task_store.queue.tasks.queries import attempt_on
@@ -143,6 +144,8 @@ def _settle_not_held(tx: Tx, present: Presence, claim: Claim) -> list[pb.AttachR
             claims.set_deadline(tx, claim, tx.now + times.micros(present.timings.dispatch_timeout))
         # Settings may have changed since. If the runtime would ignore one, the attempt is left to time out.
         needed = repositories.needed_capabilities(tx, task.workspace_id, task.repositories)
+        if source_of(tx, task).attachments(tx, task):
+            needed.add(capabilities.ATTACHMENTS)
         is_able = (needed | capabilities.for_agent(agent)).issubset(present.capabilities)
         return [assignments.message(tx, task, claim, agent)] if is_able else []
     age = tx.now - times.micros(claim.create_time)

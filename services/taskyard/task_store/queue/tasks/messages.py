@@ -4,6 +4,8 @@ Every attempt is handed all of its task's messages, because a session that is re
 be older than the receipts. Its runtime works out which of them the session lacks.
 """
 
+from collections.abc import Iterable
+
 from taskyard.core import capabilities, limits, prompts, times
 from taskyard.core import messages as rules
 from taskyard.core.errors import ResourceExhausted
@@ -17,12 +19,20 @@ from taskyard.task_store.queue import commands
 from taskyard.task_store.queue.facts import TaskEnded, TaskWithdrawn
 from taskyard.task_store.queue.tables import LINES, PRESENCES, TASKS
 from taskyard.task_store.queue.tasks import lifecycle
+from taskyard.v1.attachment_pb2 import Attachment
 from taskyard.v1.common_pb2 import Author
 from taskyard.v1.runtime_stream_pb2 import Assignment, Command, MessageReceipt
 from taskyard.v1.task_pb2 import Attempt, Task, TaskMessage
 
 
-def add(tx: Tx, task: Task, author: Author, text: str, comment_id: str = "") -> TaskMessage:
+def add(
+    tx: Tx,
+    task: Task,
+    author: Author,
+    text: str,
+    comment_id: str = "",
+    attachments: Iterable[Attachment] = (),
+) -> TaskMessage:
     """Keep a message with its task, and send it to the live attempt if that can take it."""
     checks.text("text", text, limits.STEER_BYTES, required=True)
     size = sum(len(each.text.encode()) for each in task.messages) + len(text.encode())
@@ -39,6 +49,7 @@ def add(tx: Tx, task: Task, author: Author, text: str, comment_id: str = "") -> 
         text=text,
         state=rules.WAITING,
         comment_id=comment_id,
+        attachments=attachments,
     )
     tx[TASKS].updated(task, f"{author.name} sent it a message.")
     if task.status in LIVE:

@@ -43,6 +43,7 @@ def upgrade() -> None:
     _forges()
     _notifiers()
     _skills_and_prices()
+    _attachments()
     _tokens_and_firings()
     _issues()
     _people()
@@ -97,6 +98,20 @@ def _skills_and_prices() -> None:
     for table in ("skills", "prices"):
         record_table(table, name=KEY)
         index(table, "workspace_id", "name", unique=True)
+
+
+def _attachments() -> None:
+    record_table("attachments", thread_id=KEY, comment_id=KEY, unattached_since=sa.BigInteger)
+    index("attachments", "thread_id", "created")
+    index("attachments", "comment_id")
+    index("attachments", "unattached_since")
+    op.create_table(
+        "attachment_chunks",
+        sa.Column("attachment_id", KEY, primary_key=True),
+        sa.Column("start", sa.BigInteger, primary_key=True),
+        sa.Column("workspace_id", KEY, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
 
 
 def _subscriptions() -> None:
