@@ -36,7 +36,11 @@ def render(compiled: FileDescriptorSet) -> str:
         _table(("Service", "Purpose"), [row for file in files for row in file.contents()]),
         *(block for file in files for block in file.blocks()),
     ]
-    return "\n\n".join(blocks) + "\n"
+    text = "\n\n".join(blocks) + "\n"
+    # A request has no heading of its own, so a link to it leads to its call.
+    for method in (method for file in files for service in file.proto.service for method in service.method):
+        text = text.replace(f"(#{_short(method.input_type).lower()})", f"(#{method.name.lower()})")
+    return text
 
 
 class _File:
