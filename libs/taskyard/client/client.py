@@ -17,7 +17,7 @@ from taskyard.client.connection import PathLike, resolve
 from taskyard.client.consumer import Consumer
 from taskyard.client.hand_backs import pieces_of
 from taskyard.client.live_runs import LiveRuns
-from taskyard.client.paging import pages
+from taskyard.client.paging import paged, pages
 from taskyard.core.errors import AlreadyExists, DataLoss, DeadlineExceeded, NotFound, Unavailable
 from taskyard.rpc.auth import call_metadata
 from taskyard.v1 import task_pb2
@@ -57,6 +57,8 @@ from taskyard.v1.usage_pb2_grpc import UsageServiceStub
 from taskyard.v1.work_pb2 import (
     Checkpoint,
     DownloadCheckpointRequest,
+    FileChange,
+    GetChangedFilesRequest,
     GetCheckpointRequest,
     GetDiffRequest,
     Work,
@@ -209,6 +211,11 @@ class Client:
         request = GetDiffRequest(issue=str(issue)) if issue else GetDiffRequest(task=task, total=total)
         pieces = list(pages(self.work.GetDiff, request))
         return pieces[0].work, b"".join(piece.patch for piece in pieces)
+
+    def changed_files(self, work: Work, *, total: bool = False) -> list[FileChange]:
+        """Every file in the diff of some work, which its summaries list only up to 200."""
+        request = GetChangedFilesRequest(task=work.task_id, total=total, checkpoint_id=work.checkpoint_id)
+        return list(paged(self.work.GetChangedFiles, request))
 
     def download(self, checkpoint_id: str, part: str, file: IO[bytes]) -> None:
         """Write one part of a checkpoint to `file`. If this raises, what was written is of no use."""

@@ -61,7 +61,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
     (OPERATOR, MEMBER, VIEWER, ATTEMPT): """
         GetAgent ListAgents GetChat ListChats GetComment ListComments
         GetIssue ListIssues CountIssues CompareTries GetStep ListSteps
-        GetTask ListTasks ListTaskLog WatchTaskLog GetDiff WatchEvents
+        GetTask ListTasks ListTaskLog WatchTaskLog GetDiff GetChangedFiles WatchEvents
     """,
     # Checkpoints hold whole sessions, which logs show only in part and masked.
     (OPERATOR, MEMBER, RUNTIME): "GetCheckpoint DownloadCheckpoint",

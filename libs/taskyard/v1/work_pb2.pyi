@@ -174,7 +174,7 @@ class DiffSummary(_message.Message):
     """Lines removed."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
-        """The first 200 of those files."""
+        """The first 200 of those files. GetChangedFiles gives them all."""
 
     def __init__(
         self,
@@ -344,6 +344,7 @@ class GetDiffRequest(_message.Message):
     ISSUE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_ID_FIELD_NUMBER: _builtins.int
     task: _builtins.str
     """What one task changed: its ID or a unique prefix."""
     issue: _builtins.str
@@ -352,6 +353,8 @@ class GetDiffRequest(_message.Message):
     """`next_page_token` of the page before; empty for the first page."""
     total: _builtins.bool
     """With `task`: all that its branch changes since the base, and not only what the task added."""
+    checkpoint_id: _builtins.str
+    """Optional. The `work.checkpoint_id` of an earlier answer, to get that diff though the task has gone on."""
     def __init__(
         self,
         *,
@@ -359,10 +362,11 @@ class GetDiffRequest(_message.Message):
         issue: _builtins.str = ...,
         page_token: _builtins.str = ...,
         total: _builtins.bool = ...,
+        checkpoint_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "subject", b"subject", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "page_token", b"page_token", "subject", b"subject", "task", b"task", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_id", b"checkpoint_id", "issue", b"issue", "page_token", b"page_token", "subject", b"subject", "task", b"task", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["task", "issue"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
@@ -401,6 +405,80 @@ class GetDiffResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetDiffResponse: _TypeAlias = GetDiffResponse  # noqa: Y015
+
+@_typing.final
+class GetChangedFilesRequest(_message.Message):
+    """The request of GetChangedFiles."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    ISSUE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_ID_FIELD_NUMBER: _builtins.int
+    task: _builtins.str
+    """What one task changed: its ID or a unique prefix."""
+    issue: _builtins.str
+    """All of an issue's latest work: its ID or number."""
+    page_token: _builtins.str
+    """`next_page_token` of the page before; empty for the first page."""
+    total: _builtins.bool
+    """With `task`: all that its branch changes since the base, and not only what the task added."""
+    checkpoint_id: _builtins.str
+    """Optional. The `work.checkpoint_id` of an earlier answer, to get those files though the task has gone on."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.str = ...,
+        issue: _builtins.str = ...,
+        page_token: _builtins.str = ...,
+        total: _builtins.bool = ...,
+        checkpoint_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue", "subject", b"subject", "task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_id", b"checkpoint_id", "issue", b"issue", "page_token", b"page_token", "subject", b"subject", "task", b"task", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["task", "issue"]  # noqa: Y015
+    _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_subject) -> _WhichOneofReturnType_subject | None: ...
+
+Global___GetChangedFilesRequest: _TypeAlias = GetChangedFilesRequest  # noqa: Y015
+
+@_typing.final
+class GetChangedFilesResponse(_message.Message):
+    """The answer of GetChangedFiles."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Fetches the next page; empty on the last one."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
+        """One page, named as in the patch: with several repositories, each path begins with its repository's name."""
+
+    @_builtins.property
+    def work(self) -> Global___Work:
+        """The work that they belong to, with the totals."""
+
+    def __init__(
+        self,
+        *,
+        files: _abc.Iterable[Global___FileChange] | None = ...,
+        next_page_token: _builtins.str = ...,
+        work: Global___Work | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["work", b"work"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "next_page_token", b"next_page_token", "work", b"work"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetChangedFilesResponse: _TypeAlias = GetChangedFilesResponse  # noqa: Y015
 
 @_typing.final
 class GetCheckpointRequest(_message.Message):

@@ -40,6 +40,11 @@ class WorkServiceStub:
                 request_serializer=taskyard_dot_v1_dot_work__pb2.GetDiffRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_work__pb2.GetDiffResponse.FromString,
                 _registered_method=True)
+        self.GetChangedFiles = channel.unary_unary(
+                '/taskyard.v1.WorkService/GetChangedFiles',
+                request_serializer=taskyard_dot_v1_dot_work__pb2.GetChangedFilesRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_work__pb2.GetChangedFilesResponse.FromString,
+                _registered_method=True)
         self.GetCheckpoint = channel.unary_unary(
                 '/taskyard.v1.WorkService/GetCheckpoint',
                 request_serializer=taskyard_dot_v1_dot_work__pb2.GetCheckpointRequest.SerializeToString,
@@ -69,6 +74,14 @@ class WorkServiceServicer:
     def GetDiff(self, request, context):
         """Returns a diff, a page of up to 1 MiB at a time. FAILED_PRECONDITION (`NO_WORK`) if nothing has been
         saved yet, and (`WORK_NOT_STORED`) if the files are only on a runtime or have expired.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetChangedFiles(self, request, context):
+        """Returns every file that a diff changes, from git's own listing, also if the patch is cut. It fails as
+        GetDiff does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,6 +125,11 @@ def add_WorkServiceServicer_to_server(servicer, server):
                     servicer.GetDiff,
                     request_deserializer=taskyard_dot_v1_dot_work__pb2.GetDiffRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_work__pb2.GetDiffResponse.SerializeToString,
+            ),
+            'GetChangedFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetChangedFiles,
+                    request_deserializer=taskyard_dot_v1_dot_work__pb2.GetChangedFilesRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_work__pb2.GetChangedFilesResponse.SerializeToString,
             ),
             'GetCheckpoint': grpc.unary_unary_rpc_method_handler(
                     servicer.GetCheckpoint,
@@ -162,6 +180,33 @@ class WorkService:
             '/taskyard.v1.WorkService/GetDiff',
             taskyard_dot_v1_dot_work__pb2.GetDiffRequest.SerializeToString,
             taskyard_dot_v1_dot_work__pb2.GetDiffResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetChangedFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.WorkService/GetChangedFiles',
+            taskyard_dot_v1_dot_work__pb2.GetChangedFilesRequest.SerializeToString,
+            taskyard_dot_v1_dot_work__pb2.GetChangedFilesResponse.FromString,
             options,
             channel_credentials,
             insecure,

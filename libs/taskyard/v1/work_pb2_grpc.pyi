@@ -37,6 +37,10 @@ class WorkServiceStub:
     """Returns a diff, a page of up to 1 MiB at a time. FAILED_PRECONDITION (`NO_WORK`) if nothing has been
     saved yet, and (`WORK_NOT_STORED`) if the files are only on a runtime or have expired.
     """
+    GetChangedFiles: _grpc.UnaryUnaryMultiCallable[_work_pb2.GetChangedFilesRequest, _work_pb2.GetChangedFilesResponse]
+    """Returns every file that a diff changes, from git's own listing, also if the patch is cut. It fails as
+    GetDiff does.
+    """
     GetCheckpoint: _grpc.UnaryUnaryMultiCallable[_work_pb2.GetCheckpointRequest, _work_pb2.GetCheckpointResponse]
     """Returns a checkpoint's description."""
     ListCheckpoints: _grpc.UnaryUnaryMultiCallable[_work_pb2.ListCheckpointsRequest, _work_pb2.ListCheckpointsResponse]
@@ -58,6 +62,10 @@ class WorkServiceAsyncStub(WorkServiceStub):
     GetDiff: _aio.UnaryUnaryMultiCallable[_work_pb2.GetDiffRequest, _work_pb2.GetDiffResponse]  # type: ignore[assignment]
     """Returns a diff, a page of up to 1 MiB at a time. FAILED_PRECONDITION (`NO_WORK`) if nothing has been
     saved yet, and (`WORK_NOT_STORED`) if the files are only on a runtime or have expired.
+    """
+    GetChangedFiles: _aio.UnaryUnaryMultiCallable[_work_pb2.GetChangedFilesRequest, _work_pb2.GetChangedFilesResponse]  # type: ignore[assignment]
+    """Returns every file that a diff changes, from git's own listing, also if the patch is cut. It fails as
+    GetDiff does.
     """
     GetCheckpoint: _aio.UnaryUnaryMultiCallable[_work_pb2.GetCheckpointRequest, _work_pb2.GetCheckpointResponse]  # type: ignore[assignment]
     """Returns a checkpoint's description."""
@@ -83,6 +91,16 @@ class WorkServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_work_pb2.GetDiffResponse, _abc.Awaitable[_work_pb2.GetDiffResponse]]:
         """Returns a diff, a page of up to 1 MiB at a time. FAILED_PRECONDITION (`NO_WORK`) if nothing has been
         saved yet, and (`WORK_NOT_STORED`) if the files are only on a runtime or have expired.
+        """
+
+    @_abc_1.abstractmethod
+    def GetChangedFiles(
+        self,
+        request: _work_pb2.GetChangedFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_work_pb2.GetChangedFilesResponse, _abc.Awaitable[_work_pb2.GetChangedFilesResponse]]:
+        """Returns every file that a diff changes, from git's own listing, also if the patch is cut. It fails as
+        GetDiff does.
         """
 
     @_abc_1.abstractmethod

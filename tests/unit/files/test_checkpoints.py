@@ -7,8 +7,9 @@ import zipfile
 import grpc
 import pytest
 
-from taskyard.core import limits
+from taskyard.core import limits, patches
 from taskyard.runtime_agent.files import FilesError, NotSaved, SessionFiles
+from taskyard.v1.work_pb2 import DiffSummary
 from tests.support.repository import Repository
 from tests.unit.files.yard import changed
 
@@ -211,12 +212,34 @@ def test_a_long_diff_and_a_long_list_are_cut_visibly(yard, a, monkeypatch):
     assert (changes.files_changed, len(changes.files)) == (201, 200)
 
 
+def test_a_cut_patch_keeps_the_source_and_the_listing_names_every_file(yard, a, monkeypatch):
+    monkeypatch.setattr(limits, "DIFF_BYTES", 60_000)
+    checkpoint = a.work("seq 20000 > a.lock; for n in $(seq 250); do echo $n > source-$n; done")
+    patch = yard.store.parts[checkpoint.id, "total.diff"]
+    assert patches.is_cut(patch)
+    assert [each.path for each in patches.sections(patch)][-2:] == ["source-99", "a.lock"]
+    listing = DiffSummary.FromString(yard.store.parts[checkpoint.id, "total.files"])
+    assert (len(listing.files), listing.files[0].insertions) == (251, 20000)
+
+
+def test_a_patch_with_binary_files_applies(yard, a, project, tmp_path):
+    (project.path / "old.png").write_bytes(b"\0" + random.Random(1).randbytes(5000))
+    project.git("add", "--all")
+    project.commit({"text": "1\n"})
+    script = r"mv old.png new.png; echo x >> new.png; printf '\0\1' > 'say \"hi\".bin'; echo 2 > text"
+    checkpoint = a.work(script, project)
+    (tmp_path / "patch").write_bytes(yard.store.parts[checkpoint.id, "total.diff"])
+    project.git("apply", tmp_path / "patch")
+    assert (project.path / "new.png").read_bytes() == b"\0" + random.Random(1).randbytes(5000) + b"x\n"
+    assert [path.read_bytes() for path in project.path.glob("say*")] == [b"\0\1"]
+
+
 def test_a_large_file_is_named_once_in_the_diff(yard, a):
     checkpoint = a.work(r"head -c 9000000 /dev/zero > 'large*'; printf '\0' > largest; echo x > text")
     lines = yard.store.parts[checkpoint.id, "task.diff"].decode().splitlines()
     assert [line.split()[-1] for line in lines if line.startswith("diff")] == [
-        "b/largest",
         "b/text",
+        "b/largest",
         "b/large*",
     ]
     assert lines[-1] == "Binary files a/large* and b/large* differ"

@@ -1,75 +1,157 @@
-"""Reads git's unified diff into files, hunks and numbered lines. The text may stop anywhere."""
+"""The files of a diff, as pages list them. Names and totals are git's own; the lines come from the patch."""
 
-import re
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from markupsafe import Markup
+from taskyard.core import limits, patches
+from taskyard.core.patches import Hunk, Section
+from taskyard.gateway.upstream import Api
+from taskyard.rpc.concurrency import together
+from taskyard.v1.work_pb2 import FileChange, GetChangedFilesRequest, GetDiffRequest
 
-from taskyard.gateway.console.markup import highlight_file
-
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_PATH = re.compile(r'diff --git "?a/.* "?b/(.*?)"?$')
-_NOTES = ("new file", "deleted file", "rename from", "new mode", "Binary files", "GIT binary patch")
-
-
-@dataclass
-class DiffLine:
-    """One line, with its numbers on the sides that have it. `sign` is `+`, `-` or a space."""
-
-    sign: str
-    old_number: int | None
-    new_number: int | None
-    html: Markup
+_LARGE_LINES = 1000
+_LARGE_BYTES = 200 * limits.KIB
+_MODES = {"100644": "a plain file", "100755": "executable", "120000": "a link", "160000": "a submodule"}
 
 
-@dataclass
-class Hunk:
-    """A run of lines under one `@@` heading."""
+@dataclass(frozen=True)
+class Version:
+    """Names one stored diff: a task's own changes, or with `total` all that its branch changes."""
 
-    heading: str
-    lines: list[DiffLine]
+    task: str
+    checkpoint_id: str = ""  # By default the task's latest.
+    total: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
 class File:
-    """One file's changes. `notes` are facts such as that it is new or binary."""
+    """One changed file. It has no sections if the patch was cut before it."""
 
-    path: str
-    notes: list[str] = field(default_factory=list)
-    hunks: list[Hunk] = field(default_factory=list)
+    change: FileChange
+    sections: Sequence[Section]
+    remark: str = ""
+    compared: list[Hunk] | None = None  # If set, these are shown in place of the sections' lines.
 
-    def count(self, sign: str) -> int:
-        """How many of its lines have this sign."""
-        return sum(line.sign == sign for hunk in self.hunks for line in hunk.lines)
+    def hunks(self) -> list[Hunk]:
+        """Its lines."""
+        if self.compared is not None:
+            return self.compared
+        return [hunk for section in self.sections for hunk in section.hunks()]
+
+    @property
+    def size(self) -> int:
+        """How many of its lines changed."""
+        return self.change.insertions + self.change.deletions
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is too long to be shown unasked."""
+        stored = sum(len(section.body) for section in self.sections)
+        return self.size > _LARGE_LINES or (self.compared is None and stored > _LARGE_BYTES)
+
+    @property
+    def notes(self) -> list[str]:
+        """Facts about it that its lines do not show, such as that it is new."""
+        found = [f"renamed from {self.change.old_path}"] if self.change.old_path else []
+        for section in self.sections if self.compared is None else ():
+            found += [f"{word} file" for word in ("new", "deleted") if section.header(f"{word} file")]
+            mode = section.header("new mode") or section.header("new file mode").removeprefix("100644")
+            found += [f"now {_MODES.get(mode, mode)}"] if mode else []
+        return found + ["binary"] * self.change.binary + [self.remark] * bool(self.remark)
 
 
-def parse(patch: str) -> list[File]:
-    """Read a patch into its files."""
-    return [_file(text) for text in re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]]
+@dataclass(frozen=True)
+class Diff:
+    """Changed files, in the order of their tree."""
+
+    files: list[File]
+    is_cut: bool = False
+
+    @property
+    def lacking(self) -> int:
+        """How many binary files the patch names without their content."""
+        return sum(section.lacks_content for file in self.files for section in file.sections)
 
 
-def _file(text: str) -> File:
-    head, *hunks = (part.split("\n") for part in re.split(r"\n(?=@@ )", text))
-    named = _PATH.match(head[0])
-    path = named[1] if named else head[0]
-    return File(
-        path,
-        notes=[_note(line) for line in head if line.startswith(_NOTES)],
-        hunks=[_hunk(path, lines[0], lines[1:]) for lines in hunks],
-    )
+@dataclass
+class Folder:
+    """A folder in the tree of changed files. Each file comes with its place in the diff."""
+
+    folders: dict[str, "Folder"] = field(default_factory=dict)
+    files: list[tuple[int, File]] = field(default_factory=list)
 
 
-def _note(line: str) -> str:
-    return "binary" if "binary" in line[:10].lower() else re.sub(r"(?<=file) mode \d+$", "", line)
+async def patch_pieces(api: Api, version: Version) -> AsyncIterator[bytes]:
+    """A version's patch, a page at a time."""
+    order = GetDiffRequest(**vars(version))
+    while True:
+        answer = await api.call(order)
+        yield answer.patch
+        if not answer.next_page_token:
+            return
+        order.page_token = answer.next_page_token
 
 
-def _hunk(path: str, heading: str, body: list[str]) -> Hunk:
-    start = _HUNK.match(heading)
-    old, new = (int(start[1]), int(start[2])) if start else (0, 0)
-    body = [line.removesuffix("\r") for line in body if line.startswith((" ", "+", "-"))]
-    lines = []
-    for line, html in zip(body, highlight_file(path, [line[1:] for line in body]), strict=False):
-        in_old, in_new = line[0] != "+", line[0] != "-"
-        lines.append(DiffLine(line[0], old if in_old else None, new if in_new else None, html))
-        old, new = old + in_old, new + in_new
-    return Hunk(heading, lines)
+async def load(api: Api, version: Version) -> Diff:
+    """Read a diff from the store."""
+
+    async def whole_patch() -> bytes:
+        return b"".join([piece async for piece in patch_pieces(api, version)])
+
+    listed, patch = await together(_listing(api, version), whole_patch())
+    by_path = await asyncio.to_thread(_sections, patch)
+    return Diff(in_order([File(each, by_path.get(each.path, ())) for each in listed]), patches.is_cut(patch))
+
+
+def tree(files: Sequence[tuple[int, File]]) -> Folder:
+    """Arrange numbered files by folder. A folder that holds only another shares its entry."""
+    top = Folder()
+    for entry in files:
+        folder = top
+        for name in entry[1].change.path.split("/")[:-1]:
+            folder = folder.folders.setdefault(name, Folder())
+        folder.files.append(entry)
+    return _joined(top)
+
+
+def _joined(folder: Folder) -> Folder:
+    joined = Folder(files=folder.files)
+    for first_name, first in folder.folders.items():
+        name, inner = first_name, first
+        while len(inner.folders) == 1 and not inner.files:
+            [(below, inner)] = inner.folders.items()
+            name += f"/{below}"
+        joined.folders[name] = _joined(inner)
+    return joined
+
+
+async def _listing(api: Api, version: Version) -> list[FileChange]:
+    order, files = GetChangedFilesRequest(**vars(version)), []
+    while True:
+        answer = await api.call(order)
+        files += answer.files
+        if not answer.next_page_token:
+            return files
+        order.page_token = answer.next_page_token
+
+
+# A page fetches its files' lines in several requests, each of which needs the same patch.
+@lru_cache(maxsize=4)
+def _sections(patch: bytes) -> dict[str, list[Section]]:
+    by_path = defaultdict(list)
+    for section in patches.sections(patch):
+        by_path[section.path].append(section)
+    return dict(by_path)
+
+
+def in_order(files: list[File]) -> list[File]:
+    """Sort files as a tree lists them, with folders first."""
+
+    def place(file: File) -> list[tuple[bool, str]]:
+        *folders, name = file.change.path.split("/")
+        return [*((False, folder) for folder in folders), (True, name)]
+
+    return sorted(files, key=place)

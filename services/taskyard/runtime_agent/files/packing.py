@@ -6,10 +6,10 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from taskyard.checkpoints import sessions
-from taskyard.core import limits
+from taskyard.core import limits, patches
 from taskyard.core.text import format_size
 from taskyard.runtime_agent.files import (
     bases,
@@ -25,23 +25,24 @@ from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.errors import NotSaved
 from taskyard.runtime_agent.files.programs import Sink
-from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork
+from taskyard.v1.work_pb2 import Checkpoint, DiffSummary, FileChange, RepositoryWork, Work
 
 DESCRIPTION = "checkpoint.pb"
 REUSE = "reuse.pb"
-TASK_DIFF = "task.diff"
-TOTAL_DIFF = "total.diff"
-_CUT_NOTE = "[The diff is cut here"
-_CUT_NOTE_BYTES = 200
 
 
 class _Full(Exception):
     """A part has reached the size that it may have."""
 
 
-def is_cut(patch: bytes) -> bool:
-    """Whether a stored diff ends before the changes do."""
-    return f"\n{_CUT_NOTE}".encode() in patch[-_CUT_NOTE_BYTES:]
+class _Span(NamedTuple):
+    """The changes between two commits of a checkout, and what its paths begin with in the patch."""
+
+    checkout: Checkout
+    old: str
+    new: str
+    files: Sequence[FileChange]
+    prefix: str
 
 
 async def pack(
@@ -85,11 +86,10 @@ async def pack(
             await asyncio.to_thread(session.pack, folder / sessions.PART)
             await add(sessions.PART)
         # Diffs give way, so that they never cost a checkpoint whose files fit.
-        diff_bytes = min(limits.DIFF_BYTES, room // 2)
-        for name, since_base in ((TASK_DIFF, False), (TOTAL_DIFF, True)):
-            with (folder / name).open("wb") as file:
-                await _write_diff(file, pairs, since_base, diff_bytes)
-            await add(name)
+        share = room // 2
+        for since_base in (False, True):
+            for name in await _write_changes(folder, checkpoint.work, checkouts, since_base, share):
+                await add(name)
     except _Full:
         raise NotSaved(f"its checkpoint would be larger than the limit of {format_size(max_bytes)}") from None
 
@@ -118,19 +118,38 @@ async def _write_bundle(checkout: Checkout, share: RepositoryWork, kept: reuse.K
         await bundles.write(checkout.git, share.base_commit, shares.tip_of(share), sink, share.start_commit)
 
 
-async def _write_diff(
-    file: IO[bytes], pairs: Sequence[tuple[Checkout, RepositoryWork]], since_base: bool, limit: int
-) -> None:
-    sink = _up_to(limit - _CUT_NOTE_BYTES, file)
+async def _write_changes(
+    folder: Path, work: Work, checkouts: Sequence[Checkout], since_base: bool, room: int
+) -> list[str]:
+    """Write a patch, and a listing if the summaries leave files out, in `room` bytes. Returns their names."""
+    spans: list[_Span] = []
+    is_listed = True
+    for checkout, share in zip(checkouts, work.repositories, strict=True):
+        old, new = checkout.base if since_base else await bases.task_origin(checkout), shares.tip_of(share)
+        summary = share.total_changes if since_base else share.task_changes
+        files: Sequence[FileChange] = summary.files
+        if summary.files_changed > len(files):
+            files, is_listed = await changes.listing(checkout, old, new), False
+        spans.append(_Span(checkout, old, new, files, patches.folder_of(work, share)))
+    names = [patches.PATCH_PARTS[since_base]]
+    if not is_listed:
+        everything = [file for span in spans for file in patches.in_folder(span.prefix, span.files)]
+        listing = DiffSummary(files=patches.fitting(everything, min(limits.DIFF_BYTES, room // 2)))
+        names.append(patches.LISTING_PARTS[since_base])
+        room -= (folder / names[1]).write_bytes(listing.SerializeToString())
+    with (folder / names[0]).open("wb") as file:
+        await _write_patch(file, spans, min(limits.DIFF_BYTES, room))
+    return names
+
+
+async def _write_patch(file: IO[bytes], spans: Sequence[_Span], limit: int) -> None:
+    sink = _up_to(limit - patches.CUT_NOTE_BYTES, file)
     with suppress(_Full):
-        for checkout, work in pairs:
-            old = checkout.base if since_base else await bases.task_origin(checkout)
-            summary = work.total_changes if since_base else work.task_changes
-            folder = f"{work.name}/" if len(pairs) > 1 else ""
-            binary = [file.path for file in summary.files if file.binary and not file.old_path]
-            await changes.write_patch(checkout, old, shares.tip_of(work), binary, folder, sink)
+        for span in spans:
+            # Git's encoding makes binary content a third longer, and text must keep its share.
+            await changes.write_patch(*span, sink, room=limit // 2 // len(spans))
         return
-    file.write(f"\n{_CUT_NOTE}, at {format_size(limit)}; the branch has all of it.]\n".encode())
+    file.write(f"\n{patches.CUT_NOTE}, at {format_size(limit)}; the branch has all of it.]\n".encode())
 
 
 def _part_stem(checkout: Checkout) -> str:

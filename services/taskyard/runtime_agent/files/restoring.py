@@ -7,9 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from taskyard.checkpoints import sessions
+from taskyard.core import patches
 from taskyard.core.errors import DataLoss, NotFound, TaskyardError
 from taskyard.core.text import format_duration
-from taskyard.runtime_agent.files import packing, shares, worktree
+from taskyard.runtime_agent.files import shares, worktree
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.errors import BaseGone, FilesError, ProgramFailed
 from taskyard.runtime_agent.files.fetching import Fetching
@@ -90,9 +91,9 @@ class Restoring:
         base = await self._sources.clone_of(checkout).tip(share.base_branch or checkout.state.base_branch)
         await self._sources.provide_base(checkout, base)
         git = checkout.git.with_index(checkout.git_dir / f"snapshot-index-{secrets.token_hex(4)}")
-        async with fetching.part(packing.TOTAL_DIFF) as file:
+        async with fetching.part(patches.PATCH_PARTS[True]) as file:
             patch = file.read()
-        if packing.is_cut(patch) or any(file.binary for file in share.total_changes.files):
+        if patches.is_cut(patch) or any(file.binary for file in share.total_changes.files):
             raise DataLoss("its diff does not hold all of it")
         await git.run("read-tree", base)
         if patch:
@@ -113,7 +114,9 @@ class Restoring:
         fetching = Fetching(self._sources, kept.checkpoint.work, kept.checkpoint, kept)
         with suppress(TaskyardError):
             for part in kept.checkpoint.parts:
-                if part.name != packing.TASK_DIFF and not await asyncio.to_thread(kept.get, part.name):
+                if part.name != patches.PATCH_PARTS[False] and not await asyncio.to_thread(
+                    kept.get, part.name
+                ):
                     async with fetching.part(part.name):
                         pass
 
