@@ -18,7 +18,8 @@ _Edits = dict[int, list[str]]
 
 def between(earlier: Sequence[Hunk], later: Sequence[Hunk]) -> list[Hunk]:
     """The hunks that lead from the earlier version to the later one."""
-    base = {line.old_number: [line.text] for hunk in (*earlier, *later) for line in hunk.lines} | {0: []}
+    base = {line.old_number: [line.text] for hunk in (*earlier, *later) for line in hunk.lines}
+    base[0] = []
     sides = _edits(earlier), _edits(later)
     hunks: list[Hunk] = []
     old_growth = new_growth = 0  # How many lines each version has gained on the base so far.

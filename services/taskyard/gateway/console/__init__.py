@@ -32,6 +32,7 @@ ROUTES = [
     Route("/tasks", tasks.index),
     Route("/tasks/{task}", tasks.show),
     Route("/tasks/{task}/changes", changes.of_task),
+    Route("/tasks/{task}/changes/lines", changes.lines),
     Route("/tasks/{task}/changes.diff", changes.download),
     Route("/workflows", workflows.index),
     Route("/workflows/{workflow}", workflows.edit),

@@ -14,7 +14,7 @@ from taskyard.core import access, branches
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status, to_json
-from taskyard.gateway.console import assets, formats, markup
+from taskyard.gateway.console import assets, diff_rows, diffs, formats, markup
 from taskyard.gateway.console.forms import model
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
@@ -44,6 +44,9 @@ _TEMPLATES.globals.update(assets=assets, here=_here, next_up=NEXT_UP)
 _TEMPLATES.filters.update(
     formats.FILTERS,
     markdown=markup.markdown,
+    visible=markup.visible,
+    blocks=diff_rows.blocks,
+    tree=diffs.tree,
     has_changes=formats.has_changes,
     unmerged=branches.unmerged,
     left_out=branches.left_out,

@@ -96,7 +96,8 @@ async def pack(
 
 async def seal(folder: Path, checkpoint: Checkpoint, reusable: reuse.KeptParts) -> None:
     """Note which of the packed bytes need not be sent, and write the description."""
-    if plan := await asyncio.to_thread(reuse.plan, checkpoint, folder, reusable, {TASK_DIFF: TOTAL_DIFF}):
+    alike = {patches.PATCH_PARTS[False]: patches.PATCH_PARTS[True]}
+    if plan := await asyncio.to_thread(reuse.plan, checkpoint, folder, reusable, alike):
         (folder / REUSE).write_bytes(plan.SerializeToString())
     (folder / DESCRIPTION).write_bytes(checkpoint.SerializeToString())
 

@@ -73,6 +73,7 @@ def approve_issue(tx: Tx, caller: Caller, request: pb.ApproveIssueRequest) -> pb
     issue.approval.CopyFrom(
         pb.Approval(commit=issue.work.commit, author=caller.author, time=times.timestamp(tx.now))
     )
+    _note_review(issue, caller, approved=True)
     status.move(tx, issue, rules.COMPLETED)
     questions.close(tx, questions.still_open(tx, issue.id))
     inbox.dealt_with(tx, issue_id=issue.id, kind=inbox.FAILURE)
@@ -82,6 +83,16 @@ def approve_issue(tx: Tx, caller: Caller, request: pb.ApproveIssueRequest) -> pb
         notice = f"The approved work leaves out a branch by {branch.agent}. `{command}` takes it in."
         waking.post_notice(tx, IssueThread(issue), notice)
     return pb.ApproveIssueResponse(issue=issue, left_out=omitted)
+
+
+def _note_review(issue: pb.Issue, caller: Caller, *, approved: bool) -> None:
+    """Remember which work a reviewer has seen, so that they can be shown only what changes afterwards."""
+    others = [review for review in issue.reviews if review.person != caller.person]
+    del issue.reviews[:]
+    issue.reviews.extend(others)
+    issue.reviews.add(
+        person=caller.person, task_id=issue.work.task_id, commit=issue.work.commit, approved=approved
+    )
 
 
 def _refuse_failed_check(tx: Tx, issue: pb.Issue) -> None:
@@ -110,6 +121,7 @@ def request_issue_changes(
     rules.check_covers(request.commit, issue.work.commit)
     if request.nodes and not issue.workflow:
         raise InvalidArgument(f"nodes: issue {issue.number} has no workflow.")
+    _note_review(issue, caller, approved=False)
     status.move(tx, issue, rules.CHANGES_REQUESTED)
     kind = comment_pb2.COMMENT_KIND_MESSAGE
     comment = waking.store(

@@ -69,7 +69,7 @@ def get_diff(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> pb.GetDiffRe
     return pb.GetDiffResponse(
         work=work,
         patch=_read(tx, upload, part, start, limits.CHUNK_BYTES),
-        next_page_token=paging.encode(number + 1, upload.id) if has_more else "",
+        next_page_token=paging.encode(number + 1, upload.checkpoint.id) if has_more else "",
     )
 
 
@@ -97,6 +97,6 @@ def get_changed_files(
     end = start + max(len(patches.fitting(files[start:], limits.CHUNK_BYTES)), 1)
     return pb.GetChangedFilesResponse(
         files=files[start:end],
-        next_page_token=paging.encode(end, upload.id) if end < len(files) else "",
+        next_page_token=paging.encode(end, upload.checkpoint.id) if end < len(files) else "",
         work=work,
     )

@@ -1,5 +1,6 @@
 // Every page but the sign-in loads this. Each module attaches itself.
 import "./actions.js";
+import "./diff-view.js";
 import "./editor.js";
 import "./keys.js";
 import "./live.js";

@@ -1,7 +1,7 @@
 // <diff-view data-lines="ADDRESS">: fetches the lines of its open files, those in sight first, and switches
 // between one column and two. <file-tree>: leads to those files, and filters them.
 import { element, on } from "./dom.js";
-import { refresh } from "./live.js";
+import "./review-notes.js"; // It must be listening by the time that a file announces its lines.
 import { get } from "./rpc.js";
 
 const LINES_PER_FETCH = 1200;
@@ -111,10 +111,8 @@ on("click", "file-tree a", (link, event) => {
   file.querySelector("summary").focus({ preventScroll: true });
 });
 
-on("click", "[data-shows-newer]", (button) => {
-  button.closest("[data-shown]").dataset.shown = "";
-  refresh();
-});
+// A page that is loaded anew shows the newest work. Comments on lines are stored, and so come back.
+on("click", "[data-shows-newer]", () => location.reload());
 
 customElements.define("diff-view", DiffView);
 customElements.define("file-tree", FileTree);

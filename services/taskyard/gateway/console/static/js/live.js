@@ -34,7 +34,9 @@ export async function refresh() {
 
 async function read() {
   const address = location.href;
-  const response = await get(address).catch(() => null);
+  // A page that must not change under its reader says what it shows; see changes.py.
+  const headers = { "taskyard-shown": document.querySelector("[data-shown]")?.dataset.shown ?? "" };
+  const response = await get(address, { headers }).catch(() => null);
   const html = response && response.status < 500 && (await response.text().catch(() => null));
   if (!html) return false;
   if (response.redirected) location.assign(response.url);

@@ -4,7 +4,7 @@ import { workspace } from "./workspace.js";
 const headers = () => (workspace() ? { "taskyard-workspace": workspace() } : {});
 
 /** Fetches a page, or a part of one, from this tab's workspace. */
-export const get = (address, options) => fetch(address, { ...options, headers: headers() });
+export const get = (address, options) => fetch(address, { ...options, headers: { ...options?.headers, ...headers() } });
 
 /** Throws an Error whose message is a sentence for the user, and whose `reason` is the API's. */
 export async function post(address, body, type = "application/json") {
