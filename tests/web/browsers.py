@@ -1,6 +1,7 @@
 """The system's browsers, for the tests, the benchmarks and the pictures."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -45,3 +46,53 @@ def sign_in(page, token):
 
 def wait_until_live(page):
     expect(page.locator("html")).to_have_attribute("data-connection", "live")
+
+
+def press(place, name):
+    place.get_by_role("button", name=name, exact=True).click()
+
+
+def agree_to_everything(page):
+    """Answer yes to each question that the page asks. The list that this returns gets their texts."""
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.accept()))
+    return asked
+
+
+def fill_in(page, values):
+    """Set the controls of the open dialog, each found by a part of its label."""
+    dialog = page.get_by_role("dialog")
+    dialog.evaluate("dialog => dialog.querySelectorAll('details').forEach((each) => (each.open = true))")
+    for label, value in values.items():
+        control = dialog.get_by_label(label).first
+        if isinstance(value, bool):
+            control.set_checked(value)
+        elif control.evaluate("control => control.tagName") == "SELECT":
+            control.select_option(value)
+        else:
+            control.fill(value)
+
+
+def create(page, address, kind, values):
+    """Create a record with the button on the page that lists its kind."""
+    page.goto(address)
+    press(page, f"New {kind}")
+    fill_in(page, values)
+    press(page, f"Create {kind}")
+    expect(page.locator("dialog.record")).to_have_count(0)
+
+
+def revealed(page):
+    """The secrets that a dialog shows once, by their labels. The dialog is then closed."""
+    expect(page.locator(".secret").first).to_be_visible()
+    read = "labels => Object.fromEntries(labels.map((label) => [label.textContent, label.control.value]))"
+    values = page.locator(".secret label").evaluate_all(read)
+    press(page, "Done")
+    return values
+
+
+def changes_sent(page, event="request"):
+    """A list that gets the name of each call that changes something, when it is sent or at its `response`."""
+    sent, changing = [], re.compile(r"Service/(?!Get|List|Validate|Count|Preview|Compare)(\w+)$")
+    page.on(event, lambda each: sent.extend(changing.findall(each.url)))
+    return sent

@@ -1,5 +1,6 @@
 """An agent that streams its words and calls tools, which the `command` provider cannot show."""
 
+import shlex
 import textwrap
 
 # It writes the events of Pi, whose are the simplest.
@@ -24,3 +25,11 @@ def streaming_agent(workspace, name, source):
     script = workspace.script(name, _VERBS + textwrap.dedent(source))
     workspace.create_agent(name, provider="pi", command=script.command)
     return script
+
+
+def install_tool(workspace, source):
+    """Put a stand-in for Pi on the PATH of the workspace's runtimes, so that they find a coding tool."""
+    command = shlex.join(workspace.script("pi", _VERBS + textwrap.dedent(source)).command)
+    program = workspace.programs / "pi"
+    program.write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo 1.0.0 && exit\nexec {command} "$@"\n')
+    program.chmod(0o755)

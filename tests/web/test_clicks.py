@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from taskyard.v1 import issue_pb2, step_pb2, workflow_pb2, workspace_pb2
 from tests.support.waiting import eventually
-from tests.web.browsers import wait_until_live
+from tests.web.browsers import changes_sent, wait_until_live
 
 
 def open_workspace(page, name):
@@ -21,15 +21,6 @@ def slow_double_click(page, button, between):
         page.mouse.down(click_count=count)
         page.mouse.up(click_count=count)
         between()
-
-
-def changes_sent(page):
-    """A list that gets the name of each call with a request ID, which all that change something have."""
-    sent = []
-    page.on(
-        "request", lambda each: "requestId" in (each.post_data or "") and sent.append(each.url.split("/")[-1])
-    )
-    return sent
 
 
 def test_each_tab_stays_in_its_workspace_and_a_deleted_one_can_be_left(cluster, workspace, open_console):

@@ -128,3 +128,9 @@ def may_call_for_person(kind: int, method: str) -> bool:
 def is_admin(kind: int) -> bool:
     """Whether a token of this kind may change people and integrations."""
     return kind in (OPERATOR, ADMIN)
+
+
+def may_change_token(caller: pb.GetCallerResponse, token: pb.Token) -> bool:
+    """Whether to offer this caller the changing of a token that it can see. The store has the last word."""
+    is_own = token.person == caller.person and token.kind in (MEMBER, VIEWER, RUNTIME)
+    return is_admin(caller.kind) or is_own

@@ -521,19 +521,23 @@ class SetForgeWebhookRequest(_message.Message):
 
     FORGE_FIELD_NUMBER: _builtins.int
     REMOVE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     forge: _builtins.str
     """Its ID or name."""
     remove: _builtins.bool
     """Remove the webhook."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
     def __init__(
         self,
         *,
         forge: _builtins.str = ...,
         remove: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge", b"forge", "remove", b"remove"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forge", b"forge", "remove", b"remove", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -17,6 +17,9 @@ class GatewaySettings(ServerSettings):
         default=f"127.0.0.1:{DEFAULT_GRPC_PORT}",
         description="The scheduler's HOST:PORT, or several with commas between.",
     )
+    public_server: str = Field(
+        default="", description="The scheduler's HOST:PORT for invited machines, if that is not `--server`."
+    )
     allowed_host: Several = Field(
         default_factory=list,
         description="A name, beyond loopback, under which callers reach it. `*` stands for any text.",

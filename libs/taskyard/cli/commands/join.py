@@ -1,10 +1,9 @@
-"""`taskyard join`, and the line that `taskyard runtime invite` prints for it."""
+"""`taskyard join`, which makes this machine a runtime."""
 
 import base64
 import hashlib
 import os
 import re
-import shlex
 import socket
 import ssl
 import subprocess
@@ -20,24 +19,13 @@ from taskyard.cli.serve import command_line
 from taskyard.client import Client
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, Unauthenticated, Unavailable
 from taskyard.core.remedies import Remedy
-from taskyard.rpc.channels import Endpoint, is_loopback, read_pem, split_address
+from taskyard.rpc.channels import Endpoint
 from taskyard.rpc.home import Profile, home
 from taskyard.v1.runtime_pb2 import JoinRuntimeRequest
 
 _START = Remedy.START_RUNTIME.command()
 # These would make the runtime dial another server than the one that it has just joined.
 _REPLACED = ("TASKYARD_SERVER", "TASKYARD_TOKEN", "TASKYARD_TLS_CA")
-
-
-def join_line(address: str, code: str, endpoint: Endpoint) -> str:
-    """The command with which another machine joins the server that `endpoint` dials."""
-    words = ["taskyard", "join", address, code]
-    pem = (read_pem(endpoint.tls_ca) or b"").decode()
-    for body in re.findall("-----BEGIN CERTIFICATE-----(.*?)-----END", pem, re.S):
-        words += ["--ca", "".join(body.split())]
-    if not (endpoint.uses_tls or is_loopback(split_address(address.split(",")[0])[0])):
-        words.append("--allow-plaintext")
-    return shlex.join(words)
 
 
 def _save_authorities(encoded: tuple[str, ...]) -> Path | None:

@@ -7,15 +7,14 @@ import click
 from rich.table import Table
 
 from taskyard.cli import terminal, views
-from taskyard.cli.commands.join import join_line
 from taskyard.cli.invocation import client, seconds
 from taskyard.cli.resources import Resource
 from taskyard.core import times
 from taskyard.core.providers import CODING_TOOLS
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import format_size
-from taskyard.rpc.channels import is_loopback, split_address
 from taskyard.rpc.home import Profile
+from taskyard.rpc.joining import is_only_for_this_machine, join_line
 from taskyard.v1.runtime_pb2 import (
     PROVIDER_STATE_READY,
     RUNTIME_STATUS_ONLINE,
@@ -114,7 +113,7 @@ def invite(owner: str | None, expires: float | None, address: str | None) -> Non
     """Print the line with which another machine joins as a runtime."""
     endpoint = client().connection.endpoint
     address = address or Profile.load().switched_to(endpoint.address).public_server or endpoint.address
-    is_local = is_loopback(split_address(address.split(",")[0])[0])
+    is_local = is_only_for_this_machine(address)
     valid_for = times.duration(round((expires or 0) * times.SECOND))
     invited = client().runtimes.InviteRuntime(InviteRuntimeRequest(owner=owner or "", valid_for=valid_for))
     if views.printed_json(invited):

@@ -125,6 +125,7 @@ def _servers(profile: Profile, where: Listening, store: str, grpc: str, http: st
             sign_in_token=_sign_in_token(profile),
             oidc_client_secret=os.environ.get("TASKYARD_OIDC_CLIENT_SECRET", ""),
             server=profile.server,
+            public_server=profile.public_server,
             tls_ca=profile.tls_ca,
             allowed_host=" ".join([*where.names, os.environ.get("TASKYARD_ALLOWED_HOST", "")]).strip(),
             **where.serving(),

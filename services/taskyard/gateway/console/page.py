@@ -52,6 +52,7 @@ _TEMPLATES.filters.update(
     left_out=branches.left_out,
     control_of=model.control_of,
     count_set=model.count_set,
+    may_change_token=access.may_change_token,
     # With its defaults, as the Connect routes give it, so that a script can compare it with a later answer.
     as_json=lambda record: to_json(record, camel_case=True),
     may_call=lambda me, rpc: access.may_call(me.kind, rpc.rpartition("/")[2]),

@@ -16,6 +16,7 @@ from taskyard.rpc.concurrency import together
 from taskyard.rpc.methods import public_methods
 
 _REQUESTS = {method.name: method.request for method in public_methods()}
+_FROM_THE_QUERY = ("name", "person", "provider")
 _IRREGULAR_PLURALS = {"person": "People", "repository": "Repositories"}
 
 
@@ -44,6 +45,6 @@ async def dialog(request: Request) -> Response:
     if "id" in query:
         record = getattr(await api.call(_REQUESTS[f"Get{kind.capitalize()}"](**{kind: query["id"]})), kind)
     else:
-        given = {key: query[key] for key in ("name", "provider") if key in query}
+        given = {key: query[key] for key in _FROM_THE_QUERY if key in query}
         record = ParseDict(form.initial(names) | given, form.record(), ignore_unknown_fields=True)
     return draw(request, "record-form.html", form=form, names=names, record=record)

@@ -23,6 +23,7 @@ _SCHEDULING = Section(
             choices=_ON_OFFLINE,
             default=lambda agent: "ON_OFFLINE_REQUEUE",
         ),
+        Field("fallback", "While its quota is spent, hand tasks to", "No other agent", names="agent"),
         Field("wait_for_quota", "When its quota is spent, wait and go on later"),
         Field("paused", "Paused: none of its tasks starts"),
     ),
@@ -39,6 +40,7 @@ _ABILITIES = Section(
     "Skills and MCP servers",
     (
         Field("skills", "Skills", names="skill"),
+        Field("no_taskyard_mcp", "Do not give it Taskyard's own MCP server"),
         Field(
             "mcp_servers",
             "MCP servers",

@@ -16,10 +16,22 @@ async function beforeRerun({ issue: issueId, taskId }) {
   ].filter(Boolean);
 }
 
-const WARNINGS = { "IssueService/RerunIssue": beforeRerun };
+/** What names a record, and would miss it. */
+async function beforeDeletion(request, method) {
+  const { usedBy = [] } = await rpc(method.replace("/Delete", "/Get"), request);
+  return usedBy.length ? [`It is used by: ${usedBy.join(", ")}.`] : [];
+}
+
+const WARNINGS = {
+  "IssueService/RerunIssue": beforeRerun,
+  "AgentService/DeleteAgent": beforeDeletion,
+  "RepositoryService/DeleteRepository": beforeDeletion,
+  "SkillService/DeleteSkill": beforeDeletion,
+  "WorkflowService/DeleteWorkflow": beforeDeletion,
+};
 
 /** Whether the user wants to go on. `question` is the button's own, if it has one. */
 export async function agrees(method, request, question) {
-  const warnings = (await WARNINGS[method]?.(request)) ?? [];
+  const warnings = (await WARNINGS[method]?.(request, method)) ?? [];
   return !(question || warnings.length) || confirm([...warnings, question || "Go ahead?"].join(" "));
 }
