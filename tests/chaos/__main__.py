@@ -1,7 +1,7 @@
 """Run tasks, chats and workflows under a seeded schedule of faults, and check every promise.
 
-By default: a short run, a rolling upgrade, one with a forge, and then one for each promise with its guard
-taken out, in which its checker must object.
+By default: a short run, a rolling upgrade, one with a forge, one with a graph of issues, and then one for
+each promise with its guard taken out, in which its checker must object.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 from taskyard.v1 import task_pb2
-from tests.chaos import disks, forge
+from tests.chaos import disks, forge, night
 from tests.chaos.checkers import CHECKERS
 from tests.chaos.database import find_faketime
 from tests.chaos.faults import CLOCK_STEPS, DECK, FULL_DISKS, LONG_PACE, USUAL_PACE, rolling_upgrade, schedule
@@ -118,7 +118,9 @@ def main():
     )
     names = [checker.__name__ for checker in (*CHECKERS, FORGE_GUARD.checker)]
     parser.add_argument(
-        "--only", choices=["run", "upgrade", "forge", *names], help="one run alone, or one checker's proof"
+        "--only",
+        choices=["run", "upgrade", "forge", "night", *names],
+        help="one run alone, or one checker's proof",
     )
     options = parser.parse_args()
     if not find_initdb():
@@ -155,6 +157,8 @@ def main():
         passed += [upgrade_holds(folder, options.seed, release) for release in releases.COMMITS]
     if options.only in (None, "forge"):
         passed.append(forge_holds(folder, options.seed, rounds=10 if options.long else 1))
+    if only in (None, "night"):
+        passed += [_tell(night.verdicts(folder, options.seed)), night.checkers_object(folder, options.seed)]
     passed += [checker_objects(folder, options.seed, guard) for guard in guards]
     if not all(passed):
         sys.exit(f"FAILED with seed {options.seed}; the logs are in {folder}.")

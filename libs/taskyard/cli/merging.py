@@ -6,9 +6,9 @@ from taskyard.cli.checkout import choose_repository, contains
 from taskyard.cli.git import git, must, repository_root
 from taskyard.cli.stored_work import fetch_work, has_commit, update_submodules
 from taskyard.client import Client
-from taskyard.core import branches
+from taskyard.core import branches, dependencies
 from taskyard.core.errors import FailedPrecondition
-from taskyard.v1.issue_pb2 import Issue, Merge
+from taskyard.v1.issue_pb2 import ISSUE_STATUS_COMPLETED, Issue, Merge
 from taskyard.v1.work_pb2 import RepositoryWork
 
 
@@ -22,10 +22,20 @@ def merge_work(client: Client, issue: Issue, name: str | None, into: str | None)
     if not has_commit(clone, ref):
         raise FailedPrecondition(f"{clone} has no branch {base!r}; make it, or name another with --into.")
     if is_new := not contains(clone, ref, commit):
+        _refuse_unapproved_blockers(issue)
         _merge(clone, issue, commit, base)
         update_submodules(repository, clone)
     head = must(clone, "check the clone with `git fsck`", "rev-parse", "--verify", ref)
     return Merge(repository=repository.name, commit=commit, base_branch=base, base_commit=head), is_new
+
+
+def _refuse_unapproved_blockers(issue: Issue) -> None:
+    """An issue's diff leaves its blockers' work out, so approving the issue does not approve that."""
+    if below := [each.number for each in issue.unmerged_blockers if each.status != ISSUE_STATUS_COMPLETED]:
+        raise FailedPrecondition(
+            f"Issue {issue.number} builds on {dependencies.named(below)}, whose work is not approved and "
+            "would be merged with it; review that first."
+        )
 
 
 def has_landed(repository: RepositoryWork) -> bool:

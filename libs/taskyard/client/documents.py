@@ -27,10 +27,14 @@ from taskyard.v1.price_pb2 import Price
 from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.skill_pb2 import Skill
 from taskyard.v1.workflow_pb2 import Workflow
+from taskyard.v1.workspace_pb2 import Workspace
 
-Record = Person | Agent | Forge | Repository | Workflow | Autopilot | Notifier | Skill | Price
+Record = Person | Agent | Forge | Repository | Workflow | Autopilot | Notifier | Skill | Price | Workspace
 
-KINDS = ("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Notifier", "Person", "Skill", "Price")
+KINDS = (
+    *("Agent", "Forge", "Repository", "Workflow", "Autopilot", "Notifier"),
+    *("Person", "Skill", "Price", "Workspace"),
+)
 _OUTPUT_ONLY = (
     *("id", "workspace_id", "create_time", "etag", "identity"),
     *("has_webhook", "next_times", "latest_run", "skips_in_a_row", "spent", "delivery", "health"),
@@ -75,7 +79,7 @@ def _read(tree: syntax.Tree, position: int, folder: Path | None) -> Document:
             _fill_skill(record, fields, folder)
         else:
             fill(record, fields, _OUTPUT_ONLY)
-        if not record.name:
+        if not record.name and not isinstance(record, Workspace):
             raise ValueError("it needs a `name`")
     except ValueError as error:
         raise within(error, place) from error

@@ -42,7 +42,7 @@ _GRANTS: dict[tuple[int, ...], str] = {
         MarkInboxItems DeleteInboxItem
         CreateWorkflow UpdateWorkflow DeleteWorkflow
         RetryStep CancelStep
-        FollowIssue ListAuditEntries
+        FollowIssue ImportIssues ListAuditEntries
     """,
     (OPERATOR, MEMBER, INTEGRATION): """
         CreateSubscription UpdateSubscription DeleteSubscription PullEvents AcknowledgeEvents

@@ -15,6 +15,7 @@ from taskyard.v1.work_pb2 import Work
 FILES = "files"
 EARLIER_WORK = "earlier_work"
 START_COMMIT = "start_commit"
+FOUNDATIONS = "foundations"
 LFS_AND_SUBMODULES = "lfs_and_submodules"
 SANDBOX = "sandbox"
 SKILLS = "skills"
@@ -36,6 +37,7 @@ DESCRIPTIONS = {
     FILES: "handle repositories and checkpoints",
     EARLIER_WORK: "continue from a published branch, now that the checkpoints have expired",
     START_COMMIT: "start from a given commit, as --include-uncommitted needs",
+    FOUNDATIONS: "build on the work of another issue, as --after needs",
     LFS_AND_SUBMODULES: "restore work that has LFS content, changes in submodules or SHA-256 names",
     SANDBOX: "confine a task in a sandbox",
     SKILLS: "give a tool the agent's skills",

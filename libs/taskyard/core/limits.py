@@ -23,6 +23,7 @@ WEBHOOK_PROMPT_BYTES = 256 * KIB  # how much of a payload the agent is shown
 FORGE_PAYLOAD_BYTES = 4 * MIB
 WORKFLOW_NODES = 1000
 APPLY_DOCUMENTS = 1000
+IMPORTED_ISSUES = 1000
 TASKS_PER_BATCH = 1000
 REPOSITORIES_PER_TASK = 20
 PATHS_PER_SETTING = 500  # in a repository's `copy_files`, `sparse`, `cache` or `cache_inputs`

@@ -37,6 +37,7 @@ class Route(NamedTuple):
     is_new: bool  # Caps on the number of tasks hold back only those that have had no attempt.
     is_chat: bool = False
     person: str = ""  # Whose work they are, which matters to a runtime that has an owner.
+    begins_issue: bool = False  # Too many open reviews hold back only those that would begin an issue.
 
     @classmethod
     def of(cls, task: pb.Task) -> "Route":
@@ -50,6 +51,7 @@ class Route(NamedTuple):
             not task.attempts,
             bool(task.chat_id),
             task.person,
+            task.begins_issue and not task.attempts,
         )
 
     def encode(self) -> str:
@@ -73,10 +75,17 @@ class Route(NamedTuple):
                     places = (
                         Place(each) if isinstance(each, str) else Place(*map(str, each)) for each in stored
                     )
-                    # Routes that release 0.1.0 stored end before these two.
+                    # Routes that release 0.1.0 stored end before these.
                     is_chat, person = rest[:1] == [True], str(rest[1]) if rest[1:] else ""
                     return Route(
-                        workspace_id, agent, tuple(places), has_repositories, is_new, is_chat, person
+                        workspace_id,
+                        agent,
+                        tuple(places),
+                        has_repositories,
+                        is_new,
+                        is_chat,
+                        person,
+                        rest[2:3] == [True],
                     )
         except (ValueError, TypeError):
             pass

@@ -34,6 +34,10 @@ STOPPED_FOR_MESSAGE = (
     "Look at the state of the files, then continue and finish the work."
 )
 MESSAGE_AFTER_TURN = "A message came as you finished."
+_SPLIT = (
+    " With `--parent {number}` it is a part of this issue, and `--after N` orders such parts. End your turn "
+    "after filing them: they start from your files, and you are woken when all have ended."
+)
 _ABOUT_COMMENTS = "Each comment is one fenced block. Only the heading above a block says who wrote it."
 
 
@@ -54,6 +58,7 @@ class Brief:
     chat: Chat | None = None
     answers: Sequence[Task] = ()  # The tasks of the steps that this one builds on.
     check: str = ""  # The command that the work must pass, unless the task's own prompt names it.
+    blockers: Sequence[tuple[Issue, str]] = ()  # The issues that this one comes after, with their answers.
 
 
 def fit_thread(newest_first: Iterable[Comment], count: int) -> Thread:
@@ -157,6 +162,14 @@ HAND_BACK_PROMPT = (
     "commits and their uncommitted changes. Keep what they did, do what the comments for you ask, and finish "
     "the issue."
 )
+FOLLOW_PROMPT = (
+    "An issue that this one builds on was reworked, and its new work is merged into yours. "
+    "Make your work fit it, and respond to any comments marked as for you."
+)
+SUB_ISSUES_PROMPT = (
+    "The sub-issues have ended, and the work of the completed ones is merged into yours. "
+    "Check that the parts fit together, finish the issue, and respond to any comments marked as for you."
+)
 MERGE_PROMPT = "The workflow's steps have finished. Merge their work, keeping what each of them meant to do."
 
 
@@ -191,17 +204,34 @@ def _subject(brief: Brief) -> str:
     if brief.issue:
         issue = brief.issue
         description = issue.description and f"Its description:\n{fenced(issue.description)}"
+        part = bool(issue.parent) and f"It is one part of issue {issue.parent}. Do only this part."
         return _join(
             f"# Issue {issue.number}",
             f"Its title:\n{fenced(issue.title)}",
             description,
             _attached(issue.attachments),
+            part,
+            _blockers(brief),
         )
     if brief.chat:
         return _join(
             f"# Chat: {brief.chat.name}", brief.chat.topic and f"Its topic:\n{fenced(brief.chat.topic)}"
         )
     return ""
+
+
+def _blockers(brief: Brief) -> str:
+    share = ANSWERS_BYTES // max(len(brief.blockers), 1)
+    return _join(
+        *(
+            _join(
+                f"## Issue {blocker.number}, which this one builds on",
+                f"Its title:\n{fenced(blocker.title)}",
+                answer and f"Its agent's answer:\n{fenced(shorten(answer, share))}",
+            )
+            for blocker, answer in brief.blockers
+        )
+    )
 
 
 def _answers(brief: Brief) -> str:
@@ -274,6 +304,7 @@ def _help(brief: Brief) -> str:
         read, write = f"issue get {brief.issue.number}", f"issue comment {brief.issue.number}"
     else:
         read, write = f"chat show {brief.task.chat_id}", f"chat send {brief.task.chat_id}"
+    split = _SPLIT.format(number=brief.issue.number) if brief.issue and brief.issue.assignee else ""
     return f"""## Working in Taskyard
 
 You are the agent `{brief.task.agent}`, and nobody watches you work. Your last message is your answer, and \
@@ -282,5 +313,5 @@ your changes to the files are committed for you. These shell commands reach the 
 - `taskyard {read}` reads the thread.
 - `taskyard {write} "TEXT"` writes to it. An at sign before an agent's name wakes that agent; \
 `taskyard agent list` shows them.
-- `taskyard issue create "TITLE" --description "TEXT"` files a new issue.
+- `taskyard issue create "TITLE" --description "TEXT"` files a new issue.{split}
 - `taskyard ask "QUESTION"` asks a person. End your turn after it: the answer will wake you."""

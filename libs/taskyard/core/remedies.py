@@ -32,6 +32,7 @@ class Remedy(Enum):
     READ_LOG = "See why", "task logs {task}"
     START_ISSUE = "Start it", "issue start {issue}"
     ASSIGN_ISSUE = "Start it", "issue assign {issue} AGENT"
+    DROP_BLOCKER = "Go on without it", "issue update {issue} --after {after}"
 
     # An issue's branches.
     MERGE_ISSUE = "Merge it", "issue merge {issue}"
@@ -73,6 +74,7 @@ class Remedy(Enum):
     RAISE_WORKSPACE_CAP = "Raise the cap", "workspace update {workspace} --daily-{measure} {amount}"
     SET_PRICE = "Set its price", "price create {model} --input USD --output USD"
     NAME_MODEL = "Name its model", "agent update {agent} --model MODEL"
+    RAISE_REVIEW_LIMIT = "Raise the limit", "workspace update {workspace} --max-open-reviews {amount}"
     LIFT_HOLDS = "Try again now", "runtime update {runtime} --lift-holds"
     FORGET_RUNTIME = "Give the runtime up", "runtime delete {runtime}"
     START_RUNTIME = "Start a runtime", "serve runtime-agent"

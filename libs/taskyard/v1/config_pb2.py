@@ -31,25 +31,26 @@ from taskyard.v1 import price_pb2 as taskyard_dot_v1_dot_price__pb2
 from taskyard.v1 import repository_pb2 as taskyard_dot_v1_dot_repository__pb2
 from taskyard.v1 import skill_pb2 as taskyard_dot_v1_dot_skill__pb2
 from taskyard.v1 import workflow_pb2 as taskyard_dot_v1_dot_workflow__pb2
+from taskyard.v1 import workspace_pb2 as taskyard_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taskyard/v1/config.proto\x12\x0btaskyard.v1\x1a\x17taskyard/v1/agent.proto\x1a\x1btaskyard/v1/autopilot.proto\x1a\x17taskyard/v1/forge.proto\x1a\x1ataskyard/v1/notifier.proto\x1a\x18taskyard/v1/person.proto\x1a\x17taskyard/v1/price.proto\x1a\x1ctaskyard/v1/repository.proto\x1a\x17taskyard/v1/skill.proto\x1a\x1ataskyard/v1/workflow.proto\"\x81\x03\n\x08\x44ocument\x12#\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.AgentH\x00\x12-\n\nrepository\x18\x02 \x01(\x0b\x32\x17.taskyard.v1.RepositoryH\x00\x12)\n\x08workflow\x18\x03 \x01(\x0b\x32\x15.taskyard.v1.WorkflowH\x00\x12+\n\tautopilot\x18\x04 \x01(\x0b\x32\x16.taskyard.v1.AutopilotH\x00\x12#\n\x05\x66orge\x18\x08 \x01(\x0b\x32\x12.taskyard.v1.ForgeH\x00\x12%\n\x06person\x18\x05 \x01(\x0b\x32\x13.taskyard.v1.PersonH\x00\x12)\n\x08notifier\x18\x06 \x01(\x0b\x32\x15.taskyard.v1.NotifierH\x00\x12#\n\x05skill\x18\t \x01(\x0b\x32\x12.taskyard.v1.SkillH\x00\x12#\n\x05price\x18\n \x01(\x0b\x32\x12.taskyard.v1.PriceH\x00\x42\x08\n\x06record\"Q\n\x07\x41pplied\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07outcome\x18\x03 \x01(\x0e\x32\x19.taskyard.v1.ApplyOutcome\"c\n\x0c\x41pplyRequest\x12(\n\tdocuments\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.Document\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"6\n\rApplyResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Applied*\x80\x01\n\x0c\x41pplyOutcome\x12\x1d\n\x19\x41PPLY_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15\x41PPLY_OUTCOME_CREATED\x10\x01\x12\x19\n\x15\x41PPLY_OUTCOME_UPDATED\x10\x02\x12\x1b\n\x17\x41PPLY_OUTCOME_UNCHANGED\x10\x03\x32O\n\rConfigService\x12>\n\x05\x41pply\x12\x19.taskyard.v1.ApplyRequest\x1a\x1a.taskyard.v1.ApplyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taskyard/v1/config.proto\x12\x0btaskyard.v1\x1a\x17taskyard/v1/agent.proto\x1a\x1btaskyard/v1/autopilot.proto\x1a\x17taskyard/v1/forge.proto\x1a\x1ataskyard/v1/notifier.proto\x1a\x18taskyard/v1/person.proto\x1a\x17taskyard/v1/price.proto\x1a\x1ctaskyard/v1/repository.proto\x1a\x17taskyard/v1/skill.proto\x1a\x1ataskyard/v1/workflow.proto\x1a\x1btaskyard/v1/workspace.proto\"\xae\x03\n\x08\x44ocument\x12#\n\x05\x61gent\x18\x01 \x01(\x0b\x32\x12.taskyard.v1.AgentH\x00\x12-\n\nrepository\x18\x02 \x01(\x0b\x32\x17.taskyard.v1.RepositoryH\x00\x12)\n\x08workflow\x18\x03 \x01(\x0b\x32\x15.taskyard.v1.WorkflowH\x00\x12+\n\tautopilot\x18\x04 \x01(\x0b\x32\x16.taskyard.v1.AutopilotH\x00\x12#\n\x05\x66orge\x18\x08 \x01(\x0b\x32\x12.taskyard.v1.ForgeH\x00\x12%\n\x06person\x18\x05 \x01(\x0b\x32\x13.taskyard.v1.PersonH\x00\x12)\n\x08notifier\x18\x06 \x01(\x0b\x32\x15.taskyard.v1.NotifierH\x00\x12+\n\tworkspace\x18< \x01(\x0b\x32\x16.taskyard.v1.WorkspaceH\x00\x12#\n\x05skill\x18\t \x01(\x0b\x32\x12.taskyard.v1.SkillH\x00\x12#\n\x05price\x18\n \x01(\x0b\x32\x12.taskyard.v1.PriceH\x00\x42\x08\n\x06record\"Q\n\x07\x41pplied\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x07outcome\x18\x03 \x01(\x0e\x32\x19.taskyard.v1.ApplyOutcome\"c\n\x0c\x41pplyRequest\x12(\n\tdocuments\x18\x01 \x03(\x0b\x32\x15.taskyard.v1.Document\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"6\n\rApplyResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.taskyard.v1.Applied*\x80\x01\n\x0c\x41pplyOutcome\x12\x1d\n\x19\x41PPLY_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15\x41PPLY_OUTCOME_CREATED\x10\x01\x12\x19\n\x15\x41PPLY_OUTCOME_UPDATED\x10\x02\x12\x1b\n\x17\x41PPLY_OUTCOME_UNCHANGED\x10\x03\x32O\n\rConfigService\x12>\n\x05\x41pply\x12\x19.taskyard.v1.ApplyRequest\x1a\x1a.taskyard.v1.ApplyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'taskyard.v1.config_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_APPLYOUTCOME']._serialized_start=911
-  _globals['_APPLYOUTCOME']._serialized_end=1039
-  _globals['_DOCUMENT']._serialized_start=283
-  _globals['_DOCUMENT']._serialized_end=668
-  _globals['_APPLIED']._serialized_start=670
-  _globals['_APPLIED']._serialized_end=751
-  _globals['_APPLYREQUEST']._serialized_start=753
-  _globals['_APPLYREQUEST']._serialized_end=852
-  _globals['_APPLYRESPONSE']._serialized_start=854
-  _globals['_APPLYRESPONSE']._serialized_end=908
-  _globals['_CONFIGSERVICE']._serialized_start=1041
-  _globals['_CONFIGSERVICE']._serialized_end=1120
+  _globals['_APPLYOUTCOME']._serialized_start=985
+  _globals['_APPLYOUTCOME']._serialized_end=1113
+  _globals['_DOCUMENT']._serialized_start=312
+  _globals['_DOCUMENT']._serialized_end=742
+  _globals['_APPLIED']._serialized_start=744
+  _globals['_APPLIED']._serialized_end=825
+  _globals['_APPLYREQUEST']._serialized_start=827
+  _globals['_APPLYREQUEST']._serialized_end=926
+  _globals['_APPLYRESPONSE']._serialized_start=928
+  _globals['_APPLYRESPONSE']._serialized_end=982
+  _globals['_CONFIGSERVICE']._serialized_start=1115
+  _globals['_CONFIGSERVICE']._serialized_end=1194
 # @@protoc_insertion_point(module_scope)

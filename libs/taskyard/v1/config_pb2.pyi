@@ -17,6 +17,7 @@ from taskyard.v1 import price_pb2 as _price_pb2
 from taskyard.v1 import repository_pb2 as _repository_pb2
 from taskyard.v1 import skill_pb2 as _skill_pb2
 from taskyard.v1 import workflow_pb2 as _workflow_pb2
+from taskyard.v1 import workspace_pb2 as _workspace_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -69,6 +70,7 @@ class Document(_message.Message):
     FORGE_FIELD_NUMBER: _builtins.int
     PERSON_FIELD_NUMBER: _builtins.int
     NOTIFIER_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
     SKILL_FIELD_NUMBER: _builtins.int
     PRICE_FIELD_NUMBER: _builtins.int
     @_builtins.property
@@ -100,6 +102,10 @@ class Document(_message.Message):
         """A notifier."""
 
     @_builtins.property
+    def workspace(self) -> _workspace_pb2.Workspace:
+        """The `daily_budget` and `max_open_reviews` of the caller's workspace. Its name is ignored."""
+
+    @_builtins.property
     def skill(self) -> _skill_pb2.Skill:
         """A skill."""
 
@@ -117,14 +123,15 @@ class Document(_message.Message):
         forge: _forge_pb2.Forge | None = ...,
         person: _person_pb2.Person | None = ...,
         notifier: _notifier_pb2.Notifier | None = ...,
+        workspace: _workspace_pb2.Workspace | None = ...,
         skill: _skill_pb2.Skill | None = ...,
         price: _price_pb2.Price | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "price", b"price", "record", b"record", "repository", b"repository", "skill", b"skill", "workflow", b"workflow"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "price", b"price", "record", b"record", "repository", b"repository", "skill", b"skill", "workflow", b"workflow", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "price", b"price", "record", b"record", "repository", b"repository", "skill", b"skill", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "autopilot", b"autopilot", "forge", b"forge", "notifier", b"notifier", "person", b"person", "price", b"price", "record", b"record", "repository", b"repository", "skill", b"skill", "workflow", b"workflow", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person", "notifier", "skill", "price"]  # noqa: Y015
+    _WhichOneofReturnType_record: _TypeAlias = _typing.Literal["agent", "repository", "workflow", "autopilot", "forge", "person", "notifier", "workspace", "skill", "price"]  # noqa: Y015
     _WhichOneofArgType_record: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_record) -> _WhichOneofReturnType_record | None: ...
 

@@ -55,6 +55,8 @@ class _InboxKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_InboxKind.V
     """A pull request cannot go on by itself, was closed without a merge, or has been forgotten."""
     INBOX_KIND_UNPRICED: _InboxKind.ValueType  # 30
     """An agent works under a cap on money, but its model has no price. `subject_id` is the agent."""
+    INBOX_KIND_BLOCKED: _InboxKind.ValueType  # 60
+    """An issue depends on another that has stopped, or was archived before it was completed."""
 
 class InboxKind(_InboxKind, metaclass=_InboxKindEnumTypeWrapper):
     """The kinds of inbox item."""
@@ -87,6 +89,8 @@ INBOX_KIND_PULL_REQUEST: InboxKind.ValueType  # 20
 """A pull request cannot go on by itself, was closed without a merge, or has been forgotten."""
 INBOX_KIND_UNPRICED: InboxKind.ValueType  # 30
 """An agent works under a cap on money, but its model has no price. `subject_id` is the agent."""
+INBOX_KIND_BLOCKED: InboxKind.ValueType  # 60
+"""An issue depends on another that has stopped, or was archived before it was completed."""
 Global___InboxKind: _TypeAlias = InboxKind  # noqa: Y015
 
 @_typing.final

@@ -170,6 +170,18 @@ class Issue(_message.Message):
     TAKEOVER_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    STACK_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    WAITING_FOR_FIELD_NUMBER: _builtins.int
+    AWAITED_SUB_ISSUES_FIELD_NUMBER: _builtins.int
+    IS_SPLIT_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FROM_FIELD_NUMBER: _builtins.int
+    BLOCKERS_FIELD_NUMBER: _builtins.int
+    DEPENDENTS_FIELD_NUMBER: _builtins.int
+    SUB_ISSUES_FIELD_NUMBER: _builtins.int
+    UNMERGED_BLOCKERS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     workspace_id: _builtins.str
@@ -222,6 +234,18 @@ class Issue(_message.Message):
     """The person whose inbox gets its questions, reviews and failures; everyone's does if empty. By default,
     whoever files it.
     """
+    stack: _builtins.bool
+    """Start as soon as the blockers' work waits for review, and follow that work when it is reworked."""
+    parent: _builtins.int
+    """The number of the issue that it is a sub-issue of, if any. It counts against that issue's `budget`, and
+    that issue waits for it. An agent may name only its own issue.
+    """
+    parent_id: _builtins.str
+    """Output only. That issue's ID."""
+    is_split: _builtins.bool
+    """Output only. Whether it has ever had a sub-issue."""
+    archived_from: Global___IssueStatus.ValueType
+    """Output only. If it is archived, the status that it had before."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -320,6 +344,40 @@ class Issue(_message.Message):
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[Global___IssueReview]:
         """Output only. Each reviewer's latest verdict on its work, the newest last."""
 
+    @_builtins.property
+    def after(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of its blockers: up to 100 issues that must be completed before it starts. It starts from
+        their work, merged or not. Without `repositories`, it takes theirs.
+        """
+
+    @_builtins.property
+    def waiting_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Output only. Those of its blockers that are not ready, so that none of its tasks begins."""
+
+    @_builtins.property
+    def awaited_sub_issues(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Output only. The sub-issues of whose end its assignee has yet to be told, which happens when all of them
+        are completed or archived. Some may be so already.
+        """
+
+    @_builtins.property
+    def blockers(self) -> _containers.RepeatedCompositeFieldContainer[Global___IssueRef]:
+        """Output only, from GetIssue alone. The issues that `after` names."""
+
+    @_builtins.property
+    def dependents(self) -> _containers.RepeatedCompositeFieldContainer[Global___IssueRef]:
+        """Output only, from GetIssue alone. The first 200 issues that come after it."""
+
+    @_builtins.property
+    def sub_issues(self) -> _containers.RepeatedCompositeFieldContainer[Global___IssueRef]:
+        """Output only, from GetIssue alone. Its sub-issues, oldest first."""
+
+    @_builtins.property
+    def unmerged_blockers(self) -> _containers.RepeatedCompositeFieldContainer[Global___IssueRef]:
+        """Output only, from GetIssue alone. Its blockers, and theirs in turn, whose work is not known to be merged.
+        Merging this issue would merge that work too.
+        """
+
     def __init__(
         self,
         *,
@@ -368,10 +426,22 @@ class Issue(_message.Message):
         takeover: Global___Takeover | None = ...,
         attachments: _abc.Iterable[_attachment_pb2.Attachment] | None = ...,
         reviews: _abc.Iterable[Global___IssueReview] | None = ...,
+        after: _abc.Iterable[_builtins.int] | None = ...,
+        stack: _builtins.bool = ...,
+        parent: _builtins.int = ...,
+        parent_id: _builtins.str = ...,
+        waiting_for: _abc.Iterable[_builtins.int] | None = ...,
+        awaited_sub_issues: _abc.Iterable[_builtins.int] | None = ...,
+        is_split: _builtins.bool = ...,
+        archived_from: Global___IssueStatus.ValueType = ...,
+        blockers: _abc.Iterable[Global___IssueRef] | None = ...,
+        dependents: _abc.Iterable[Global___IssueRef] | None = ...,
+        sub_issues: _abc.Iterable[Global___IssueRef] | None = ...,
+        unmerged_blockers: _abc.Iterable[Global___IssueRef] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "author", b"author", "budget", b"budget", "caused_usage", b"caused_usage", "check_result", b"check_result", "create_time", b"create_time", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "plan", b"plan", "retry_time", b"retry_time", "standing", b"standing", "takeover", b"takeover", "ticket", b"ticket", "update_time", b"update_time", "usage", b"usage", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "approval", b"approval", "assignee", b"assignee", "attachments", b"attachments", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "reviews", b"reviews", "settled", b"settled", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "takeover", b"takeover", "ticket", b"ticket", "title", b"title", "tries", b"tries", "update_time", b"update_time", "usage", b"usage", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes", "_max_retries", b"_max_retries", "after", b"after", "approval", b"approval", "archived_from", b"archived_from", "assignee", b"assignee", "attachments", b"attachments", "author", b"author", "autopilot_run_id", b"autopilot_run_id", "awaited_sub_issues", b"awaited_sub_issues", "blockers", b"blockers", "branches", b"branches", "budget", b"budget", "caused_tasks", b"caused_tasks", "caused_usage", b"caused_usage", "check", b"check", "check_result", b"check_result", "create_time", b"create_time", "dependents", b"dependents", "description", b"description", "error_message", b"error_message", "etag", b"etag", "followers", b"followers", "id", b"id", "is_split", b"is_split", "key", b"key", "labels", b"labels", "max_fixes", b"max_fixes", "max_retries", b"max_retries", "merges", b"merges", "number", b"number", "owner", b"owner", "parent", b"parent", "parent_id", b"parent_id", "plan", b"plan", "priority", b"priority", "pull_requests", b"pull_requests", "repositories", b"repositories", "retry_count", b"retry_count", "retry_paused", b"retry_paused", "retry_time", b"retry_time", "reviews", b"reviews", "settled", b"settled", "stack", b"stack", "standing", b"standing", "started_tasks", b"started_tasks", "status", b"status", "sub_issues", b"sub_issues", "takeover", b"takeover", "ticket", b"ticket", "title", b"title", "tries", b"tries", "unmerged_blockers", b"unmerged_blockers", "update_time", b"update_time", "usage", b"usage", "waiting_for", b"waiting_for", "work", b"work", "workflow", b"workflow", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_fixes: _TypeAlias = _typing.Literal["max_fixes"]  # noqa: Y015
     _WhichOneofArgType__max_fixes: _TypeAlias = _typing.Literal["_max_fixes", b"_max_fixes"]  # noqa: Y015
@@ -455,6 +525,36 @@ class Takeover(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Takeover: _TypeAlias = Takeover  # noqa: Y015
+
+@_typing.final
+class IssueRef(_message.Message):
+    """An issue in short."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Its number."""
+    title: _builtins.str
+    """Its title."""
+    status: Global___IssueStatus.ValueType
+    """Where it stands."""
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        title: _builtins.str = ...,
+        status: Global___IssueStatus.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "status", b"status", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___IssueRef: _TypeAlias = IssueRef  # noqa: Y015
 
 @_typing.final
 class Approval(_message.Message):
@@ -650,6 +750,7 @@ class IssueFilter(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     UNMERGED_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
     assignee: _builtins.str
     """Assigned to this agent."""
     workflow: _builtins.str
@@ -668,6 +769,8 @@ class IssueFilter(_message.Message):
     """
     owner: _builtins.str
     """Owned by this person."""
+    parent: _builtins.str
+    """A sub-issue of the issue with this ID or number."""
     @_builtins.property
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[Global___IssueStatus.ValueType]:
         """In one of these statuses; if empty, in any but ARCHIVED."""
@@ -689,10 +792,11 @@ class IssueFilter(_message.Message):
         key: _builtins.str = ...,
         unmerged: _builtins.bool = ...,
         owner: _builtins.str = ...,
+        parent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "author_kind", b"author_kind", "key", b"key", "labels", b"labels", "owner", b"owner", "repository", b"repository", "statuses", b"statuses", "text", b"text", "unmerged", b"unmerged", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "author_kind", b"author_kind", "key", b"key", "labels", b"labels", "owner", b"owner", "parent", b"parent", "repository", b"repository", "statuses", b"statuses", "text", b"text", "unmerged", b"unmerged", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -797,6 +901,134 @@ class CreateIssueResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateIssueResponse: _TypeAlias = CreateIssueResponse  # noqa: Y015
+
+@_typing.final
+class ImportEntry(_message.Message):
+    """One issue to import. Other issues are named by an entry's `name` or `issue.key`, or else by an existing
+    issue's key or number.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ISSUE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Optional. What the other entries call it. It is not stored."""
+    parent: _builtins.str
+    """Its parent, if any."""
+    @_builtins.property
+    def issue(self) -> Global___Issue:
+        """The issue, without `after` and `parent`."""
+
+    @_builtins.property
+    def after(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its blockers."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        issue: Global___Issue | None = ...,
+        after: _abc.Iterable[_builtins.str] | None = ...,
+        parent: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "issue", b"issue", "name", b"name", "parent", b"parent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportEntry: _TypeAlias = ImportEntry  # noqa: Y015
+
+@_typing.final
+class Imported(_message.Message):
+    """The result for one entry."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ISSUE_FIELD_NUMBER: _builtins.int
+    EXISTED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The entry's `name`."""
+    existed: _builtins.bool
+    """Whether an issue had the entry's key already. Then that one was left as it is."""
+    @_builtins.property
+    def issue(self) -> Global___IssueRef:
+        """Its issue."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        issue: Global___IssueRef | None = ...,
+        existed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issue", b"issue"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["existed", b"existed", "issue", b"issue", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Imported: _TypeAlias = Imported  # noqa: Y015
+
+@_typing.final
+class ImportIssuesRequest(_message.Message):
+    """The request of ImportIssues."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    validate_only: _builtins.bool
+    """Say what would be done, and change nothing."""
+    request_id: _builtins.str
+    """Optional. A repeat with the same ID returns the first answer and changes nothing."""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ImportEntry]:
+        """Up to 1,000, in any order. They are numbered in this order."""
+
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___ImportEntry] | None = ...,
+        validate_only: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "request_id", b"request_id", "validate_only", b"validate_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportIssuesRequest: _TypeAlias = ImportIssuesRequest  # noqa: Y015
+
+@_typing.final
+class ImportIssuesResponse(_message.Message):
+    """The answer of ImportIssues."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Imported]:
+        """One for each entry, in their order."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___Imported] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportIssuesResponse: _TypeAlias = ImportIssuesResponse  # noqa: Y015
 
 @_typing.final
 class GetIssueRequest(_message.Message):

@@ -41,6 +41,11 @@ class IssueServiceStub:
                 request_serializer=taskyard_dot_v1_dot_issue__pb2.CreateIssueRequest.SerializeToString,
                 response_deserializer=taskyard_dot_v1_dot_issue__pb2.CreateIssueResponse.FromString,
                 _registered_method=True)
+        self.ImportIssues = channel.unary_unary(
+                '/taskyard.v1.IssueService/ImportIssues',
+                request_serializer=taskyard_dot_v1_dot_issue__pb2.ImportIssuesRequest.SerializeToString,
+                response_deserializer=taskyard_dot_v1_dot_issue__pb2.ImportIssuesResponse.FromString,
+                _registered_method=True)
         self.GetIssue = channel.unary_unary(
                 '/taskyard.v1.IssueService/GetIssue',
                 request_serializer=taskyard_dot_v1_dot_issue__pb2.GetIssueRequest.SerializeToString,
@@ -136,6 +141,14 @@ class IssueServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ImportIssues(self, request, context):
+        """Files many issues with their dependencies, all or none, and starts those that have an assignee or a
+        workflow. An error names the entry and the field.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetIssue(self, request, context):
         """Returns an issue.
         """
@@ -158,8 +171,9 @@ class IssueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateIssue(self, request, context):
-        """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
-        and, until work on it has begun, `workflow` or `repositories`.
+        """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check`, `max_fixes`,
+        `after`, `stack` or `parent`; and, until work on it has begun, `workflow` or `repositories`.
+        INVALID_ARGUMENT (`CYCLE`), with the path, if issues would wait for each other.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -263,6 +277,11 @@ def add_IssueServiceServicer_to_server(servicer, server):
                     servicer.CreateIssue,
                     request_deserializer=taskyard_dot_v1_dot_issue__pb2.CreateIssueRequest.FromString,
                     response_serializer=taskyard_dot_v1_dot_issue__pb2.CreateIssueResponse.SerializeToString,
+            ),
+            'ImportIssues': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportIssues,
+                    request_deserializer=taskyard_dot_v1_dot_issue__pb2.ImportIssuesRequest.FromString,
+                    response_serializer=taskyard_dot_v1_dot_issue__pb2.ImportIssuesResponse.SerializeToString,
             ),
             'GetIssue': grpc.unary_unary_rpc_method_handler(
                     servicer.GetIssue,
@@ -374,6 +393,33 @@ class IssueService:
             '/taskyard.v1.IssueService/CreateIssue',
             taskyard_dot_v1_dot_issue__pb2.CreateIssueRequest.SerializeToString,
             taskyard_dot_v1_dot_issue__pb2.CreateIssueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportIssues(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/taskyard.v1.IssueService/ImportIssues',
+            taskyard_dot_v1_dot_issue__pb2.ImportIssuesRequest.SerializeToString,
+            taskyard_dot_v1_dot_issue__pb2.ImportIssuesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,10 @@ class IssueServiceStub:
     """Creates a draft. With an assignee, it also queues that agent's task. With a workflow, it waits for
     StartIssue.
     """
+    ImportIssues: _grpc.UnaryUnaryMultiCallable[_issue_pb2.ImportIssuesRequest, _issue_pb2.ImportIssuesResponse]
+    """Files many issues with their dependencies, all or none, and starts those that have an assignee or a
+    workflow. An error names the entry and the field.
+    """
     GetIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.GetIssueRequest, _issue_pb2.GetIssueResponse]
     """Returns an issue."""
     ListIssues: _grpc.UnaryUnaryMultiCallable[_issue_pb2.ListIssuesRequest, _issue_pb2.ListIssuesResponse]
@@ -46,8 +50,9 @@ class IssueServiceStub:
     CountIssues: _grpc.UnaryUnaryMultiCallable[_issue_pb2.CountIssuesRequest, _issue_pb2.CountIssuesResponse]
     """Counts issues by status."""
     UpdateIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.UpdateIssueRequest, _issue_pb2.UpdateIssueResponse]
-    """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
-    and, until work on it has begun, `workflow` or `repositories`.
+    """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check`, `max_fixes`,
+    `after`, `stack` or `parent`; and, until work on it has begun, `workflow` or `repositories`.
+    INVALID_ARGUMENT (`CYCLE`), with the path, if issues would wait for each other.
     """
     AssignIssue: _grpc.UnaryUnaryMultiCallable[_issue_pb2.AssignIssueRequest, _issue_pb2.AssignIssueResponse]
     """Gives an issue to an agent and queues its task. The former assignee's tasks are cancelled."""
@@ -98,6 +103,10 @@ class IssueServiceAsyncStub(IssueServiceStub):
     """Creates a draft. With an assignee, it also queues that agent's task. With a workflow, it waits for
     StartIssue.
     """
+    ImportIssues: _aio.UnaryUnaryMultiCallable[_issue_pb2.ImportIssuesRequest, _issue_pb2.ImportIssuesResponse]  # type: ignore[assignment]
+    """Files many issues with their dependencies, all or none, and starts those that have an assignee or a
+    workflow. An error names the entry and the field.
+    """
     GetIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.GetIssueRequest, _issue_pb2.GetIssueResponse]  # type: ignore[assignment]
     """Returns an issue."""
     ListIssues: _aio.UnaryUnaryMultiCallable[_issue_pb2.ListIssuesRequest, _issue_pb2.ListIssuesResponse]  # type: ignore[assignment]
@@ -105,8 +114,9 @@ class IssueServiceAsyncStub(IssueServiceStub):
     CountIssues: _aio.UnaryUnaryMultiCallable[_issue_pb2.CountIssuesRequest, _issue_pb2.CountIssuesResponse]  # type: ignore[assignment]
     """Counts issues by status."""
     UpdateIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.UpdateIssueRequest, _issue_pb2.UpdateIssueResponse]  # type: ignore[assignment]
-    """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
-    and, until work on it has begun, `workflow` or `repositories`.
+    """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check`, `max_fixes`,
+    `after`, `stack` or `parent`; and, until work on it has begun, `workflow` or `repositories`.
+    INVALID_ARGUMENT (`CYCLE`), with the path, if issues would wait for each other.
     """
     AssignIssue: _aio.UnaryUnaryMultiCallable[_issue_pb2.AssignIssueRequest, _issue_pb2.AssignIssueResponse]  # type: ignore[assignment]
     """Gives an issue to an agent and queues its task. The former assignee's tasks are cancelled."""
@@ -162,6 +172,16 @@ class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def ImportIssues(
+        self,
+        request: _issue_pb2.ImportIssuesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_issue_pb2.ImportIssuesResponse, _abc.Awaitable[_issue_pb2.ImportIssuesResponse]]:
+        """Files many issues with their dependencies, all or none, and starts those that have an assignee or a
+        workflow. An error names the entry and the field.
+        """
+
+    @_abc_1.abstractmethod
     def GetIssue(
         self,
         request: _issue_pb2.GetIssueRequest,
@@ -191,8 +211,9 @@ class IssueServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _issue_pb2.UpdateIssueRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_issue_pb2.UpdateIssueResponse, _abc.Awaitable[_issue_pb2.UpdateIssueResponse]]:
-        """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check` or `max_fixes`;
-        and, until work on it has begun, `workflow` or `repositories`.
+        """Changes `title`, `description`, `priority`, `budget`, `max_retries`, `labels`, `check`, `max_fixes`,
+        `after`, `stack` or `parent`; and, until work on it has begun, `workflow` or `repositories`.
+        INVALID_ARGUMENT (`CYCLE`), with the path, if issues would wait for each other.
         """
 
     @_abc_1.abstractmethod

@@ -592,6 +592,7 @@ class Files(_message.Message):
     REVIEW_ONLY_FIELD_NUMBER: _builtins.int
     EARLIER_WORK_FIELD_NUMBER: _builtins.int
     START_COMMITS_FIELD_NUMBER: _builtins.int
+    FOUNDATIONS_FIELD_NUMBER: _builtins.int
     line_id: _builtins.str
     """The line of work: 32 hexadecimal digits. Its attempts share one folder."""
     branch: _builtins.str
@@ -633,6 +634,13 @@ class Files(_message.Message):
         runtimes with the capability `start_commit`.
         """
 
+    @_builtins.property
+    def foundations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Foundation]:
+        """The work of the issue's blockers: among `inputs`, or in the line already. A new line merges it into the
+        base branch as that is now, and the total diff leaves it out. Only for runtimes with the capability
+        `foundations`.
+        """
+
     def __init__(
         self,
         *,
@@ -646,14 +654,49 @@ class Files(_message.Message):
         review_only: _builtins.bool = ...,
         earlier_work: _work_pb2.Work | None = ...,
         start_commits: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        foundations: _abc.Iterable[Global___Foundation] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["earlier_work", b"earlier_work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checkpoints", b"checkpoints", "continue_local", b"continue_local", "earlier_work", b"earlier_work", "inputs", b"inputs", "line_id", b"line_id", "merge_only", b"merge_only", "repositories", b"repositories", "review_only", b"review_only", "start_commits", b"start_commits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branch", b"branch", "checkpoints", b"checkpoints", "continue_local", b"continue_local", "earlier_work", b"earlier_work", "foundations", b"foundations", "inputs", b"inputs", "line_id", b"line_id", "merge_only", b"merge_only", "repositories", b"repositories", "review_only", b"review_only", "start_commits", b"start_commits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Files: _TypeAlias = Files  # noqa: Y015
+
+@_typing.final
+class Foundation(_message.Message):
+    """The work of another issue that a line of work is built on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ISSUE_NUMBER_FIELD_NUMBER: _builtins.int
+    WORK_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
+    issue_number: _builtins.int
+    """That issue's number."""
+    @_builtins.property
+    def work(self) -> _work_pb2.Work:
+        """Its work."""
+
+    @_builtins.property
+    def replaced(self) -> _work_pb2.Work:
+        """An earlier version that the line holds, if any. What `work` has dropped of it is taken out of the line."""
+
+    def __init__(
+        self,
+        *,
+        issue_number: _builtins.int = ...,
+        work: _work_pb2.Work | None = ...,
+        replaced: _work_pb2.Work | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "work", b"work"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issue_number", b"issue_number", "replaced", b"replaced", "work", b"work"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Foundation: _TypeAlias = Foundation  # noqa: Y015
 
 @_typing.final
 class Cancel(_message.Message):

@@ -175,6 +175,8 @@ class _TaskSourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TaskSource
     """RewindIssue. Such a task is completed at once, and has files but no attempts."""
     TASK_SOURCE_HAND_BACK: _TaskSource.ValueType  # 13
     """A person's own work, from HandBackIssue. Such a task is completed at once, and has files but no attempts."""
+    TASK_SOURCE_SUB_ISSUE: _TaskSource.ValueType  # 60
+    """An agent's filing of a sub-issue."""
 
 class TaskSource(_TaskSource, metaclass=_TaskSourceEnumTypeWrapper):
     """What made a task."""
@@ -207,6 +209,8 @@ TASK_SOURCE_REWIND: TaskSource.ValueType  # 12
 """RewindIssue. Such a task is completed at once, and has files but no attempts."""
 TASK_SOURCE_HAND_BACK: TaskSource.ValueType  # 13
 """A person's own work, from HandBackIssue. Such a task is completed at once, and has files but no attempts."""
+TASK_SOURCE_SUB_ISSUE: TaskSource.ValueType  # 60
+"""An agent's filing of a sub-issue."""
 Global___TaskSource: _TypeAlias = TaskSource  # noqa: Y015
 
 class _FailureReason:
@@ -359,6 +363,10 @@ class _WaitReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WaitReason
     """Its agent's tool cannot work on any suitable runtime, for example because it is signed out."""
     WAIT_REASON_TAKEN_OVER: _WaitReason.ValueType  # 13
     """A person has taken its issue over."""
+    WAIT_REASON_BLOCKED: _WaitReason.ValueType  # 60
+    """Its issue waits for another issue."""
+    WAIT_REASON_OPEN_REVIEWS: _WaitReason.ValueType  # 61
+    """Its issue has not begun, and the workspace's `max_open_reviews` issues wait for people."""
 
 class WaitReason(_WaitReason, metaclass=_WaitReasonEnumTypeWrapper):
     """Why a queued task waits."""
@@ -391,6 +399,10 @@ WAIT_REASON_HELD: WaitReason.ValueType  # 12
 """Its agent's tool cannot work on any suitable runtime, for example because it is signed out."""
 WAIT_REASON_TAKEN_OVER: WaitReason.ValueType  # 13
 """A person has taken its issue over."""
+WAIT_REASON_BLOCKED: WaitReason.ValueType  # 60
+"""Its issue waits for another issue."""
+WAIT_REASON_OPEN_REVIEWS: WaitReason.ValueType  # 61
+"""Its issue has not begun, and the workspace's `max_open_reviews` issues wait for people."""
 Global___WaitReason: _TypeAlias = WaitReason  # noqa: Y015
 
 @_typing.final
@@ -443,6 +455,8 @@ class Task(_message.Message):
     PERSON_FIELD_NUMBER: _builtins.int
     PAUSE_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
+    BEGINS_ISSUE_FIELD_NUMBER: _builtins.int
+    FOLLOWS_BLOCKERS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -501,6 +515,10 @@ class Task(_message.Message):
     """The task whose branch it brings into its issue's result, if any."""
     person: _builtins.str
     """Output only. Whose work it is: its issue's owner, else the person who caused it or the work that did."""
+    begins_issue: _builtins.bool
+    """Whether it is the first task of its issue, and so waits while the workspace is at `max_open_reviews`."""
+    follows_blockers: _builtins.bool
+    """Whether it brings the reworked files of its issue's blockers into that issue."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -612,10 +630,12 @@ class Task(_message.Message):
         person: _builtins.str = ...,
         pause: Global___TaskPause | None = ...,
         messages: _abc.Iterable[Global___TaskMessage] | None = ...,
+        begins_issue: _builtins.bool = ...,
+        follows_blockers: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "end_time", b"end_time", "pause", b"pause", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "messages", b"messages", "node", b"node", "output", b"output", "pause", b"pause", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "begins_issue", b"begins_issue", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "follows_blockers", b"follows_blockers", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "messages", b"messages", "node", b"node", "output", b"output", "pause", b"pause", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

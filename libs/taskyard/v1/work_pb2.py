@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16taskyard/v1/work.proto\x12\x0btaskyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\x85\x01\n\x04Work\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\x31\n\x0crepositories\x18\x05 \x03(\x0b\x32\x1b.taskyard.v1.RepositoryWork\"\xa3\x03\n\x0eRepositoryWork\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x13\n\x0b\x62\x61se_commit\x18\x04 \x01(\t\x12\x14\n\x0cstart_commit\x18\x05 \x01(\t\x12\x13\n\x0bhead_commit\x18\x06 \x01(\t\x12\x17\n\x0fsnapshot_commit\x18\x07 \x01(\t\x12\x13\n\x0b\x62undle_part\x18\x08 \x01(\t\x12.\n\x0ctask_changes\x18\t \x01(\x0b\x32\x18.taskyard.v1.DiffSummary\x12/\n\rtotal_changes\x18\n \x01(\x0b\x32\x18.taskyard.v1.DiffSummary\x12\x0e\n\x06pushed\x18\x0b \x01(\x08\x12\x18\n\x10pull_request_url\x18\x0c \x01(\t\x12\x13\n\x0b\x62\x61se_branch\x18\r \x01(\t\x12\x10\n\x08lfs_part\x18\x0e \x01(\t\x12/\n\nsubmodules\x18\x0f \x03(\x0b\x32\x1b.taskyard.v1.RepositoryWork\x12\x15\n\runsaved_paths\x18\x10 \x03(\t\"s\n\x0b\x44iffSummary\x12\x15\n\rfiles_changed\x18\x01 \x01(\x05\x12\x12\n\ninsertions\x18\x02 \x01(\x03\x12\x11\n\tdeletions\x18\x03 \x01(\x03\x12&\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x17.taskyard.v1.FileChange\"c\n\nFileChange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08old_path\x18\x02 \x01(\t\x12\x12\n\ninsertions\x18\x03 \x01(\x03\x12\x11\n\tdeletions\x18\x04 \x01(\x03\x12\x0e\n\x06\x62inary\x18\x05 \x01(\x08\"\xce\x02\n\nCheckpoint\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x07\x61ttempt\x18\x04 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0f\n\x07line_id\x18\x05 \x01(\t\x12\x1f\n\x04work\x18\x06 \x01(\x0b\x32\x11.taskyard.v1.Work\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x10\n\x08provider\x18\x08 \x01(\t\x12*\n\x05parts\x18\t \x03(\x0b\x32\x1b.taskyard.v1.CheckpointPart\x12\r\n\x05\x66inal\x18\n \x01(\x08\x12\x30\n\x0c\x61ttempt_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"<\n\x0e\x43heckpointPart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0e\n\x06sha256\x18\x03 \x01(\t\"v\n\x0eGetDiffRequest\x12\x0e\n\x04task\x18\x01 \x01(\tH\x00\x12\x0f\n\x05issue\x18\x02 \x01(\tH\x00\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\r\n\x05total\x18\x04 \x01(\x08\x12\x15\n\rcheckpoint_id\x18\x05 \x01(\tB\t\n\x07subject\"Z\n\x0fGetDiffResponse\x12\x1f\n\x04work\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Work\x12\r\n\x05patch\x18\x02 \x01(\x0c\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"~\n\x16GetChangedFilesRequest\x12\x0e\n\x04task\x18\x01 \x01(\tH\x00\x12\x0f\n\x05issue\x18\x02 \x01(\tH\x00\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\r\n\x05total\x18\x04 \x01(\x08\x12\x15\n\rcheckpoint_id\x18\x05 \x01(\tB\t\n\x07subject\"{\n\x17GetChangedFilesResponse\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.FileChange\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x1f\n\x04work\x18\x03 \x01(\x0b\x32\x11.taskyard.v1.Work\"-\n\x14GetCheckpointRequest\x12\x15\n\rcheckpoint_id\x18\x01 \x01(\t\"D\n\x15GetCheckpointResponse\x12+\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Checkpoint\"M\n\x16ListCheckpointsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\"`\n\x17ListCheckpointsResponse\x12,\n\x0b\x63heckpoints\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Checkpoint\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x84\x01\n\x17UploadCheckpointRequest\x12-\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.CheckpointH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12!\n\x05reuse\x18\x03 \x01(\x0b\x32\x12.taskyard.v1.ReuseB\x07\n\x05piece\"F\n\x05Reuse\x12\x15\n\rcheckpoint_id\x18\x01 \x01(\t\x12&\n\x05parts\x18\x02 \x03(\x0b\x32\x17.taskyard.v1.PartRecipe\"m\n\nPartRecipe\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\tstretches\x18\x02 \x03(\x0b\x32\x14.taskyard.v1.Stretch\x12\x13\n\x0bsent_sha256\x18\x03 \x01(\t\x12\x13\n\x0bsource_part\x18\x04 \x01(\t\"7\n\x07Stretch\x12\x0c\n\x04size\x18\x01 \x01(\x03\x12\x13\n\x06offset\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_offset\"G\n\x18UploadCheckpointResponse\x12+\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Checkpoint\"@\n\x19\x44ownloadCheckpointRequest\x12\x15\n\rcheckpoint_id\x18\x01 \x01(\t\x12\x0c\n\x04part\x18\x02 \x01(\t\"*\n\x1a\x44ownloadCheckpointResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"=\n\x0b\x43heckResult\x12\x0e\n\x06passed\x18\x01 \x01(\x08\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0e\n\x06output\x18\x03 \x01(\t2\xcc\x04\n\x0bWorkService\x12I\n\x07GetDiff\x12\x1b.taskyard.v1.GetDiffRequest\x1a\x1c.taskyard.v1.GetDiffResponse\"\x03\x90\x02\x01\x12\x61\n\x0fGetChangedFiles\x12#.taskyard.v1.GetChangedFilesRequest\x1a$.taskyard.v1.GetChangedFilesResponse\"\x03\x90\x02\x01\x12[\n\rGetCheckpoint\x12!.taskyard.v1.GetCheckpointRequest\x1a\".taskyard.v1.GetCheckpointResponse\"\x03\x90\x02\x01\x12\x61\n\x0fListCheckpoints\x12#.taskyard.v1.ListCheckpointsRequest\x1a$.taskyard.v1.ListCheckpointsResponse\"\x03\x90\x02\x01\x12\x61\n\x10UploadCheckpoint\x12$.taskyard.v1.UploadCheckpointRequest\x1a%.taskyard.v1.UploadCheckpointResponse(\x01\x12l\n\x12\x44ownloadCheckpoint\x12&.taskyard.v1.DownloadCheckpointRequest\x1a\'.taskyard.v1.DownloadCheckpointResponse\"\x03\x90\x02\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16taskyard/v1/work.proto\x12\x0btaskyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\x85\x01\n\x04Work\x12\x0f\n\x07task_id\x18\x01 \x01(\t\x12\x12\n\nruntime_id\x18\x02 \x01(\t\x12\x15\n\rcheckpoint_id\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\x31\n\x0crepositories\x18\x05 \x03(\x0b\x32\x1b.taskyard.v1.RepositoryWork\"\xbc\x03\n\x0eRepositoryWork\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x03 \x01(\t\x12\x13\n\x0b\x62\x61se_commit\x18\x04 \x01(\t\x12\x14\n\x0cstart_commit\x18\x05 \x01(\t\x12\x13\n\x0bhead_commit\x18\x06 \x01(\t\x12\x17\n\x0fsnapshot_commit\x18\x07 \x01(\t\x12\x13\n\x0b\x62undle_part\x18\x08 \x01(\t\x12.\n\x0ctask_changes\x18\t \x01(\x0b\x32\x18.taskyard.v1.DiffSummary\x12/\n\rtotal_changes\x18\n \x01(\x0b\x32\x18.taskyard.v1.DiffSummary\x12\x0e\n\x06pushed\x18\x0b \x01(\x08\x12\x18\n\x10pull_request_url\x18\x0c \x01(\t\x12\x13\n\x0b\x62\x61se_branch\x18\r \x01(\t\x12\x10\n\x08lfs_part\x18\x0e \x01(\t\x12/\n\nsubmodules\x18\x0f \x03(\x0b\x32\x1b.taskyard.v1.RepositoryWork\x12\x15\n\runsaved_paths\x18\x10 \x03(\t\x12\x17\n\x0fleft_out_issues\x18< \x03(\x03\"s\n\x0b\x44iffSummary\x12\x15\n\rfiles_changed\x18\x01 \x01(\x05\x12\x12\n\ninsertions\x18\x02 \x01(\x03\x12\x11\n\tdeletions\x18\x03 \x01(\x03\x12&\n\x05\x66iles\x18\x04 \x03(\x0b\x32\x17.taskyard.v1.FileChange\"c\n\nFileChange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08old_path\x18\x02 \x01(\t\x12\x12\n\ninsertions\x18\x03 \x01(\x03\x12\x11\n\tdeletions\x18\x04 \x01(\x03\x12\x0e\n\x06\x62inary\x18\x05 \x01(\x08\"\xce\x02\n\nCheckpoint\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0cworkspace_id\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x07\x61ttempt\x18\x04 \x01(\x0b\x32\x17.taskyard.v1.AttemptRef\x12\x0f\n\x07line_id\x18\x05 \x01(\t\x12\x1f\n\x04work\x18\x06 \x01(\x0b\x32\x11.taskyard.v1.Work\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x10\n\x08provider\x18\x08 \x01(\t\x12*\n\x05parts\x18\t \x03(\x0b\x32\x1b.taskyard.v1.CheckpointPart\x12\r\n\x05\x66inal\x18\n \x01(\x08\x12\x30\n\x0c\x61ttempt_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"<\n\x0e\x43heckpointPart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0e\n\x06sha256\x18\x03 \x01(\t\"v\n\x0eGetDiffRequest\x12\x0e\n\x04task\x18\x01 \x01(\tH\x00\x12\x0f\n\x05issue\x18\x02 \x01(\tH\x00\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\r\n\x05total\x18\x04 \x01(\x08\x12\x15\n\rcheckpoint_id\x18\x05 \x01(\tB\t\n\x07subject\"Z\n\x0fGetDiffResponse\x12\x1f\n\x04work\x18\x01 \x01(\x0b\x32\x11.taskyard.v1.Work\x12\r\n\x05patch\x18\x02 \x01(\x0c\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"~\n\x16GetChangedFilesRequest\x12\x0e\n\x04task\x18\x01 \x01(\tH\x00\x12\x0f\n\x05issue\x18\x02 \x01(\tH\x00\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\r\n\x05total\x18\x04 \x01(\x08\x12\x15\n\rcheckpoint_id\x18\x05 \x01(\tB\t\n\x07subject\"{\n\x17GetChangedFilesResponse\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.FileChange\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x1f\n\x04work\x18\x03 \x01(\x0b\x32\x11.taskyard.v1.Work\"-\n\x14GetCheckpointRequest\x12\x15\n\rcheckpoint_id\x18\x01 \x01(\t\"D\n\x15GetCheckpointResponse\x12+\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Checkpoint\"M\n\x16ListCheckpointsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\"`\n\x17ListCheckpointsResponse\x12,\n\x0b\x63heckpoints\x18\x01 \x03(\x0b\x32\x17.taskyard.v1.Checkpoint\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x84\x01\n\x17UploadCheckpointRequest\x12-\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.CheckpointH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12!\n\x05reuse\x18\x03 \x01(\x0b\x32\x12.taskyard.v1.ReuseB\x07\n\x05piece\"F\n\x05Reuse\x12\x15\n\rcheckpoint_id\x18\x01 \x01(\t\x12&\n\x05parts\x18\x02 \x03(\x0b\x32\x17.taskyard.v1.PartRecipe\"m\n\nPartRecipe\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\tstretches\x18\x02 \x03(\x0b\x32\x14.taskyard.v1.Stretch\x12\x13\n\x0bsent_sha256\x18\x03 \x01(\t\x12\x13\n\x0bsource_part\x18\x04 \x01(\t\"7\n\x07Stretch\x12\x0c\n\x04size\x18\x01 \x01(\x03\x12\x13\n\x06offset\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_offset\"G\n\x18UploadCheckpointResponse\x12+\n\ncheckpoint\x18\x01 \x01(\x0b\x32\x17.taskyard.v1.Checkpoint\"@\n\x19\x44ownloadCheckpointRequest\x12\x15\n\rcheckpoint_id\x18\x01 \x01(\t\x12\x0c\n\x04part\x18\x02 \x01(\t\"*\n\x1a\x44ownloadCheckpointResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"=\n\x0b\x43heckResult\x12\x0e\n\x06passed\x18\x01 \x01(\x08\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0e\n\x06output\x18\x03 \x01(\t2\xcc\x04\n\x0bWorkService\x12I\n\x07GetDiff\x12\x1b.taskyard.v1.GetDiffRequest\x1a\x1c.taskyard.v1.GetDiffResponse\"\x03\x90\x02\x01\x12\x61\n\x0fGetChangedFiles\x12#.taskyard.v1.GetChangedFilesRequest\x1a$.taskyard.v1.GetChangedFilesResponse\"\x03\x90\x02\x01\x12[\n\rGetCheckpoint\x12!.taskyard.v1.GetCheckpointRequest\x1a\".taskyard.v1.GetCheckpointResponse\"\x03\x90\x02\x01\x12\x61\n\x0fListCheckpoints\x12#.taskyard.v1.ListCheckpointsRequest\x1a$.taskyard.v1.ListCheckpointsResponse\"\x03\x90\x02\x01\x12\x61\n\x10UploadCheckpoint\x12$.taskyard.v1.UploadCheckpointRequest\x1a%.taskyard.v1.UploadCheckpointResponse(\x01\x12l\n\x12\x44ownloadCheckpoint\x12&.taskyard.v1.DownloadCheckpointRequest\x1a\'.taskyard.v1.DownloadCheckpointResponse\"\x03\x90\x02\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,47 +46,47 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORK']._serialized_start=99
   _globals['_WORK']._serialized_end=232
   _globals['_REPOSITORYWORK']._serialized_start=235
-  _globals['_REPOSITORYWORK']._serialized_end=654
-  _globals['_DIFFSUMMARY']._serialized_start=656
-  _globals['_DIFFSUMMARY']._serialized_end=771
-  _globals['_FILECHANGE']._serialized_start=773
-  _globals['_FILECHANGE']._serialized_end=872
-  _globals['_CHECKPOINT']._serialized_start=875
-  _globals['_CHECKPOINT']._serialized_end=1209
-  _globals['_CHECKPOINTPART']._serialized_start=1211
-  _globals['_CHECKPOINTPART']._serialized_end=1271
-  _globals['_GETDIFFREQUEST']._serialized_start=1273
-  _globals['_GETDIFFREQUEST']._serialized_end=1391
-  _globals['_GETDIFFRESPONSE']._serialized_start=1393
-  _globals['_GETDIFFRESPONSE']._serialized_end=1483
-  _globals['_GETCHANGEDFILESREQUEST']._serialized_start=1485
-  _globals['_GETCHANGEDFILESREQUEST']._serialized_end=1611
-  _globals['_GETCHANGEDFILESRESPONSE']._serialized_start=1613
-  _globals['_GETCHANGEDFILESRESPONSE']._serialized_end=1736
-  _globals['_GETCHECKPOINTREQUEST']._serialized_start=1738
-  _globals['_GETCHECKPOINTREQUEST']._serialized_end=1783
-  _globals['_GETCHECKPOINTRESPONSE']._serialized_start=1785
-  _globals['_GETCHECKPOINTRESPONSE']._serialized_end=1853
-  _globals['_LISTCHECKPOINTSREQUEST']._serialized_start=1855
-  _globals['_LISTCHECKPOINTSREQUEST']._serialized_end=1932
-  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_start=1934
-  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_end=2030
-  _globals['_UPLOADCHECKPOINTREQUEST']._serialized_start=2033
-  _globals['_UPLOADCHECKPOINTREQUEST']._serialized_end=2165
-  _globals['_REUSE']._serialized_start=2167
-  _globals['_REUSE']._serialized_end=2237
-  _globals['_PARTRECIPE']._serialized_start=2239
-  _globals['_PARTRECIPE']._serialized_end=2348
-  _globals['_STRETCH']._serialized_start=2350
-  _globals['_STRETCH']._serialized_end=2405
-  _globals['_UPLOADCHECKPOINTRESPONSE']._serialized_start=2407
-  _globals['_UPLOADCHECKPOINTRESPONSE']._serialized_end=2478
-  _globals['_DOWNLOADCHECKPOINTREQUEST']._serialized_start=2480
-  _globals['_DOWNLOADCHECKPOINTREQUEST']._serialized_end=2544
-  _globals['_DOWNLOADCHECKPOINTRESPONSE']._serialized_start=2546
-  _globals['_DOWNLOADCHECKPOINTRESPONSE']._serialized_end=2588
-  _globals['_CHECKRESULT']._serialized_start=2590
-  _globals['_CHECKRESULT']._serialized_end=2651
-  _globals['_WORKSERVICE']._serialized_start=2654
-  _globals['_WORKSERVICE']._serialized_end=3242
+  _globals['_REPOSITORYWORK']._serialized_end=679
+  _globals['_DIFFSUMMARY']._serialized_start=681
+  _globals['_DIFFSUMMARY']._serialized_end=796
+  _globals['_FILECHANGE']._serialized_start=798
+  _globals['_FILECHANGE']._serialized_end=897
+  _globals['_CHECKPOINT']._serialized_start=900
+  _globals['_CHECKPOINT']._serialized_end=1234
+  _globals['_CHECKPOINTPART']._serialized_start=1236
+  _globals['_CHECKPOINTPART']._serialized_end=1296
+  _globals['_GETDIFFREQUEST']._serialized_start=1298
+  _globals['_GETDIFFREQUEST']._serialized_end=1416
+  _globals['_GETDIFFRESPONSE']._serialized_start=1418
+  _globals['_GETDIFFRESPONSE']._serialized_end=1508
+  _globals['_GETCHANGEDFILESREQUEST']._serialized_start=1510
+  _globals['_GETCHANGEDFILESREQUEST']._serialized_end=1636
+  _globals['_GETCHANGEDFILESRESPONSE']._serialized_start=1638
+  _globals['_GETCHANGEDFILESRESPONSE']._serialized_end=1761
+  _globals['_GETCHECKPOINTREQUEST']._serialized_start=1763
+  _globals['_GETCHECKPOINTREQUEST']._serialized_end=1808
+  _globals['_GETCHECKPOINTRESPONSE']._serialized_start=1810
+  _globals['_GETCHECKPOINTRESPONSE']._serialized_end=1878
+  _globals['_LISTCHECKPOINTSREQUEST']._serialized_start=1880
+  _globals['_LISTCHECKPOINTSREQUEST']._serialized_end=1957
+  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_start=1959
+  _globals['_LISTCHECKPOINTSRESPONSE']._serialized_end=2055
+  _globals['_UPLOADCHECKPOINTREQUEST']._serialized_start=2058
+  _globals['_UPLOADCHECKPOINTREQUEST']._serialized_end=2190
+  _globals['_REUSE']._serialized_start=2192
+  _globals['_REUSE']._serialized_end=2262
+  _globals['_PARTRECIPE']._serialized_start=2264
+  _globals['_PARTRECIPE']._serialized_end=2373
+  _globals['_STRETCH']._serialized_start=2375
+  _globals['_STRETCH']._serialized_end=2430
+  _globals['_UPLOADCHECKPOINTRESPONSE']._serialized_start=2432
+  _globals['_UPLOADCHECKPOINTRESPONSE']._serialized_end=2503
+  _globals['_DOWNLOADCHECKPOINTREQUEST']._serialized_start=2505
+  _globals['_DOWNLOADCHECKPOINTREQUEST']._serialized_end=2569
+  _globals['_DOWNLOADCHECKPOINTRESPONSE']._serialized_start=2571
+  _globals['_DOWNLOADCHECKPOINTRESPONSE']._serialized_end=2613
+  _globals['_CHECKRESULT']._serialized_start=2615
+  _globals['_CHECKRESULT']._serialized_end=2676
+  _globals['_WORKSERVICE']._serialized_start=2679
+  _globals['_WORKSERVICE']._serialized_end=3267
 # @@protoc_insertion_point(module_scope)

@@ -84,6 +84,7 @@ class RepositoryWork(_message.Message):
     LFS_PART_FIELD_NUMBER: _builtins.int
     SUBMODULES_FIELD_NUMBER: _builtins.int
     UNSAVED_PATHS_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_ISSUES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The repository's name."""
     url: _builtins.str
@@ -116,7 +117,7 @@ class RepositoryWork(_message.Message):
 
     @_builtins.property
     def total_changes(self) -> Global___DiffSummary:
-        """What changed since the base."""
+        """What changed since the base, less the work of `left_out_issues`."""
 
     @_builtins.property
     def submodules(self) -> _containers.RepeatedCompositeFieldContainer[Global___RepositoryWork]:
@@ -127,6 +128,10 @@ class RepositoryWork(_message.Message):
     @_builtins.property
     def unsaved_paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The first 50 paths whose changes could not be saved, and are only in the runtime's folder."""
+
+    @_builtins.property
+    def left_out_issues(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of the blockers whose work the branch holds, but `total_changes` and the total diff leave out."""
 
     def __init__(
         self,
@@ -147,10 +152,11 @@ class RepositoryWork(_message.Message):
         lfs_part: _builtins.str = ...,
         submodules: _abc.Iterable[Global___RepositoryWork] | None = ...,
         unsaved_paths: _abc.Iterable[_builtins.str] | None = ...,
+        left_out_issues: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["task_changes", b"task_changes", "total_changes", b"total_changes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "base_commit", b"base_commit", "branch", b"branch", "bundle_part", b"bundle_part", "head_commit", b"head_commit", "lfs_part", b"lfs_part", "name", b"name", "pull_request_url", b"pull_request_url", "pushed", b"pushed", "snapshot_commit", b"snapshot_commit", "start_commit", b"start_commit", "submodules", b"submodules", "task_changes", b"task_changes", "total_changes", b"total_changes", "unsaved_paths", b"unsaved_paths", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_branch", b"base_branch", "base_commit", b"base_commit", "branch", b"branch", "bundle_part", b"bundle_part", "head_commit", b"head_commit", "left_out_issues", b"left_out_issues", "lfs_part", b"lfs_part", "name", b"name", "pull_request_url", b"pull_request_url", "pushed", b"pushed", "snapshot_commit", b"snapshot_commit", "start_commit", b"start_commit", "submodules", b"submodules", "task_changes", b"task_changes", "total_changes", b"total_changes", "unsaved_paths", b"unsaved_paths", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from taskyard.v1 import common_pb2 as taskyard_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btaskyard/v1/workspace.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\xb5\x01\n\tWorkspace\x12\n\n\x02id\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06paused\x18\x04 \x01(\x08\x12)\n\x0c\x64\x61ily_budget\x18\x05 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12\x14\n\x0cruns_stopped\x18\x06 \x01(\x08\x12\x0c\n\x04\x65tag\x18\x07 \x01(\t\"W\n\x16\x43reateWorkspaceRequest\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"D\n\x17\x43reateWorkspaceResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\"(\n\x13GetWorkspaceRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"A\n\x14GetWorkspaceResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\">\n\x15ListWorkspacesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListWorkspacesResponse\x12*\n\nworkspaces\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.Workspace\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xa9\x01\n\x16UpdateWorkspaceRequest\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x11\n\tstop_runs\x18\x04 \x01(\x08\x12\x0c\n\x04\x65tag\x18\x05 \x01(\t\"D\n\x17UpdateWorkspaceResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\"?\n\x16\x44\x65leteWorkspaceRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x19\n\x17\x44\x65leteWorkspaceResponse2\xe6\x03\n\x10WorkspaceService\x12\\\n\x0f\x43reateWorkspace\x12#.taskyard.v1.CreateWorkspaceRequest\x1a$.taskyard.v1.CreateWorkspaceResponse\x12X\n\x0cGetWorkspace\x12 .taskyard.v1.GetWorkspaceRequest\x1a!.taskyard.v1.GetWorkspaceResponse\"\x03\x90\x02\x01\x12^\n\x0eListWorkspaces\x12\".taskyard.v1.ListWorkspacesRequest\x1a#.taskyard.v1.ListWorkspacesResponse\"\x03\x90\x02\x01\x12\\\n\x0fUpdateWorkspace\x12#.taskyard.v1.UpdateWorkspaceRequest\x1a$.taskyard.v1.UpdateWorkspaceResponse\x12\\\n\x0f\x44\x65leteWorkspace\x12#.taskyard.v1.DeleteWorkspaceRequest\x1a$.taskyard.v1.DeleteWorkspaceResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btaskyard/v1/workspace.proto\x12\x0btaskyard.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18taskyard/v1/common.proto\"\xcf\x01\n\tWorkspace\x12\n\n\x02id\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06paused\x18\x04 \x01(\x08\x12)\n\x0c\x64\x61ily_budget\x18\x05 \x01(\x0b\x32\x13.taskyard.v1.Budget\x12\x14\n\x0cruns_stopped\x18\x06 \x01(\x08\x12\x0c\n\x04\x65tag\x18\x07 \x01(\t\x12\x18\n\x10max_open_reviews\x18< \x01(\x05\"W\n\x16\x43reateWorkspaceRequest\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"D\n\x17\x43reateWorkspaceResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\"(\n\x13GetWorkspaceRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"A\n\x14GetWorkspaceResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\">\n\x15ListWorkspacesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListWorkspacesResponse\x12*\n\nworkspaces\x18\x01 \x03(\x0b\x32\x16.taskyard.v1.Workspace\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xa9\x01\n\x16UpdateWorkspaceRequest\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x11\n\tstop_runs\x18\x04 \x01(\x08\x12\x0c\n\x04\x65tag\x18\x05 \x01(\t\"D\n\x17UpdateWorkspaceResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\"?\n\x16\x44\x65leteWorkspaceRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x19\n\x17\x44\x65leteWorkspaceResponse2\xe6\x03\n\x10WorkspaceService\x12\\\n\x0f\x43reateWorkspace\x12#.taskyard.v1.CreateWorkspaceRequest\x1a$.taskyard.v1.CreateWorkspaceResponse\x12X\n\x0cGetWorkspace\x12 .taskyard.v1.GetWorkspaceRequest\x1a!.taskyard.v1.GetWorkspaceResponse\"\x03\x90\x02\x01\x12^\n\x0eListWorkspaces\x12\".taskyard.v1.ListWorkspacesRequest\x1a#.taskyard.v1.ListWorkspacesResponse\"\x03\x90\x02\x01\x12\\\n\x0fUpdateWorkspace\x12#.taskyard.v1.UpdateWorkspaceRequest\x1a$.taskyard.v1.UpdateWorkspaceResponse\x12\\\n\x0f\x44\x65leteWorkspace\x12#.taskyard.v1.DeleteWorkspaceRequest\x1a$.taskyard.v1.DeleteWorkspaceResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,27 +39,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORKSPACESERVICE'].methods_by_name['ListWorkspaces']._loaded_options = None
   _globals['_WORKSPACESERVICE'].methods_by_name['ListWorkspaces']._serialized_options = b'\220\002\001'
   _globals['_WORKSPACE']._serialized_start=138
-  _globals['_WORKSPACE']._serialized_end=319
-  _globals['_CREATEWORKSPACEREQUEST']._serialized_start=321
-  _globals['_CREATEWORKSPACEREQUEST']._serialized_end=408
-  _globals['_CREATEWORKSPACERESPONSE']._serialized_start=410
-  _globals['_CREATEWORKSPACERESPONSE']._serialized_end=478
-  _globals['_GETWORKSPACEREQUEST']._serialized_start=480
-  _globals['_GETWORKSPACEREQUEST']._serialized_end=520
-  _globals['_GETWORKSPACERESPONSE']._serialized_start=522
-  _globals['_GETWORKSPACERESPONSE']._serialized_end=587
-  _globals['_LISTWORKSPACESREQUEST']._serialized_start=589
-  _globals['_LISTWORKSPACESREQUEST']._serialized_end=651
-  _globals['_LISTWORKSPACESRESPONSE']._serialized_start=653
-  _globals['_LISTWORKSPACESRESPONSE']._serialized_end=746
-  _globals['_UPDATEWORKSPACEREQUEST']._serialized_start=749
-  _globals['_UPDATEWORKSPACEREQUEST']._serialized_end=918
-  _globals['_UPDATEWORKSPACERESPONSE']._serialized_start=920
-  _globals['_UPDATEWORKSPACERESPONSE']._serialized_end=988
-  _globals['_DELETEWORKSPACEREQUEST']._serialized_start=990
-  _globals['_DELETEWORKSPACEREQUEST']._serialized_end=1053
-  _globals['_DELETEWORKSPACERESPONSE']._serialized_start=1055
-  _globals['_DELETEWORKSPACERESPONSE']._serialized_end=1080
-  _globals['_WORKSPACESERVICE']._serialized_start=1083
-  _globals['_WORKSPACESERVICE']._serialized_end=1569
+  _globals['_WORKSPACE']._serialized_end=345
+  _globals['_CREATEWORKSPACEREQUEST']._serialized_start=347
+  _globals['_CREATEWORKSPACEREQUEST']._serialized_end=434
+  _globals['_CREATEWORKSPACERESPONSE']._serialized_start=436
+  _globals['_CREATEWORKSPACERESPONSE']._serialized_end=504
+  _globals['_GETWORKSPACEREQUEST']._serialized_start=506
+  _globals['_GETWORKSPACEREQUEST']._serialized_end=546
+  _globals['_GETWORKSPACERESPONSE']._serialized_start=548
+  _globals['_GETWORKSPACERESPONSE']._serialized_end=613
+  _globals['_LISTWORKSPACESREQUEST']._serialized_start=615
+  _globals['_LISTWORKSPACESREQUEST']._serialized_end=677
+  _globals['_LISTWORKSPACESRESPONSE']._serialized_start=679
+  _globals['_LISTWORKSPACESRESPONSE']._serialized_end=772
+  _globals['_UPDATEWORKSPACEREQUEST']._serialized_start=775
+  _globals['_UPDATEWORKSPACEREQUEST']._serialized_end=944
+  _globals['_UPDATEWORKSPACERESPONSE']._serialized_start=946
+  _globals['_UPDATEWORKSPACERESPONSE']._serialized_end=1014
+  _globals['_DELETEWORKSPACEREQUEST']._serialized_start=1016
+  _globals['_DELETEWORKSPACEREQUEST']._serialized_end=1079
+  _globals['_DELETEWORKSPACERESPONSE']._serialized_start=1081
+  _globals['_DELETEWORKSPACERESPONSE']._serialized_end=1106
+  _globals['_WORKSPACESERVICE']._serialized_start=1109
+  _globals['_WORKSPACESERVICE']._serialized_end=1595
 # @@protoc_insertion_point(module_scope)

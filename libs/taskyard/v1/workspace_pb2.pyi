@@ -34,6 +34,7 @@ class Workspace(_message.Message):
     DAILY_BUDGET_FIELD_NUMBER: _builtins.int
     RUNS_STOPPED_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    MAX_OPEN_REVIEWS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Output only. Unique and permanent."""
     name: _builtins.str
@@ -44,6 +45,10 @@ class Workspace(_message.Message):
     """Output only. Whether this pause also stopped the live runs."""
     etag: _builtins.str
     """Output only. Changes when it is edited. Give it as an update's `etag` to overwrite nobody's edit."""
+    max_open_reviews: _builtins.int
+    """While this many issues wait for a person's review or answer, no new issue starts. Up to 1,000; 0 for no
+    limit.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only. When it was created."""
@@ -62,10 +67,11 @@ class Workspace(_message.Message):
         daily_budget: _common_pb2.Budget | None = ...,
         runs_stopped: _builtins.bool = ...,
         etag: _builtins.str = ...,
+        max_open_reviews: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "etag", b"etag", "id", b"id", "name", b"name", "paused", b"paused", "runs_stopped", b"runs_stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "daily_budget", b"daily_budget", "etag", b"etag", "id", b"id", "max_open_reviews", b"max_open_reviews", "name", b"name", "paused", b"paused", "runs_stopped", b"runs_stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -88,7 +88,7 @@ class WorkspaceServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateWorkspace(self, request, context):
-        """Changes `paused` or `daily_budget`. An empty `id` means the caller's workspace.
+        """Changes `paused`, `daily_budget` or `max_open_reviews`. An empty `id` means the caller's workspace.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

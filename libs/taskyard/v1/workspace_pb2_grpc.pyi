@@ -40,7 +40,7 @@ class WorkspaceServiceStub:
     ListWorkspaces: _grpc.UnaryUnaryMultiCallable[_workspace_pb2.ListWorkspacesRequest, _workspace_pb2.ListWorkspacesResponse]
     """Lists the workspaces that the caller can see."""
     UpdateWorkspace: _grpc.UnaryUnaryMultiCallable[_workspace_pb2.UpdateWorkspaceRequest, _workspace_pb2.UpdateWorkspaceResponse]
-    """Changes `paused` or `daily_budget`. An empty `id` means the caller's workspace."""
+    """Changes `paused`, `daily_budget` or `max_open_reviews`. An empty `id` means the caller's workspace."""
     DeleteWorkspace: _grpc.UnaryUnaryMultiCallable[_workspace_pb2.DeleteWorkspaceRequest, _workspace_pb2.DeleteWorkspaceResponse]
     """Deletes a workspace and all its records. FAILED_PRECONDITION for `default`, and while it has
     unfinished tasks.
@@ -58,7 +58,7 @@ class WorkspaceServiceAsyncStub(WorkspaceServiceStub):
     ListWorkspaces: _aio.UnaryUnaryMultiCallable[_workspace_pb2.ListWorkspacesRequest, _workspace_pb2.ListWorkspacesResponse]  # type: ignore[assignment]
     """Lists the workspaces that the caller can see."""
     UpdateWorkspace: _aio.UnaryUnaryMultiCallable[_workspace_pb2.UpdateWorkspaceRequest, _workspace_pb2.UpdateWorkspaceResponse]  # type: ignore[assignment]
-    """Changes `paused` or `daily_budget`. An empty `id` means the caller's workspace."""
+    """Changes `paused`, `daily_budget` or `max_open_reviews`. An empty `id` means the caller's workspace."""
     DeleteWorkspace: _aio.UnaryUnaryMultiCallable[_workspace_pb2.DeleteWorkspaceRequest, _workspace_pb2.DeleteWorkspaceResponse]  # type: ignore[assignment]
     """Deletes a workspace and all its records. FAILED_PRECONDITION for `default`, and while it has
     unfinished tasks.
@@ -97,7 +97,7 @@ class WorkspaceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _workspace_pb2.UpdateWorkspaceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_workspace_pb2.UpdateWorkspaceResponse, _abc.Awaitable[_workspace_pb2.UpdateWorkspaceResponse]]:
-        """Changes `paused` or `daily_budget`. An empty `id` means the caller's workspace."""
+        """Changes `paused`, `daily_budget` or `max_open_reviews`. An empty `id` means the caller's workspace."""
 
     @_abc_1.abstractmethod
     def DeleteWorkspace(

@@ -18,7 +18,14 @@ WORKSPACES = Resource(
     Workspace,
     "workspaces",
     columns={"name": "name", "paused": "paused", "created": "create_time", "daily budget": "daily_budget"},
-    flags=budget("daily", "daily_budget", "a day"),
+    flags=[
+        *budget("daily", "daily_budget", "a day"),
+        Flag(
+            "--max-open-reviews N",
+            "max_open_reviews",
+            "Start no new issue while this many wait for people; 0 for no limit.",
+        ),
+    ],
 )
 workspace = WORKSPACES.group("workspace", "Manage workspaces: the tenants.", "create list get update")
 

@@ -17,10 +17,11 @@ from taskyard.cli.commands.workflows import WORKFLOWS
 from taskyard.cli.connecting import supplying
 from taskyard.cli.invocation import Command, client, common
 from taskyard.client import skills
-from taskyard.client.documents import read_documents, write_documents, write_json
+from taskyard.client.documents import Record, read_documents, write_documents, write_json
 from taskyard.client.syntax import FILE_BYTES
 from taskyard.core.errors import InvalidArgument
 from taskyard.v1.config_pb2 import ApplyRequest, Document
+from taskyard.v1.workspace_pb2 import GetWorkspaceRequest, Workspace
 
 _KINDS = {
     "agent": AGENTS,
@@ -81,14 +82,33 @@ def apply(paths: tuple[Path, ...], dry_run: bool) -> None:
             terminal.remark("This was a dry run; nothing has changed.")
 
 
-@click.command(cls=Command)
-@click.argument("kind", required=False, type=click.Choice([*_KINDS, *_ON_REQUEST], case_sensitive=False))
-@click.argument("names", nargs=-1, metavar="[NAME]...")
-def export(kind: str | None, names: tuple[str, ...]) -> None:
-    """Print the set-up in the form that `apply` reads."""
+def _workspace_limits(name: str) -> Workspace:
+    """A workspace without its name, so that its limits can be applied to any."""
+    found = client().workspaces.GetWorkspace(GetWorkspaceRequest(workspace=name)).workspace
+    budget = found.daily_budget if found.daily_budget.ByteSize() else None
+    return Workspace(daily_budget=budget, max_open_reviews=found.max_open_reviews)
+
+
+def _records(kind: str | None, names: tuple[str, ...]) -> list[Record]:
     records = [
         record
         for resource in ([(_KINDS | _ON_REQUEST)[kind]] if kind else _KINDS.values())
         for record in ([resource.call("Get", name) for name in names] or resource.every())
     ]
+    # Programs that were written for the first release expect a name in each document that they get.
+    if not kind and (limits := _workspace_limits("")).max_open_reviews:
+        records.append(limits)
+    return records
+
+
+@click.command(cls=Command)
+@click.argument(
+    "kind", required=False, type=click.Choice([*_KINDS, *_ON_REQUEST, "workspace"], case_sensitive=False)
+)
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def export(kind: str | None, names: tuple[str, ...]) -> None:
+    """Print the set-up in the form that `apply` reads."""
+    records = (
+        [_workspace_limits(name) for name in names or [""]] if kind == "workspace" else _records(kind, names)
+    )
     click.echo(write_json(records) if common("json") else write_documents(records), nl=False)

@@ -33,6 +33,20 @@ _EXECUTION_LOG: views.Columns = {
 }
 
 
+_SHOWN_AS_RELATIONS = (
+    *("after", "blockers", "waiting_for", "unmerged_blockers", "dependents"),
+    *("parent_id", "is_split", "sub_issues", "awaited_sub_issues"),
+)
+
+
+def _show_relations(record: Issue) -> None:
+    sections = {"After": record.blockers, "Comes before": record.dependents, "Sub-issues": record.sub_issues}
+    for heading, related in sections.items():
+        if related:
+            terminal.heading(heading)
+            views.rows(related, {"#": "number", "status": "status", "title": "title"})
+
+
 def _show(record: Issue) -> None:
     terminal.say((f"Issue {record.number}: {record.title}", "bold"))
     views.page(
@@ -46,12 +60,14 @@ def _show(record: Issue) -> None:
             "started_tasks",
             "attachments",
             "branches",
+            *_SHOWN_AS_RELATIONS,
         ],
     )
     if record.description:
         terminal.say("\n", record.description.rstrip())
     show_attachments(record.attachments)
     show_branches(record)
+    _show_relations(record)
     if record.workflow and (steps := steps_of(client(), record.id)):
         terminal.heading("Steps")
         terminal.say(graph.draw_steps(steps))
@@ -65,6 +81,10 @@ def _show(record: Issue) -> None:
         views.rows(reversed(tasks), _EXECUTION_LOG)
 
 
+def _number(typed: str) -> str:
+    return typed.strip().removeprefix("#")
+
+
 SETTINGS = (
     Flag("--workflow WORKFLOW", "workflow", "The workflow that drives it."),
     REPOSITORIES,
@@ -75,6 +95,19 @@ SETTINGS = (
     Flag("--label LABEL", "labels", "A label to find it by. Repeatable."),
     Flag("--owner PERSON", "owner", "Who gets its questions, reviews and failures; by default you."),
     Flag("--follower PERSON", "followers", "Someone who gets them too. Repeatable."),
+    Flag(
+        "--after ISSUE",
+        "after",
+        "Wait until this issue is completed, and start from its work. Repeatable.",
+        expand=lambda typed: {"after": [_number(part) for each in typed for part in each.split(",")]},
+    ),
+    Flag("--stack/--no-stack", "stack", "Start once that work waits for review, and follow its rework."),
+    Flag(
+        "--parent ISSUE",
+        "parent",
+        "Make it a sub-issue of this one.",
+        expand=lambda typed: {"parent": _number(typed) or None},
+    ),
     *budget("max", "budget", "for the whole issue"),
 )
 _DESCRIPTION = Flag("--description TEXT", "description", "What is to be done, in Markdown.")
@@ -117,6 +150,7 @@ ISSUES = Resource(
             "Only those that work on this repository.",
             expand=lambda typed: {"filter.repository": reference(typed).get("url", typed)},
         ),
+        Flag("--parent ISSUE", "filter.parent", "Only the sub-issues of this one."),
         Flag("--key KEY", "filter.key", "Only the one with this key."),
         Flag(
             "--unmerged", "filter.unmerged", "Only completed ones whose work has not reached its base branch."

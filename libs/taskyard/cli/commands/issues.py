@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from taskyard.cli import views
-from taskyard.cli.commands import issue_actions, issue_choices, issue_review, issue_takeover, issue_work
+from taskyard.cli.commands import (
+    issue_actions,
+    issue_choices,
+    issue_import,
+    issue_review,
+    issue_takeover,
+    issue_work,
+)
 from taskyard.cli.commands.attachments import attach_option, upload
 from taskyard.cli.commands.issue_records import ISSUES, NEW_ISSUE, report_standing
 from taskyard.cli.commands.issue_work import get_issue
@@ -83,6 +90,6 @@ def follow(key: str, stop: bool) -> None:
     ISSUES.report(ISSUES.call("Follow", key, stop=stop), "No longer following" if stop else "Following")
 
 
-for module in (issue_actions, issue_choices, issue_review, issue_takeover, issue_work):
+for module in (issue_actions, issue_choices, issue_import, issue_review, issue_takeover, issue_work):
     for command in module.COMMANDS:
         issue.add_command(command)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
-from taskyard.core import issues, work_checks
+from taskyard.core import dependencies, issues, work_checks
 from taskyard.core.forges import text
 from taskyard.core.forges.model import Check, Outcome, Pull
 from taskyard.core.prompts import fenced
@@ -147,6 +147,8 @@ def _towards_merge(it: Situation) -> tuple[Move, str]:
         return Move.ASK, f"It waits for {', '.join(it.objectors)}, who asked for changes."
     if not facts.HasField("approved"):
         return Move.ASK, f"It waits for a review of commit {it.pull.head_commit[:8]}."
+    if below := [each.number for each in it.issue.unmerged_blockers]:
+        return Move.ASK, f"It is approved, and waits for the merge of Taskyard {dependencies.named(below)}."
     if not it.repository.merge or it.pull.is_draft:
         return Move.ASK, "It is approved, and waits for a person to merge it."
     if not facts.HasField("checks_passed"):

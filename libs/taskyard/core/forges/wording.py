@@ -2,7 +2,7 @@
 
 import re
 
-from taskyard.core import issues, prices
+from taskyard.core import dependencies, issues, prices
 from taskyard.core.forges import pulls, text
 from taskyard.core.text import format_duration
 from taskyard.v1 import forge_link_pb2 as pb
@@ -51,6 +51,11 @@ def facts(issue: Issue, evidence: pb.Evidence, page: str) -> str:
         f"- **Checked:** {text.fitted('; '.join(checked), _LINE_CHARACTERS) or 'nothing has passed yet'}",
         f"- **Cost:** {_cost(issue.usage)}",
     ]
+    if below := [each.number for each in issue.unmerged_blockers]:
+        lines.append(
+            f"- **Builds on:** Taskyard {dependencies.named(below)}, to be merged first. Until then that "
+            f"work shows here too; see [this issue's own changes]({page}/changes)."
+        )
     return "\n".join(["<!-- taskyard:facts -->", *lines, "<!-- /taskyard:facts -->"])
 
 

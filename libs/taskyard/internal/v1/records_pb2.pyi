@@ -809,6 +809,54 @@ class SignIn(_message.Message):
 Global___SignIn: _TypeAlias = SignIn  # noqa: Y015
 
 @_typing.final
+class Dependency(_message.Message):
+    """That one issue comes after another."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    ISSUE_ID_FIELD_NUMBER: _builtins.int
+    BLOCKER_ID_FIELD_NUMBER: _builtins.int
+    TOLD_FIELD_NUMBER: _builtins.int
+    FOLLOWED_COMMIT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Unique and permanent."""
+    workspace_id: _builtins.str
+    """Its workspace."""
+    issue_id: _builtins.str
+    """The issue that waits."""
+    blocker_id: _builtins.str
+    """The issue that it waits for."""
+    told: _builtins.str
+    """What the inbox says about it now; empty if nothing."""
+    followed_commit: _builtins.str
+    """The blocker's `work.commit` for which a merge was last queued, since the blocker became ready."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When it was made."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        workspace_id: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        issue_id: _builtins.str = ...,
+        blocker_id: _builtins.str = ...,
+        told: _builtins.str = ...,
+        followed_commit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocker_id", b"blocker_id", "create_time", b"create_time", "followed_commit", b"followed_commit", "id", b"id", "issue_id", b"issue_id", "told", b"told", "workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Dependency: _TypeAlias = Dependency  # noqa: Y015
+
+@_typing.final
 class Invitation(_message.Message):
     """An invitation for one machine to join as a runtime, found by the hash of its code."""
 

@@ -33,9 +33,32 @@ async def task_origin(checkout: Checkout) -> str:
         return start
     if await git.contains(base, start):
         return base
-    # The merged tree is printed even if it has conflicts. Git before 2.38 prints none.
+    return await _merged_tree(checkout, start, base) or base
+
+
+async def line_origin(checkout: Checkout, tip: str) -> tuple[str, list[int]]:
+    """What to compare `tip` with to see all of the line's own changes, and the blockers that this leaves out.
+
+    That is the base, with the work of the issue's blockers merged in.
+    """
+    git, origin, left_out = checkout.git, checkout.base, []
+    for number, work in checkout.state.foundations.items():
+        if not await git.contains(tip, work) or await git.contains(checkout.base, work):
+            continue
+        if origin == checkout.root or await git.contains(work, origin):
+            origin = work
+        elif tree := await _merged_tree(checkout, origin, work):
+            origin = await git.text("commit-tree", tree, "-p", origin, "-p", work, "-m", "Merge foundations")
+        else:
+            continue
+        left_out.append(number)
+    return origin, left_out
+
+
+async def _merged_tree(checkout: Checkout, one: str, other: str) -> str:
+    """The tree that merging two commits gives, even with conflicts. Git before 2.38 gives none."""
     printed = bytearray()
     with suppress(ProgramFailed):
-        await git.run("merge-tree", "--write-tree", "--name-only", start, base, sink=printed.extend)
+        await checkout.git.run("merge-tree", "--write-tree", "--name-only", one, other, sink=printed.extend)
     tree = printed.partition(b"\n")[0].decode(errors="replace")
-    return tree if len(tree) == len(base) else base
+    return tree if len(tree) == len(one) else ""

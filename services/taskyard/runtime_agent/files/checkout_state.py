@@ -43,6 +43,9 @@ class CheckoutState(BaseModel):
     clones: list[str] = []  # The clones that it borrows from. There are several if its URL has changed.
     base: str = ""
     base_branch: str = ""
+    foundations: dict[
+        int, str
+    ] = {}  # By issue number, the commits of the blockers' work that it is built on.
     start: str = ""  # The head when the task began. It is empty while the files are not whole.
     sparse: list[str] = []
     setup: str = ""  # The set-up command that has run.

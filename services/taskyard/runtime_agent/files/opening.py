@@ -1,7 +1,7 @@
 """Making a line's folder ready for an attempt: mend what is here, restore what is newer, merge the inputs."""
 
 from taskyard.core.errors import TaskyardError
-from taskyard.runtime_agent.files import bases, disk, filters, merges, shares, sparse, worktree
+from taskyard.runtime_agent.files import bases, disk, filters, foundations, merges, shares, sparse, worktree
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.context import FilesContext
 from taskyard.runtime_agent.files.errors import FilesError, ProgramFailed, trying_to
@@ -44,16 +44,23 @@ class Opening:
         if stale:
             await self._restoring.run([] if files.review_only else stale)
 
+        by_task = {each.work.task_id: each for each in files.foundations}
         for repository, checkout in self._folder.places:
             inputs = await self._fetch_inputs(checkout)
+            checkout.state.foundations = foundations.tips(checkout, files.foundations)
+            # A blocker's work is merged into the base branch as that is now, where other blockers may be.
+            starts = [share for work, share in inputs if work.task_id not in by_task or not repository.url]
             if files.review_only or not checkout.state.start:
                 with trying_to(f"start work in {without_password(repository.url) or 'the scratch folder'}"):
-                    await self._begin(repository, checkout, [share for _, share in inputs])
+                    await self._begin(repository, checkout, starts)
             if repository.url:  # A merge commits, so the filters must be in order before it.
                 await self._complete(checkout)
             for work, share in inputs:
-                what = f"the work of task {work.task_id[:8]}"
-                await self._merge(checkout, shares.tip_of(share), f"Merge {share.branch}", what)
+                what, tip = f"the work of task {work.task_id[:8]}", shares.tip_of(share)
+                if foundation := by_task.get(work.task_id):
+                    what = f"the work of issue {foundation.issue_number}"
+                    tip = await foundations.commit_to_merge(checkout, foundation)
+                await self._merge(checkout, tip, f"Merge {share.branch}", what)
         self._mention_strangers()
 
         for repository, checkout in self._folder.places:

@@ -126,7 +126,8 @@ async def _write_changes(
     spans: list[_Span] = []
     is_listed = True
     for checkout, share in zip(checkouts, work.repositories, strict=True):
-        old, new = checkout.base if since_base else await bases.task_origin(checkout), shares.tip_of(share)
+        new = shares.tip_of(share)
+        old = (await bases.line_origin(checkout, new))[0] if since_base else await bases.task_origin(checkout)
         summary = share.total_changes if since_base else share.task_changes
         files: Sequence[FileChange] = summary.files
         if summary.files_changed > len(files):

@@ -78,7 +78,9 @@ class Restoring:
         try:
             await fetching.share(checkout, share)
         except BaseGone:
-            if len(self._folder.checkouts) == 1 and not (share.submodules or share.lfs_part):
+            if len(self._folder.checkouts) == 1 and not (
+                share.submodules or share.lfs_part or share.left_out_issues
+            ):
                 with suppress(*_NOT_WHOLE):
                     return await self._carry_over(fetching, checkout, share)
             raise

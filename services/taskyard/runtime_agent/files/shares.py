@@ -15,12 +15,11 @@ _LISTED_PATHS = 50
 async def describe(checkout: Checkout, here: Snapshot) -> RepositoryWork:
     """The share for a snapshot of the checkout, without the names of any checkpoint's parts."""
     share = await _commits(checkout, here)
-    share.total_changes.CopyFrom(await changes.summarise(checkout, checkout.base, here.tip))
+    line_origin, share.left_out_issues[:] = await bases.line_origin(checkout, here.tip)
+    share.total_changes.CopyFrom(await changes.summarise(checkout, line_origin, here.tip))
     origin = await bases.task_origin(checkout)
     share.task_changes.CopyFrom(
-        share.total_changes
-        if origin == checkout.base
-        else await changes.summarise(checkout, origin, here.tip)
+        share.total_changes if origin == line_origin else await changes.summarise(checkout, origin, here.tip)
     )
     share.unsaved_paths.extend(map(printable, sorted(here.unsaved)[:_LISTED_PATHS]))
     return share

@@ -55,6 +55,7 @@ class Runtime:
                 "files",
                 "earlier_work",
                 "start_commit",
+                "foundations",
                 "copy_files",
                 "hooks",
                 "forge",

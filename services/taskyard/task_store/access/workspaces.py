@@ -1,6 +1,6 @@
 """Workspaces."""
 
-from taskyard.core import names
+from taskyard.core import dependencies, names
 from taskyard.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from taskyard.core.text import headline
 from taskyard.task_store.access.callers import DEFAULT_WORKSPACE, no_workspace, workspace_named
@@ -13,11 +13,19 @@ from taskyard.task_store.db import trash
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.schema import metadata
 from taskyard.task_store.db.transaction import Tx
+from taskyard.v1 import config_pb2
 from taskyard.v1 import workspace_pb2 as pb
 
-_CHANGEABLE = ("paused", "daily_budget")
+_CHANGEABLE = ("paused", "daily_budget", "max_open_reviews")
 
 etags.cover(pb.Workspace, _CHANGEABLE)
+
+
+def _check(workspace: pb.Workspace) -> None:
+    checks.budget("daily_budget", workspace.daily_budget)
+    most = dependencies.HIGHEST_REVIEW_LIMIT
+    if not 0 <= workspace.max_open_reviews <= most:
+        raise InvalidArgument(f"max_open_reviews: it must be from 1 to {most:,}, or 0 for no limit.")
 
 
 def _find(tx: Tx, caller: Caller, typed: str) -> pb.Workspace:
@@ -40,7 +48,7 @@ def create_workspace(
             f"The workspace {workspace.name!r} already exists; choose another name.", "NAME_TAKEN"
         )
     checks.copy_fields(request.workspace, workspace, _CHANGEABLE)
-    checks.budget("daily_budget", workspace.daily_budget)
+    _check(workspace)
     return pb.CreateWorkspaceResponse(workspace=tx[WORKSPACES].add(workspace))
 
 
@@ -62,11 +70,11 @@ def list_workspaces(tx: Tx, caller: Caller, request: pb.ListWorkspacesRequest) -
 def update_workspace(
     tx: Tx, caller: Caller, request: pb.UpdateWorkspaceRequest
 ) -> pb.UpdateWorkspaceResponse:
-    """Pause or resume a workspace, or change its daily cap."""
+    """Pause or resume a workspace, or change its limits."""
     given = request.workspace
     workspace = _find(tx, caller, given.id or given.name)
     checks.copy_fields(given, workspace, checks.masked_paths(given, request.update_mask, _CHANGEABLE))
-    checks.budget("daily_budget", workspace.daily_budget)
+    _check(workspace)
     if request.stop_runs and not workspace.paused:
         raise InvalidArgument("stop_runs: pause the workspace too, or its runs would start again at once.")
     workspace.runs_stopped = workspace.paused and (request.stop_runs or workspace.runs_stopped)
@@ -75,6 +83,23 @@ def update_workspace(
         tx.announce(RunsStopped(workspace))
     tx.wake_dispatch()
     return pb.UpdateWorkspaceResponse(workspace=workspace)
+
+
+def put_limits(tx: Tx, workspace_id: str, given: pb.Workspace) -> config_pb2.Applied:
+    """Replace a workspace's limits with those of a document."""
+    if given.paused:
+        raise InvalidArgument("paused: a pause is no part of a set-up; remove it.")
+    workspace = tx[WORKSPACES][workspace_id]
+    result = config_pb2.Applied(
+        kind="Workspace", name=workspace.name, outcome=config_pb2.APPLY_OUTCOME_UNCHANGED
+    )
+    if (given.daily_budget, given.max_open_reviews) != (workspace.daily_budget, workspace.max_open_reviews):
+        checks.copy_fields(given, workspace, ["daily_budget", "max_open_reviews"])
+        _check(workspace)
+        tx[WORKSPACES].updated(workspace)
+        tx.wake_dispatch()
+        result.outcome = config_pb2.APPLY_OUTCOME_UPDATED
+    return result
 
 
 @rpc_across_workspaces

@@ -7,7 +7,17 @@ from typing import Any
 from taskyard.core import access, limits
 from taskyard.core.errors import InvalidArgument, PermissionDenied, TaskyardError
 from taskyard.core.text import headline
-from taskyard.task_store.access import agents, fallbacks, forges, people, prices, repositories, skills
+from taskyard.task_store.access import (
+    agents,
+    fallbacks,
+    forges,
+    people,
+    prices,
+    repositories,
+    skills,
+    workspaces,
+)
+from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.autopilots import api as autopilots
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.catalog import Catalog
@@ -67,7 +77,17 @@ def apply(tx: Tx, caller: Caller, request: pb.ApplyRequest) -> pb.ApplyResponse:
     for name in (each.agent.name for each in request.documents if each.agent.fallback):
         with _naming("Agent", name):
             fallbacks.check(tx, agents.CATALOG.find(tx, caller.workspace_id, name))
+    results |= _apply_workspace(tx, caller, request)
     response = pb.ApplyResponse(results=[results[position] for position in sorted(results)])
     if request.validate_only:
         raise Undo(response.SerializeToString())
     return response
+
+
+def _apply_workspace(tx: Tx, caller: Caller, request: pb.ApplyRequest) -> dict[int, pb.Applied]:
+    """Apply the document with the workspace's limits, if any. The result is keyed by its position."""
+    found = {at: each.workspace for at, each in enumerate(request.documents) if each.HasField("workspace")}
+    if len(found) > 1:
+        raise InvalidArgument("Workspace: another document has the same kind.")
+    with _naming("Workspace", tx[WORKSPACES][caller.workspace_id].name):
+        return {at: workspaces.put_limits(tx, caller.workspace_id, given) for at, given in found.items()}

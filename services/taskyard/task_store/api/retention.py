@@ -11,6 +11,7 @@ from taskyard.task_store.autopilots.tables import RUNS
 from taskyard.task_store.db import trash
 from taskyard.task_store.db.duties import Duty
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import relations
 from taskyard.task_store.issues.attachments import remove as remove_attachment
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import CLAIMS, LINES, TASKS, UPLOADS, log_batches
@@ -75,6 +76,7 @@ def _expired_tasks(before: int) -> ColumnElement[bool]:
         & (func.coalesce(c.ended, c.created) < before)
         & c.status.not_in(tasks.OPEN)
         & unneeded
+        & ~relations.is_built_on(c.issue_id)
         & ~exists().where(CLAIMS.c.task_id == c.id)
         & ~exists().where(COMMENTS.c.asked_by == c.id, COMMENTS.c.open_in.is_not(None))
         & ~exists().where(INBOX.c.subject_id == c.id, INBOX.c.unread_in.is_not(None))

@@ -27,7 +27,16 @@ from taskyard.task_store.events import journal
 from taskyard.task_store.forges import following
 from taskyard.task_store.forges import webhooks as forge_webhooks
 from taskyard.task_store.forges.health import ForgeProblems
-from taskyard.task_store.issues import assignee, budgets, landing, takeovers, tries
+from taskyard.task_store.issues import (
+    admission,
+    assignee,
+    blocking,
+    budgets,
+    landing,
+    sub_issues,
+    takeovers,
+    tries,
+)
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.issues.work import IssueSource, IssueThreads
@@ -73,7 +82,7 @@ _HANDLERS = """
     queue.tasks.api queue.tasks.logs queue.tasks.checkpoints queue.runtimes.api queue.runtimes.joining
     queue.tasks.pausing threads.steering threads.comments threads.chats threads.inbox
     issues.api issues.actions issues.stopping issues.landing issues.owners
-    issues.tries issues.rewinding issues.takeovers
+    issues.tries issues.rewinding issues.takeovers issues.importing
     threads.attachments issues.attachments
     workflows.templates workflows.api
     autopilots.api autopilots.webhooks
@@ -132,11 +141,19 @@ WIRING = Wiring(
                 tries.task_ended,
                 following.task_ended,
                 reactions.task_ended,
+                sub_issues.task_ended,
+                blocking.task_ended,
                 threads.tell_of_failure,
             ),
-            _on(TaskWithdrawn, messages.task_ended, questions.task_ended, runs.task_ended),
+            _on(
+                TaskWithdrawn,
+                messages.task_ended,
+                questions.task_ended,
+                runs.task_ended,
+                sub_issues.task_ended,
+            ),
             _on(SessionKnown, reactions.session_known),
-            _on(Spent, budgets.book, caps.book),
+            _on(Spent, budgets.book, caps.book, admission.task_dispatched),
             _on(WentUnpriced, unpriced.went_unpriced),
             _on(PriceSet, unpriced.price_set),
             _on(QuotaRanOut, alerts.quota_ran_out),
@@ -147,11 +164,23 @@ WIRING = Wiring(
             _on(RunsStopped, queue.runs_stopped),
             _on(CheckRan, assignee.check_ran, reactions.check_ran),
             _on(QuestionAnswered, reviews.question_settled),
-            _on(QuestionDeleted, assignee.question_deleted, reviews.question_settled),
+            _on(
+                QuestionDeleted,
+                assignee.question_deleted,
+                reviews.question_settled,
+                blocking.question_deleted,
+            ),
             _on(WorkExpiring, landing.work_expiring),
             _on(WorkExpired, landing.work_expired),
             _on(
-                IssueMoved, takeovers.issue_moved, rework.issue_moved, runs.issue_moved, following.issue_moved
+                IssueMoved,
+                takeovers.issue_moved,
+                rework.issue_moved,
+                runs.issue_moved,
+                following.issue_moved,
+                admission.issue_moved,
+                sub_issues.issue_moved,
+                blocking.issue_moved,
             ),
         ]
     ),
@@ -167,6 +196,7 @@ WIRING = Wiring(
         ChatSource(),
         caps.FiringSource(),
         IssueThreads(),
+        admission.IssueAdmission(),
         ChatThreads(),
         WorkflowDriver(),
         ForgeProblems(),

@@ -18,6 +18,7 @@ from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.v1 import event_pb2 as pb
 from taskyard.v1.config_pb2 import Document
+from taskyard.v1.issue_pb2 import Issue
 
 _APPLIED_KINDS = {field.message_type for field in Document.DESCRIPTOR.fields}
 
@@ -34,10 +35,15 @@ def record(tx: Tx, caller: Caller, method: str, request: Any, response: Message)
         tx.append(audit, {"workspace_id": caller.workspace_id, **row, "body": entry.SerializeToString()})
 
 
-def _subjects(method: str, changed: Sequence[Any], response: Message) -> list[Any]:
+def _subjects(method: str, changed: Sequence[Any], response: Any) -> list[Any]:
     """The records that a call was about. It may have changed many others as a consequence."""
     if method == "Apply":
         return list({each.id: each for each in changed if each.DESCRIPTOR in _APPLIED_KINDS}.values())
+    if method == "ImportIssues":
+        filed = {each.issue.number for each in response.results if not each.existed}
+        return list(
+            {each.id: each for each in changed if isinstance(each, Issue) and each.number in filed}.values()
+        )
     answered = [value for _, value in response.ListFields() if hasattr(value, "id")]
     named = [each for each in (*answered, *changed) if each.DESCRIPTOR.name in method]
     return [*named, *answered, *changed, None][:1]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, func, select
 
+from taskyard.core import dependencies, limits, names, tasks, times, work_checks, workflows
 from taskyard.core import issues as rules
-from taskyard.core import limits, names, tasks, times, work_checks, workflows
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.calls import checks, etags
@@ -14,7 +14,17 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, branches, budgets, owners, status, tries
+from taskyard.task_store.issues import (
+    assignee,
+    blocking,
+    branches,
+    budgets,
+    owners,
+    relations,
+    status,
+    sub_issues,
+    tries,
+)
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES, listed
@@ -23,6 +33,7 @@ from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import attachments, chains, confinement, waking
 from taskyard.v1 import issue_pb2 as pb
+from taskyard.v1.task_pb2 import Task
 
 _TITLE_CHARACTERS = 500
 _KEY_CHARACTERS = 500
@@ -41,6 +52,9 @@ _CHANGEABLE = (
     "labels",
     "check",
     "max_fixes",
+    "after",
+    "stack",
+    "parent",
 )
 
 
@@ -59,7 +73,8 @@ def _tidy_labels(given: Sequence[str]) -> list[str]:
 etags.cover(pb.Issue, _CHANGEABLE)
 
 
-def _prepare(tx: Tx, issue: pb.Issue) -> None:
+def prepare(tx: Tx, issue: pb.Issue) -> None:
+    """Check the fields that users set, and put them in their usual form."""
     issue.title = " ".join(issue.title.split())
     checks.text("title", issue.title, limits.PROMPT_BYTES, required=True)
     if len(issue.title) > _TITLE_CHARACTERS:
@@ -105,20 +120,39 @@ def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.C
     issue.owner = tx[TASKS][caller.task_id].person if caller.task_id else issue.owner or caller.person
     if caller.task_id:
         _hold_to_own_task(tx, caller, issue, request.start)
-    _prepare(tx, issue)
-    agent = _first_assignee(tx, caller, given.assignee) if given.assignee else ""
+    relations.inherit_repositories(tx, issue)
+    prepare(tx, issue)
+    is_agents_part = bool(caller.task_id and issue.parent and not issue.workflow)
+    typed = given.assignee or (tx[TASKS][caller.task_id].agent if is_agents_part else "")
+    agent = _first_assignee(tx, caller, typed) if typed else ""
     issue.tries.extend(tries.agents_to_try(tx, caller, given))
     status.file(tx, issue)
     issue.attachments.extend(attachments.attach(tx, IssueThread(issue), request.attachment_ids))
     tx[ISSUES].save(issue)
+    _relate(tx, issue, pb.Issue())
     task = None
     if issue.tries:
         tries.start(tx, issue)
     elif request.start:
         driver(tx).start(tx, issue)
+    elif is_agents_part:
+        task = assignee.assign(tx, issue, agent, chains.extend_by_sub_issue(tx, issue.author))
     elif agent and (chain_id := chains.extend(tx, issue.author, agent, IssueThread(issue))) is not None:
         task = assignee.assign(tx, issue, agent, chain_id)
     return pb.CreateIssueResponse(issue=issue, task=task)
+
+
+def _relate(tx: Tx, issue: pb.Issue, before: pb.Issue) -> None:
+    """Put a change of an issue's blockers or parent into effect."""
+    if (issue.after, issue.stack, issue.parent) == (before.after, before.stack, before.parent):
+        return
+    relations.store(tx, issue, before)
+    # Only its parent can wait for a new issue, so otherwise a long chain of blockers need not be read.
+    if before.number or issue.parent or issue.number in issue.after:
+        relations.check_shape(tx, [issue])
+    if issue.parent != before.parent:
+        sub_issues.parent_changed(tx, issue, before.parent_id)
+    blocking.refresh(tx, issue)
 
 
 def _first_assignee(tx: Tx, caller: Caller, typed: str) -> str:
@@ -135,6 +169,8 @@ def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> N
     """Hold an agent's issue to the priority of its task, and to its own or to registered repositories."""
     own = tx[TASKS][caller.task_id].repositories
     issue.priority = min(issue.priority, tx[TASKS][caller.task_id].priority)
+    if issue.parent and issue.parent != tx[TASKS][caller.task_id].issue_number:
+        raise PermissionDenied("parent: an agent can split only the issue that it works on.", "NOT_ALLOWED")
     if issue.check:
         raise PermissionDenied("An agent cannot give an issue a check, which is a command.", "NOT_ALLOWED")
     if start or any(ref.url and all(ref.url != mine.url for mine in own) for ref in issue.repositories):
@@ -152,10 +188,12 @@ def get_issue(tx: Tx, caller: Caller, request: pb.GetIssueRequest) -> pb.GetIssu
     issue, task = response.issue, TASKS.c
     issue.settled = issue.HasField("takeover") or not (
         issue.HasField("retry_time")
+        or dependencies.awaits_sub_issues(issue)
         or tx[TASKS].exists(task.issue_id == issue.id, task.status.in_(tasks.OPEN))
         or (issue.status == rules.IN_PROGRESS and driver(tx).waits_for_retry(tx, issue))
     )
     issue.branches.extend(branches.of(tx, issue))
+    relations.describe(tx, issue)
     return response
 
 
@@ -171,6 +209,8 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnEl
         conditions.append(checks.search(c.repositories, listed(wanted.repository)))
     if wanted.key:
         conditions.append(c.import_key == wanted.key.strip())
+    if wanted.parent:
+        conditions.append(c.parent_id == find_issue(tx, caller.workspace_id, wanted.parent).id)
     if wanted.assignee:
         conditions.append(c.assignee == folded(wanted.assignee))
     if wanted.owner:
@@ -208,7 +248,7 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
     checks.copy_fields(
         request.issue, issue, checks.masked_paths(request.issue, request.update_mask, _CHANGEABLE)
     )
-    _prepare(tx, issue)
+    prepare(tx, issue)
     unfinished = open_tasks(tx, issue_id=issue.id)
     if issue.repositories != before.repositories and (unfinished or before.HasField("work")):
         raise FailedPrecondition(
@@ -222,8 +262,14 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
         issue.ClearField("assignee")
         person_stepped_in(tx, issue)
         status.move(tx, issue, rules.DRAFT)
-    for task in unfinished if issue.priority != before.priority else ():
-        task.priority = issue.priority
+    if not issue.started_tasks and (issue.after, issue.parent) != (before.after, before.parent):
+        relations.inherit_repositories(tx, issue)
+        prepare(tx, issue)
+    has_changed = (issue.priority, issue.repositories) != (before.priority, before.repositories)
+    for task in unfinished if has_changed else ():
+        checks.copy_fields(
+            Task(priority=issue.priority, repositories=issue.repositories), task, ["priority", "repositories"]
+        )
         tx[TASKS].updated(task)
     # A resumed session is sent only new comments, so a comment must tell it of the new description.
     if issue.description != before.description and issue.started_tasks:
@@ -235,6 +281,7 @@ def update_issue(tx: Tx, caller: Caller, request: pb.UpdateIssueRequest) -> pb.U
     issue.update_time.CopyFrom(times.timestamp(tx.now))
     tx[ISSUES].updated(issue)
     owners.hand_over(tx, before, issue)
+    _relate(tx, issue, before)
     if issue.budget != before.budget:
         budgets.cap_changed(tx, issue)
     tx.wake_dispatch()

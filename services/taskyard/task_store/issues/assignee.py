@@ -36,6 +36,8 @@ def assign(tx: Tx, issue: Issue, agent: str, chain_id: str = "") -> Task:
     inbox.dealt_with(tx, issue_id=issue.id, kind=inbox.FAILURE)
     status.move(tx, issue, rules.TODO)
     source = task_pb2.TASK_SOURCE_AUTOPILOT if issue.autopilot_run_id else task_pb2.TASK_SOURCE_ASSIGNMENT
+    if chain_id and issue.parent_id:
+        source = task_pb2.TASK_SOURCE_SUB_ISSUE
     task = work.task_for(issue, agent, source)
     task.autopilot_run_id, task.chain_id = issue.autopilot_run_id, chain_id
     if chain_id:
@@ -81,8 +83,12 @@ def rerun(tx: Tx, issue: Issue, agent: str, replaced: Task | None) -> Task:
     task = work.task_for(issue, agent, task_pb2.TASK_SOURCE_RERUN)
     if replaced:
         task.prompt, task.comment_ids[:] = replaced.prompt, replaced.comment_ids
-        task.input_task_ids[:] = inputs.starting_point(tx, replaced)
-        _withdraw_work(tx, issue, replaced, tx[TASKS].load(task.input_task_ids))
+        # The work of related issues is added when the rerun begins, as it is by then.
+        before = [
+            each for each in tx[TASKS].load(inputs.starting_point(tx, replaced)) if each.issue_id == issue.id
+        ]
+        task.input_task_ids[:] = [each.id for each in before]
+        _withdraw_work(tx, issue, replaced, before)
     supersede(tx, issue, task, "It was replaced by a rerun.")
     if rules.drives(issue, task):
         status.move(tx, issue, rules.TODO)
@@ -121,6 +127,8 @@ def task_started(tx: Tx, fact: TaskStarted) -> None:
 def follow(tx: Tx, issue: Issue, task: Task, event: rules.Event) -> None:
     """Move an issue as an event of this task calls for."""
     for target in rules.PATHS.get((issue.status, event), ()):
+        if issue.awaited_sub_issues and target in (rules.REVIEW_PENDING, rules.COMPLETED):
+            return  # It stays in progress, and its assignee is woken when the sub-issues have ended.
         if target == rules.REVIEW_PENDING:
             status.await_review(tx, issue, task.output)
         else:

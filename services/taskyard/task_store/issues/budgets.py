@@ -1,11 +1,12 @@
 """What an issue's tasks spend, with all that its agents start elsewhere, and its cap on that."""
 
-from sqlalchemy import or_
+from sqlalchemy import or_, select
 
 from taskyard.core import budgets
 from taskyard.core import issues as rules
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import relations
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.dispatch import parking
 from taskyard.task_store.queue.facts import Spent
@@ -55,8 +56,14 @@ def caps_money(tx: Tx, task: Task) -> bool:
 def cap_changed(tx: Tx, issue: Issue) -> None:
     """Have dispatch look again at the tasks that the issue's old cap may have held back."""
     started_by_agents = TASKS.c.chain_id.is_not(None)
-    parking.unpark(tx, issue.workspace_id, or_(TASKS.c.issue_id == issue.id, started_by_agents))
+    of_sub_issues = TASKS.c.issue_id.in_(select(ISSUES.c.id).where(ISSUES.c.parent_id.is_not(None)))
+    held = [TASKS.c.issue_id == issue.id, started_by_agents, *([of_sub_issues] if issue.is_split else [])]
+    parking.unpark(tx, issue.workspace_id, or_(*held))
 
 
 def _payers(tx: Tx, task: Task) -> list[Issue]:
-    return tx[ISSUES].load([task.issue_id, *task.cause_issue_ids])
+    """The task's issue and those whose work caused it, each with the issues that it is a sub-issue of."""
+    direct = tx[ISSUES].load([task.issue_id, *task.cause_issue_ids])
+    return list(
+        {each.id: each for issue in direct for each in (issue, *relations.ancestors(tx, issue))}.values()
+    )

@@ -44,6 +44,10 @@ class Driver(ABC):
         """Have the work of a task outside the workflow merged with that of the last steps."""
 
     @abstractmethod
+    def at_gates(self, tx: Tx, workspace_id: str, limit: int) -> list[Issue]:
+        """Up to `limit` issues in progress that have a step which waits for a person."""
+
+    @abstractmethod
     def unfinished_tasks(self, tx: Tx, issue: Issue) -> list[Task]:
         """The task with the latest files of each step that has begun, if that task has not completed."""
 

@@ -32,6 +32,8 @@ def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "
         issue.approval.commit = issue.work.commit  # Release 0.1.0 kept no record of approvals.
     if status not in (rules.APPROVED, rules.COMPLETED, rules.IN_PROGRESS, rules.ARCHIVED):
         issue.ClearField("approval")
+    if status == rules.ARCHIVED != issue.status:
+        issue.archived_from = issue.status
     was, issue.status, issue.error_message = issue.status, status, why
     issue.update_time.CopyFrom(times.timestamp(tx.now))
     if status != rules.ERROR:
@@ -44,7 +46,8 @@ def move(tx: Tx, issue: pb.Issue, status: pb.IssueStatus.ValueType, why: str = "
 def await_review(tx: Tx, issue: pb.Issue, summary: str) -> None:
     """Move an issue to `review_pending`, and ask for the review in the inbox."""
     move(tx, issue, rules.REVIEW_PENDING)
-    ask_for_review(tx, issue, summary)
+    if issue.status == rules.REVIEW_PENDING:  # A stacked issue may have gone on at once, to follow a blocker.
+        ask_for_review(tx, issue, summary)
 
 
 def ask_for_review(tx: Tx, issue: pb.Issue, summary: str) -> None:

@@ -1,7 +1,7 @@
 """Stopping an issue's work, and going on with work that has stopped. Neither loses a session or a file."""
 
+from taskyard.core import dependencies, tasks
 from taskyard.core import issues as rules
-from taskyard.core import tasks
 from taskyard.core.errors import FailedPrecondition
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.access import agents
@@ -32,7 +32,8 @@ def cancel_issue(tx: Tx, caller: Caller, request: pb.CancelIssueRequest) -> pb.C
         if task.status in tasks.OPEN:
             outcomes.cancel(tx, task, why)
     questions.close(tx, questions.still_open(tx, issue.id))
-    if was_asking and issue.status == rules.REVIEW_PENDING:  # It waited for an answer, and not for a review.
+    # An issue that waited for an answer, or for its sub-issues, has no task whose end would move it.
+    if (was_asking and issue.status == rules.REVIEW_PENDING) or dependencies.awaits_sub_issues(issue):
         status.move(tx, issue, rules.TODO, why)
     return pb.CancelIssueResponse(issue=issue, task_ids=[task.id for task in unfinished])
 

@@ -10,7 +10,7 @@ from taskyard.core.branches import only_in_store, unpublished
 from taskyard.core.placement import Wait
 from taskyard.task_store.access import repositories
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import branches, budgets
+from taskyard.task_store.issues import branches, budgets, foundations, relations
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.sources import Terms
@@ -21,6 +21,7 @@ from taskyard.task_store.threads.thread import Thread, ThreadKind
 from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.common_pb2 import Action
 from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.runtime_stream_pb2 import Foundation
 from taskyard.v1.task_pb2 import Task, TaskSource
 
 
@@ -36,6 +37,7 @@ def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
         issue_id=issue.id,
         issue_number=issue.number,
         person=issue.owner,
+        begins_issue=not issue.started_tasks,
     )
 
 
@@ -121,8 +123,9 @@ class IssueSource(ThreadSource):
         return budgets.caps_money(tx, task)
 
     def brief(self, tx: Tx, task: Task) -> prompts.Brief:
-        """The task, its issue and its check."""
-        return prompts.Brief(task, tx[ISSUES][task.issue_id], check=self.terms(tx, task).check)
+        """The task, its issue, its check, and what the issue's blockers answered."""
+        issue, check = tx[ISSUES][task.issue_id], self.terms(tx, task).check
+        return prompts.Brief(task, issue, check=check, blockers=relations.answers(tx, issue))
 
     def terms(self, tx: Tx, task: Task) -> Terms:
         """The assignee's tasks have the issue's check. Taking a branch needs the agent only if that fails."""
@@ -131,12 +134,21 @@ class IssueSource(ThreadSource):
             return replace(check_terms(tx, issue), publishes=False)
         terms = check_terms(tx, issue) if rules.is_assignees(issue, task) else Terms()
         has_work_to_do = task.comment_ids or task.continued_task_id or tasks.failed_checks(task)
-        return replace(terms, merge_only=bool(task.taken_task_id) and not has_work_to_do)
+        merges = bool(task.taken_task_id) or task.follows_blockers
+        return replace(terms, merge_only=merges and not has_work_to_do)
+
+    def has_asked(self, tx: Tx, task: Task) -> bool:
+        """An assignee that waits for sub-issues has not finished either, so no check is due yet."""
+        issue = tx[ISSUES][task.issue_id]
+        is_waiting = bool(issue.awaited_sub_issues) and rules.is_assignees(issue, task)
+        return is_waiting or super().has_asked(tx, task)
 
     def held_back(self, tx: Tx, task: Task) -> Wait | None:
-        """No agent works on an issue that a person has taken over."""
+        """No agent works on an issue that a person has taken over, and no task begins before its blockers."""
         issue = tx[ISSUES][task.issue_id]
-        return takeovers.wait(issue) if issue.HasField("takeover") else None
+        if issue.HasField("takeover"):
+            return takeovers.wait(issue)
+        return None if task.attempts else relations.wait_of(tx, issue)
 
     def unheard_agents(self, tx: Tx, task: Task) -> list[str]:
         """The agents that try an issue are not told what the others have answered."""
@@ -148,6 +160,14 @@ class IssueSource(ThreadSource):
         issue = tx[ISSUES][task.issue_id]
         return ["" if _has_expired(tx, issue) else issue.work.task_id, task.taken_task_id]
 
+    def complete_inputs(self, tx: Tx, task: Task, given: list[str]) -> list[str]:
+        """Add the work of the issue's blockers, its parent and its sub-issues."""
+        return foundations.complete_inputs(tx, task, given)
+
+    def foundations(self, tx: Tx, task: Task, inputs: list[str]) -> list[Foundation]:
+        """The work of the issue's blockers."""
+        return foundations.of(tx, task, inputs)
+
     def is_only_copy(self, tx: Tx, task: Task) -> bool:
         """Whether the task holds a branch that is nowhere else. Nobody wants an archived issue's."""
         issue = tx[ISSUES][task.issue_id]
@@ -156,6 +176,8 @@ class IssueSource(ThreadSource):
         return any(branch.work.task_id == task.id for branch in branches.of(tx, issue))
 
     def needs_checkpoints(self) -> ColumnElement[bool]:
-        """Checkpoints are kept until their issue is completed or archived."""
+        """Checkpoints are kept until their issue, and each that builds on it, is completed or archived."""
         is_open = ISSUES.c.status.not_in([rules.COMPLETED, rules.ARCHIVED])
-        return exists().where(ISSUES.c.id == TASKS.c.issue_id, is_open)
+        return exists().where(ISSUES.c.id == TASKS.c.issue_id, is_open) | relations.is_built_on(
+            TASKS.c.issue_id
+        )

@@ -1,4 +1,4 @@
-"""All that the queue needs from the layers above it: one `Source` for each kind of work."""
+"""All that the queue needs from the layers above it: a `Source` for each kind of work, and `Admission`."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,9 @@ from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
 from taskyard.v1.attachment_pb2 import Attachment
 from taskyard.v1.common_pb2 import Action
+from taskyard.v1.runtime_stream_pb2 import Foundation
 from taskyard.v1.task_pb2 import Attempt, Task
+from taskyard.v1.workspace_pb2 import Workspace
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,14 @@ class Source:
         """The IDs of the tasks on other lines of work whose files the task starts from."""
         return []
 
+    def complete_inputs(self, tx: Tx, task: Task, given: list[str]) -> list[str]:
+        """The IDs of all the tasks whose files it starts from, given its own line's and `builds_on`."""
+        return given
+
+    def foundations(self, tx: Tx, task: Task, inputs: list[str]) -> list[Foundation]:
+        """The work of other issues that a task with these inputs is built on. Its diff leaves that out."""
+        return []
+
     def terms(self, tx: Tx, task: Task) -> Terms:
         """How the task is to be run."""
         return Terms()
@@ -92,6 +102,14 @@ class Source:
     def needs_checkpoints(self) -> ColumnElement[bool]:
         """The condition, on a finished task's row and its upload's, under which the checkpoint is kept."""
         return false()
+
+
+class Admission:
+    """An extension that keeps a workspace's new issues from beginning."""
+
+    def wait_of_new_issues(self, tx: Tx, workspace: Workspace) -> Wait | None:
+        """What holds every task that would begin an issue. Dispatch then skips their routes unread."""
+        raise NotImplementedError
 
 
 _ON_ITS_OWN = Source()

@@ -1,6 +1,7 @@
 """Chains of agents waking agents, which stop unless a person takes part, and cannot escape their caps."""
 
 from taskyard.core import tasks
+from taskyard.core.errors import FailedPrecondition
 from taskyard.core.people import is_person
 from taskyard.core.remedies import Remedy
 from taskyard.task_store.db.transaction import Tx
@@ -10,7 +11,11 @@ from taskyard.task_store.threads.tables import INBOX
 from taskyard.task_store.threads.thread import Thread
 from taskyard.v1.common_pb2 import Author
 from taskyard.v1.issue_pb2 import Issue
-from taskyard.v1.task_pb2 import Task
+from taskyard.v1.task_pb2 import TASK_SOURCE_SUB_ISSUE, Task
+
+# Splitting an issue has a limit of its own, since one split can well have more parts than a chain has tasks.
+_MOST_SUB_ISSUES = 30
+_OF_SUB_ISSUE = TASKS.c.source == TASK_SOURCE_SUB_ISSUE
 
 
 def extend(tx: Tx, author: Author, agent: str, thread: Thread) -> str | None:
@@ -22,7 +27,7 @@ def extend(tx: Tx, author: Author, agent: str, thread: Thread) -> str | None:
     if not waker:
         return ""
     chain_id = waker.chain_id or waker.id
-    if 1 + tx[TASKS].count(TASKS.c.chain_id == chain_id) < tasks.MAX_CHAIN:
+    if 1 + tx[TASKS].count(TASKS.c.chain_id == chain_id, ~_OF_SUB_ISSUE) < tasks.MAX_CHAIN:
         return chain_id
     if not tx[INBOX].first(subject_id=chain_id, kind=inbox.CHAIN_STOPPED):
         record = thread.record
@@ -38,6 +43,23 @@ def extend(tx: Tx, author: Author, agent: str, thread: Thread) -> str | None:
             text=f"@{agent} go on",
         )
     return None
+
+
+def extend_by_sub_issue(tx: Tx, author: Author) -> str:
+    """The chain ID for the task of a sub-issue that an agent files. One too many is refused."""
+    splitter = tx[TASKS][author.task_id]
+    chain_id = splitter.chain_id or splitter.id
+    if tx[TASKS].count(TASKS.c.chain_id == chain_id, _OF_SUB_ISSUE) >= _MOST_SUB_ISSUES:
+        raise FailedPrecondition(
+            f"Agents have filed {_MOST_SUB_ISSUES} sub-issues since a person last took part, which is the "
+            "most; do the rest yourself, or ask a person."
+        )
+    return chain_id
+
+
+def go_on_from(task: Task, earlier: Task) -> None:
+    """Keep a task that no person has asked for in the chain of an earlier one, and under the same caps."""
+    task.chain_id, task.cause_issue_ids[:] = earlier.chain_id or earlier.id, earlier.cause_issue_ids
 
 
 def hold_to_cause(tx: Tx, task: Task, author: Author) -> None:

@@ -10,12 +10,13 @@ from typing import Any
 from google.protobuf.message import Message
 from sqlalchemy import or_
 
-from taskyard.core import branches, issues, messages, standings, steps, takeovers, tasks, times
+from taskyard.core import branches, dependencies, issues, messages, standings, steps, takeovers, tasks, times
 from taskyard.core.remedies import Remedy
 from taskyard.core.standings import AGENT, PERSON, TASKYARD
 from taskyard.core.text import headline
 from taskyard.task_store.db.tables import SET_ASIDE
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import relations
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.dispatch.waits import Waits
 from taskyard.task_store.queue.tables import LINES, TASKS
@@ -83,9 +84,17 @@ class Explainer:
         return [
             min(by_issue[issue.id], key=lambda each: _URGENCY.index(each.next_actor))
             if by_issue[issue.id]
-            else _of_idle_issue(issue)
+            else self._of_parent(issue) or _of_idle_issue(issue)
             for issue in found
         ]
+
+    def _of_parent(self, issue: Issue) -> Standing | None:
+        if not dependencies.awaits_sub_issues(issue):
+            return None
+        awaited = [
+            each for each in relations.sub_issues(self._tx, issue) if each.number in issue.awaited_sub_issues
+        ]
+        return dependencies.split(awaited).standing(times.micros(issue.update_time))
 
     def steps(self, found: Sequence[Step]) -> list[Standing | None]:
         """The standing of each step."""

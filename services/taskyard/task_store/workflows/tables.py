@@ -32,4 +32,5 @@ _steps = record_table("steps", issue_id=Key, position=Integer, status=Integer, r
 index(_steps, "issue_id", "status")
 index(_steps, "ready_in", "position")
 index(_steps, "due")
+index(_steps, "workspace_id", "status")
 STEPS = Kind("step", _steps, Step, _step_columns, event_pb2.RECORD_KIND_STEP, loop_columns=("due",))

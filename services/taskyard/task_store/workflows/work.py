@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import or_
+from sqlalchemy import exists, or_, select
 
-from taskyard.core import prompts, steps, tasks, times
+from taskyard.core import issues, prompts, steps, tasks, times
 from taskyard.task_store.calls import lookup
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import relations
 from taskyard.task_store.issues.driver import Driver
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.issues.work import IssueSource
@@ -54,6 +55,19 @@ class WorkflowDriver(Driver):
         """Add a task's work to the final merge."""
         rework.take(tx, issue, task_id)
 
+    def at_gates(self, tx: Tx, workspace_id: str, limit: int) -> list[Issue]:
+        """The issues with a step that waits for a review or an answer, and not for its reviewing agent."""
+        c, task = STEPS.c, TASKS.c
+        has_reviewer = exists().where(
+            task.issue_id == c.issue_id, task.step_id == c.id, task.status.in_(tasks.OPEN)
+        )
+        at_gate = (c.workspace_id == workspace_id, c.status == steps.WAITING_REVIEW, ~has_reviewer)
+        tx.flush()
+        rows = tx[STEPS].rows(select(c.issue_id).where(*at_gate).distinct().limit(limit))
+        return [
+            each for each in tx[ISSUES].load(row.issue_id for row in rows) if each.status != issues.ARCHIVED
+        ]
+
     def unfinished_tasks(self, tx: Tx, issue: Issue) -> list[pb.Task]:
         """The task with the latest files of each step that is at work, waits for a retry or has stopped."""
         c = STEPS.c
@@ -72,7 +86,10 @@ class WorkflowSource(IssueSource):
 
     def brief(self, tx: Tx, task: pb.Task) -> prompts.Brief:
         """The task, its issue, and the answers of the steps that it builds on."""
-        return prompts.Brief(task, tx[ISSUES][task.issue_id], answers=_earlier_tasks(tx, task))
+        issue = tx[ISSUES][task.issue_id]
+        return prompts.Brief(
+            task, issue, answers=_earlier_tasks(tx, task), blockers=relations.answers(tx, issue)
+        )
 
     def builds_on(self, tx: Tx, task: pb.Task) -> list[str]:
         """The work of the steps that the task needs, reviews or merges."""

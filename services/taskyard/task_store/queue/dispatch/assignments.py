@@ -68,6 +68,7 @@ def _files(tx: Tx, task: Task, line: WorkLine, claim: Claim, terms: Terms) -> Fi
         inputs=[before.work for before in inputs.tasks_before(tx, task) if before.HasField("work")],
         merge_only=terms.merge_only,
         review_only=terms.review_only,
+        foundations=inputs.foundations(tx, task),
         start_commits={ref.name: ref.start_commit for ref in task.repositories if ref.start_commit},
     )
     if not terms.review_only and (earlier := tx[TASKS].get(line.work_task_id)):
@@ -75,7 +76,9 @@ def _files(tx: Tx, task: Task, line: WorkLine, claim: Claim, terms: Terms) -> Fi
     for wanted in () if terms.publishes else files.repositories:
         wanted.push = wanted.pull_request = False
     # The lists of changed files are for people, and would make the assignment of a wide merge too large.
-    for work in (files.earlier_work, *files.inputs, *(checkpoint.work for checkpoint in files.checkpoints)):
+    others = [each.work for each in files.checkpoints]
+    others += [work for each in files.foundations for work in (each.work, each.replaced)]
+    for work in (files.earlier_work, *files.inputs, *others):
         for repository in work.repositories:
             repository.task_changes.ClearField("files")
             repository.total_changes.ClearField("files")

@@ -77,7 +77,7 @@ class _Filling:
         sent = size = 0
         for task in turns.in_order(map(self._tasks_of, self._heads.keys), self._fleet.load_of):
             with blaming(TASKS, task.id):
-                if self._fleet.own_cap(task):
+                if self._fleet.own_wait(task):
                     capped.append(task)
                 elif machines := list(self._with_room(self._fleet.for_task(task))):
                     sent, size = sent + 1, size + self._assign(task, machines)

@@ -14,7 +14,7 @@ from taskyard.task_store.access.tables import WORKSPACES
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.dispatch import inputs
-from taskyard.task_store.queue.sources import source_of
+from taskyard.task_store.queue.sources import Admission, source_of
 from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES, TASKS
 from taskyard.task_store.queue.tasks import spending
 from taskyard.v1 import task_pb2 as pb
@@ -123,7 +123,15 @@ class Fleet:
             return self.workspace_paused()
         if agent.paused:
             return placement.paused(f"The agent {agent.name}", Remedy.RESUME_AGENT.action(agent=agent.name))
-        return spending.daily_cap(self._tx, agent, counting_tasks=route.is_new)
+        cap = spending.daily_cap(self._tx, agent, counting_tasks=route.is_new)
+        return cap or (self._wait_of_new_issues if route.begins_issue else None)
+
+    @functools.cached_property
+    def _wait_of_new_issues(self) -> Wait | None:
+        tx, workspace = self._tx, self._tx[WORKSPACES][self._workspace_id]
+        return next(
+            filter(None, (each.wait_of_new_issues(tx, workspace) for each in tx.extensions(Admission))), None
+        )
 
     def _busy(self, agent: Agent, route: Route) -> Wait | None:
         """One chat runs beside the agent's limit, so that a person never waits for a whole batch."""
@@ -150,7 +158,7 @@ class Fleet:
         found = self.suitable(task, [m for m in self.machines if not holds.hold_on(m.runtime, task.agent)])
         return not isinstance(found, Wait) or found.reason in (pb.WAIT_REASON_PAUSED, pb.WAIT_REASON_QUOTA)
 
-    def own_cap(self, task: pb.Task) -> Wait | None:
+    def own_wait(self, task: pb.Task) -> Wait | None:
         """What holds back just this queued task: its source, or a cap of its own or of its source."""
         if wait := source_of(self._tx, task).held_back(self._tx, task):
             return wait
@@ -163,7 +171,7 @@ class Fleet:
             return paused
         if rules.lane(task) in self._busy_lanes:
             return Wait(pb.WAIT_REASON_LINE_BUSY, f"An earlier run of {task.agent} here has not ended yet.")
-        machines = self.own_cap(task) or self.for_route(Route.of(task))
+        machines = self.own_wait(task) or self.for_route(Route.of(task))
         if isinstance(machines, Wait):
             return machines
         if self._capabilities(task):
@@ -189,6 +197,8 @@ class Fleet:
         needed = {capabilities.EARLIER_WORK} if inputs.have_expired(self._tx, task) else set()
         if source_of(self._tx, task).attachments(self._tx, task):
             needed.add(capabilities.ATTACHMENTS)
+        if inputs.foundations(self._tx, task):
+            needed.add(capabilities.FOUNDATIONS)
         if task.repositories:
             needed |= repositories.needed_capabilities(self._tx, self._workspace_id, task.repositories)
             return needed | capabilities.for_work(inputs.stored_work(self._tx, task))

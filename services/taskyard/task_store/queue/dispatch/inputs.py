@@ -6,16 +6,24 @@ from taskyard.task_store.queue.sources import source_of
 from taskyard.task_store.queue.tables import LINES, TASKS, UPLOADS
 from taskyard.task_store.queue.tasks import checkpoints
 from taskyard.v1 import task_pb2 as pb
+from taskyard.v1.runtime_stream_pb2 import Foundation
 from taskyard.v1.work_pb2 import Work
 
 
 def starting_point(tx: Tx, task: pb.Task) -> list[str]:
     """The IDs of the tasks whose files it starts from, its own line's first. The first attempt fixes them."""
-    if task.attempts or task.source == pb.TASK_SOURCE_RERUN:
-        return list(task.input_task_ids)
-    line = tx[LINES].get(task.line_id)
-    task_ids = [line.work_task_id if line else "", *source_of(tx, task).builds_on(tx, task)]
-    return list(dict.fromkeys(filter(None, task_ids)))
+    task_ids, source = list(task.input_task_ids), source_of(tx, task)
+    if task.attempts:
+        return task_ids
+    if task.source != pb.TASK_SOURCE_RERUN:
+        line = tx[LINES].get(task.line_id)
+        task_ids = [line.work_task_id if line else "", *source.builds_on(tx, task)]
+    return source.complete_inputs(tx, task, list(dict.fromkeys(filter(None, task_ids))))
+
+
+def foundations(tx: Tx, task: pb.Task) -> list[Foundation]:
+    """The work of other issues that the task is built on."""
+    return source_of(tx, task).foundations(tx, task, starting_point(tx, task)) if task.issue_id else []
 
 
 def tasks_before(tx: Tx, task: pb.Task) -> list[pb.Task]:

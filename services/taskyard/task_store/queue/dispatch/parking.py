@@ -1,4 +1,4 @@
-"""Takes tasks that a cap holds back off their routes, so that dispatch does not read them again and again.
+"""Takes tasks that a cap or another issue holds back off their routes, so that dispatch reads them only once.
 
 A parked task is still queued, and only its `route` column is empty. Saving the task fills that in again.
 """

@@ -46,6 +46,7 @@ def upgrade() -> None:
     _attachments()
     _tokens_and_firings()
     _issues()
+    _dependencies()
     _people()
 
 
@@ -164,6 +165,15 @@ def _issues() -> None:
             )
             values = {"repositories": names, "unmerged_in": issue.workspace_id if changed else None}
             database.execute(issues.update().where(issues.c.id == last).values(values))
+
+
+def _dependencies() -> None:
+    record_table("dependencies", issue_id=KEY, blocker_id=KEY)
+    index("dependencies", "issue_id", "created")
+    index("dependencies", "blocker_id", "created")
+    op.add_column("issues", sa.Column("parent_id", KEY))
+    index("issues", "parent_id", "created")
+    index("steps", "workspace_id", "status")
 
 
 def _people() -> None:
