@@ -43,7 +43,7 @@ def measure(bench):
         page.add_init_script(_SHOWN)
         sign_in(page, workspace.token)
         transcript = _loads(page, f"/tasks/{task}", "p.text", f"Line {lines - 1} of a long transcript")
-        board = _loads(page, "/", ".card .title", "The newest")
+        board = _loads(page, "/board", ".card .title", "The newest")
         delays = [_change(page, workspace, f"Change {number}") for number in range(changes)]
     return {
         "issues": issues,

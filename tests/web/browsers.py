@@ -41,7 +41,7 @@ def launch(lab):
 
 def sign_in(page, token):
     page.goto(f"/login#token={token}", wait_until="commit")
-    expect(page.get_by_role("heading", name="Board")).to_be_visible()
+    expect(page.get_by_role("heading", name="Today", exact=True)).to_be_visible()
 
 
 def wait_until_live(page):

@@ -23,6 +23,9 @@ def test_create_an_issue_watch_it_finish_and_approve_its_diff(workspace, page, o
     script = streaming_agent(workspace, "coder", source)
     workspace.runtime()
     board = open_console(workspace)
+    board.goto("/board")
+    page.bring_to_front()
+    page.goto("/board")
 
     page.get_by_role("link", name="Create the first issue").click()
     page.get_by_label("Title").fill("Fix add")
@@ -109,6 +112,7 @@ def test_the_board_searches_filters_and_pages(workspace, page):
     workspace.create_issue("The needle", assignee="coder")
     for number in range(102):
         workspace.create_issue(f"Hay {number}")
+    page.goto("/board")
     cards = page.locator(".card .title")
     expect(page.locator("#column-draft h2")).to_contain_text("102")
 

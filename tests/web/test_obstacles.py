@@ -64,10 +64,6 @@ def test_an_autopilots_caps_are_shown_kept_changed_and_removed(workspace, page):
 
 
 def test_the_runtimes_page_says_what_keeps_work_from_running(workspace, page):
-    def pause(paused):
-        change = {"workspace": {"id": workspace.name, "paused": paused}, "update_mask": {"paths": ["paused"]}}
-        workspace.client.workspaces.UpdateWorkspace(UpdateWorkspaceRequest(**change))
-
     workspace.agent()
     workspace.runtime()
     page.goto("/runtimes")
@@ -75,12 +71,12 @@ def test_the_runtimes_page_says_what_keeps_work_from_running(workspace, page):
     expect(page.locator(".row .icon.done")).to_have_count(1)
     expect(problems.or_(waiting)).to_have_count(0)
 
-    pause(True)
+    change = {"workspace": {"id": workspace.name, "paused": True}, "update_mask": {"paths": ["paused"]}}
+    workspace.client.workspaces.UpdateWorkspace(UpdateWorkspaceRequest(**change))
     page.reload()
     assert "is paused" in page.get_by_role("main").inner_text()
-    expect(problems).to_contain_text("taskyard workspace resume")
     expect(page.locator(".row .icon.done")).to_have_count(0)
-    pause(False)
+    problems.get_by_role("button", name="Resume the workspace").click()
     expect(problems).to_have_count(0)
 
     workspace.agent("trainer", labels={"gpu": "yes"})

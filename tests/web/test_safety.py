@@ -29,7 +29,7 @@ def fill(workspace, text):
     autopilot = {"name": "pilot", "agent": "coder", "prompt": text}
     client.autopilots.CreateAutopilot(autopilot_pb2.CreateAutopilotRequest(autopilot=autopilot))
     task = f"/tasks/{workspace.tasks()[0].id}"
-    lists = ["/", "/inbox", "/tasks", "/agents", "/workflows", "/chats"]
+    lists = ["/", "/board", "/inbox", "/tasks", "/agents", "/workflows", "/chats"]
     return [
         *lists,
         "/issues/1",

@@ -68,4 +68,6 @@ def test_an_operator_changes_workspace(workspace, open_console):
     page = open_console(workspace, workspace.cluster.operator_token)
     page.get_by_role("link", name="Taskyard default").click()
     page.locator(f"button[value={workspace.name}]").click()
+    expect(page.locator(".brand")).to_contain_text(workspace.name)
+    page.goto("/board")
     expect(page.locator(".card")).to_contain_text("Only here")

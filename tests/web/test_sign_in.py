@@ -104,7 +104,7 @@ def test_an_invited_person_signs_in_once_and_approves_their_terminal(workspace, 
     link = "/login#" + workspace.cli("person", "invite", "ada", env=admin).stdout.strip().partition("#")[2]
     page, late = new_page(url), new_page(url)
     page.goto(link, wait_until="commit")
-    expect(page.get_by_role("heading", name="Board")).to_be_visible()
+    expect(page.get_by_role("heading", name="Today", exact=True)).to_be_visible()
     late.goto(link)
     expect(late.get_by_role("alert").first).to_contain_text("has been used")
 

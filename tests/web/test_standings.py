@@ -7,7 +7,7 @@ def test_every_page_says_what_the_work_waits_for(workspace, page):
     workspace.agent()
     issue = workspace.create_issue(assignee="coder", repositories=[{"url": str(workspace.repository())}])
     [task] = workspace.tasks()
-    for address in ("/", "/tasks", f"/tasks/{task.id}", f"/issues/{issue.number}"):
+    for address in ("/", "/board", "/tasks", f"/tasks/{task.id}", f"/issues/{issue.number}"):
         page.goto(address)
         expect(page.get_by_role("main")).to_contain_text("No runtime is online")
     expect(page.get_by_role("main")).to_contain_text("next: you")

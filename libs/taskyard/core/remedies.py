@@ -89,6 +89,11 @@ class Remedy(Enum):
         self.label = label
         self.template = template
 
+    @classmethod
+    def of(cls, action: Action) -> "Remedy | None":
+        """The remedy that an action was made from, unless it is one that this release does not know."""
+        return cls.__members__.get(action.name.upper())
+
     def action(self, **values: object) -> Action:
         """The remedy with its blanks filled in. Values that it has no blank for are ignored."""
         blanks = [name for _, name, _, _ in string.Formatter().parse(self.template) if name]

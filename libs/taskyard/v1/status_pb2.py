@@ -28,7 +28,7 @@ from taskyard.v1 import usage_pb2 as taskyard_dot_v1_dot_usage__pb2
 from taskyard.v1 import workspace_pb2 as taskyard_dot_v1_dot_workspace__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taskyard/v1/status.proto\x12\x0btaskyard.v1\x1a\x18taskyard/v1/common.proto\x1a\x19taskyard/v1/runtime.proto\x1a\x17taskyard/v1/usage.proto\x1a\x1btaskyard/v1/workspace.proto\"\xd9\x01\n\x0bStatusEntry\x12\r\n\x05title\x18\x01 \x01(\t\x12\'\n\x08standing\x18\x02 \x01(\x0b\x32\x15.taskyard.v1.Standing\x12!\n\x05usage\x18\x03 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x10\n\x08issue_id\x18\x04 \x01(\t\x12\x14\n\x0cissue_number\x18\x05 \x01(\x03\x12\x0f\n\x07task_id\x18\x06 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x07 \x01(\t\x12\x15\n\rinbox_item_id\x18\x08 \x01(\t\x12\x0e\n\x06\x63ommit\x18\t \x01(\t\"I\n\rStatusSection\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.taskyard.v1.StatusEntry\x12\r\n\x05total\x18\x02 \x01(\x03\"!\n\x10GetStatusRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\"\x9e\x03\n\x11GetStatusResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\x12-\n\tneeds_you\x18\x02 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12\x32\n\x0eready_to_merge\x18\x03 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12*\n\x06\x66\x61iled\x18\x04 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12+\n\x07running\x18\x05 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12+\n\x07waiting\x18\x06 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12&\n\x08runtimes\x18\x07 \x03(\x0b\x32\x14.taskyard.v1.Runtime\x12$\n\x05today\x18\x08 \x01(\x0b\x32\x15.taskyard.v1.UsageRow\x12\'\n\x08problems\x18\t \x03(\x0b\x32\x15.taskyard.v1.Standing2`\n\rStatusService\x12O\n\tGetStatus\x12\x1d.taskyard.v1.GetStatusRequest\x1a\x1e.taskyard.v1.GetStatusResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18taskyard/v1/status.proto\x12\x0btaskyard.v1\x1a\x18taskyard/v1/common.proto\x1a\x19taskyard/v1/runtime.proto\x1a\x17taskyard/v1/usage.proto\x1a\x1btaskyard/v1/workspace.proto\"\xf3\x01\n\x0bStatusEntry\x12\r\n\x05title\x18\x01 \x01(\t\x12\'\n\x08standing\x18\x02 \x01(\x0b\x32\x15.taskyard.v1.Standing\x12!\n\x05usage\x18\x03 \x01(\x0b\x32\x12.taskyard.v1.Usage\x12\x10\n\x08issue_id\x18\x04 \x01(\t\x12\x14\n\x0cissue_number\x18\x05 \x01(\x03\x12\x0f\n\x07task_id\x18\x06 \x01(\t\x12\x0f\n\x07\x63hat_id\x18\x07 \x01(\t\x12\x15\n\rinbox_item_id\x18\x08 \x01(\t\x12\x0e\n\x06\x63ommit\x18\t \x01(\t\x12\x18\n\x10pull_request_url\x18\n \x01(\t\"I\n\rStatusSection\x12)\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x18.taskyard.v1.StatusEntry\x12\r\n\x05total\x18\x02 \x01(\x03\"!\n\x10GetStatusRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\"\x9e\x03\n\x11GetStatusResponse\x12)\n\tworkspace\x18\x01 \x01(\x0b\x32\x16.taskyard.v1.Workspace\x12-\n\tneeds_you\x18\x02 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12\x32\n\x0eready_to_merge\x18\x03 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12*\n\x06\x66\x61iled\x18\x04 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12+\n\x07running\x18\x05 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12+\n\x07waiting\x18\x06 \x01(\x0b\x32\x1a.taskyard.v1.StatusSection\x12&\n\x08runtimes\x18\x07 \x03(\x0b\x32\x14.taskyard.v1.Runtime\x12$\n\x05today\x18\x08 \x01(\x0b\x32\x15.taskyard.v1.UsageRow\x12\'\n\x08problems\x18\t \x03(\x0b\x32\x15.taskyard.v1.Standing2`\n\rStatusService\x12O\n\tGetStatus\x12\x1d.taskyard.v1.GetStatusRequest\x1a\x1e.taskyard.v1.GetStatusResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,13 +38,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STATUSSERVICE'].methods_by_name['GetStatus']._loaded_options = None
   _globals['_STATUSSERVICE'].methods_by_name['GetStatus']._serialized_options = b'\220\002\001'
   _globals['_STATUSENTRY']._serialized_start=149
-  _globals['_STATUSENTRY']._serialized_end=366
-  _globals['_STATUSSECTION']._serialized_start=368
-  _globals['_STATUSSECTION']._serialized_end=441
-  _globals['_GETSTATUSREQUEST']._serialized_start=443
-  _globals['_GETSTATUSREQUEST']._serialized_end=476
-  _globals['_GETSTATUSRESPONSE']._serialized_start=479
-  _globals['_GETSTATUSRESPONSE']._serialized_end=893
-  _globals['_STATUSSERVICE']._serialized_start=895
-  _globals['_STATUSSERVICE']._serialized_end=991
+  _globals['_STATUSENTRY']._serialized_end=392
+  _globals['_STATUSSECTION']._serialized_start=394
+  _globals['_STATUSSECTION']._serialized_end=467
+  _globals['_GETSTATUSREQUEST']._serialized_start=469
+  _globals['_GETSTATUSREQUEST']._serialized_end=502
+  _globals['_GETSTATUSRESPONSE']._serialized_start=505
+  _globals['_GETSTATUSRESPONSE']._serialized_end=919
+  _globals['_STATUSSERVICE']._serialized_start=921
+  _globals['_STATUSSERVICE']._serialized_end=1017
 # @@protoc_insertion_point(module_scope)

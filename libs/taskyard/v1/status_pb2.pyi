@@ -37,6 +37,7 @@ class StatusEntry(_message.Message):
     CHAT_ID_FIELD_NUMBER: _builtins.int
     INBOX_ITEM_ID_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
+    PULL_REQUEST_URL_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """One line about it."""
     issue_id: _builtins.str
@@ -50,7 +51,9 @@ class StatusEntry(_message.Message):
     inbox_item_id: _builtins.str
     """Its inbox item, if it is one."""
     commit: _builtins.str
-    """The commit of its issue's work, for a verdict to name."""
+    """For a verdict to name: the commit of its issue's work, or of the step that its action approves."""
+    pull_request_url: _builtins.str
+    """The page of its issue's open pull request, if that is what it waits for."""
     @_builtins.property
     def standing(self) -> _common_pb2.Standing:
         """Its cause, who acts next, and the action that deals with it."""
@@ -71,10 +74,11 @@ class StatusEntry(_message.Message):
         chat_id: _builtins.str = ...,
         inbox_item_id: _builtins.str = ...,
         commit: _builtins.str = ...,
+        pull_request_url: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["standing", b"standing", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chat_id", b"chat_id", "commit", b"commit", "inbox_item_id", b"inbox_item_id", "issue_id", b"issue_id", "issue_number", b"issue_number", "standing", b"standing", "task_id", b"task_id", "title", b"title", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chat_id", b"chat_id", "commit", b"commit", "inbox_item_id", b"inbox_item_id", "issue_id", b"issue_id", "issue_number", b"issue_number", "pull_request_url", b"pull_request_url", "standing", b"standing", "task_id", b"task_id", "title", b"title", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

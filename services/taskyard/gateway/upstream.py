@@ -10,7 +10,7 @@ import grpc
 from google.protobuf.message import Message
 from starlette.requests import Request
 
-from taskyard.core.errors import Unauthenticated
+from taskyard.core.errors import NotFound, Unauthenticated
 from taskyard.gateway.credentials import Credentials, credentials_of
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
@@ -85,6 +85,13 @@ class Api:
     async def call(self, request: Message, timeout: float = CALL_SECONDS) -> Any:
         """Make the unary call that takes this kind of request."""
         return await self._scheduler.call(request, self._credentials, timeout)
+
+    async def find(self, request: Message) -> Any:
+        """Like `call`, but None for a record that is not there, such as one deleted since it was listed."""
+        try:
+            return await self.call(request)
+        except NotFound:
+            return None
 
     def watch(self, request: Message) -> AsyncGenerator[Any]:
         """Yield the responses of the streaming call that takes this kind of request."""

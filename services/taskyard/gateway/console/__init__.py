@@ -20,12 +20,14 @@ from taskyard.gateway.console import (
     settings,
     single_sign_on,
     tasks,
+    today,
     usage,
     workflows,
 )
 
 ROUTES = [
-    Route("/", board.show),
+    Route("/", today.show),
+    Route("/board", board.show),
     Route("/new/issue", issues.new),
     Route("/issues/{issue}", issues.show),
     Route("/issues/{issue}/changes", changes.of_issue),

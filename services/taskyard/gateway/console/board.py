@@ -15,6 +15,7 @@ from taskyard.v1.issue_pb2 import CountIssuesRequest, IssueFilter, ListIssuesReq
 from taskyard.v1.workflow_pb2 import ListWorkflowsRequest
 
 CARDS_PER_COLUMN = 25
+PARAMETERS = ("q", "status", "agent", "workflow", "author", "label", "repo")
 
 # Statuses that an issue only passes through share a column with their neighbour.
 COLUMNS = {

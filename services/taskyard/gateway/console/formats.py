@@ -102,6 +102,17 @@ def has_changes(work: Work) -> bool:
     return any(repository.total_changes.files_changed for repository in work.repositories)
 
 
+def in_status(record: Message, status: str) -> bool:
+    """Whether a record has the status with this short spelling."""
+    return word(record) == status
+
+
+def web_address(text: str) -> bool:
+    """Whether some text from outside is safe to link to."""
+    return text.startswith(("https://", "http://"))
+
+
+TESTS: dict[str, Callable[..., bool]] = {f.__name__: f for f in (in_status, web_address)}
 FILTERS: dict[str, Callable[..., Any]] = {
     "fields": MessageToDict,
     "spent": spent,

@@ -14,7 +14,7 @@ from taskyard.core import access, branches
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status, to_json
-from taskyard.gateway.console import assets, diff_rows, diffs, formats, markup
+from taskyard.gateway.console import assets, diff_rows, diffs, formats, markup, remedies
 from taskyard.gateway.console.forms import model
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
@@ -41,6 +41,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(assets=assets, here=_here, next_up=NEXT_UP)
+_TEMPLATES.tests.update(formats.TESTS)
 _TEMPLATES.filters.update(
     formats.FILTERS,
     markdown=markup.markdown,
@@ -56,6 +57,9 @@ _TEMPLATES.filters.update(
     # With its defaults, as the Connect routes give it, so that a script can compare it with a later answer.
     as_json=lambda record: to_json(record, camel_case=True),
     may_call=lambda me, rpc: access.may_call(me.kind, rpc.rpartition("/")[2]),
+    button_for=remedies.button_for,
+    review_page=remedies.review_page,
+    page_of_entry=remedies.page_of_entry,
 )
 
 

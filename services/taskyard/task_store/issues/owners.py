@@ -72,16 +72,23 @@ def asked_to_review(tx: Tx, issue: pb.Issue, named: Sequence[str], exclude_autho
     return allowed
 
 
-def check_may_approve(
+def why_not_approve(
     tx: Tx, caller: Caller, issue: pb.Issue, named: Sequence[str], exclude_author: bool
-) -> None:
-    """Refuse a caller who may not pass a gate with these rules."""
-    if why := rules.why_not_approve(
+) -> str:
+    """Why the caller may not pass a gate with these rules; empty if they may."""
+    return rules.why_not_approve(
         caller.person,
         access.is_admin(caller.kind),
         _reviewers(tx, issue, named, exclude_author) if named else None,
         issue.author.person if exclude_author else None,
-    ):
+    )
+
+
+def check_may_approve(
+    tx: Tx, caller: Caller, issue: pb.Issue, named: Sequence[str], exclude_author: bool
+) -> None:
+    """Refuse a caller who may not pass a gate with these rules."""
+    if why := why_not_approve(tx, caller, issue, named, exclude_author):
         raise PermissionDenied(why, "NOT_A_REVIEWER")
 
 

@@ -13,6 +13,7 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.events import notifiers
+from taskyard.task_store.issues import owners
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.dispatch import lookout
 from taskyard.task_store.queue.runtimes.api import shown
@@ -21,10 +22,11 @@ from taskyard.task_store.queue.tasks import spending
 from taskyard.task_store.threads import addressing, inbox
 from taskyard.task_store.threads.tables import COMMENTS, INBOX
 from taskyard.task_store.views.standings import Explainer
-from taskyard.task_store.workflows.tables import STEPS
+from taskyard.task_store.workflows.tables import STEPS, step_id
 from taskyard.v1 import status_pb2 as pb
 from taskyard.v1 import task_pb2
 from taskyard.v1.common_pb2 import Action, Standing
+from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.runtime_pb2 import Runtime
 from taskyard.v1.task_pb2 import Task
 from taskyard.v1.usage_pb2 import UsageRow
@@ -49,7 +51,7 @@ def get_status(tx: Tx, caller: Caller, request: pb.GetStatusRequest) -> pb.GetSt
     """Say what needs a person, what runs and what waits, how the runtimes are, and what today has cost."""
     workspace_id = caller.workspace_id
     limit = min(request.limit, _MOST_ENTRIES) if request.limit > 0 else _DEFAULT_ENTRIES
-    reader = _Reader(tx, workspace_id, limit, caller.person)
+    reader = _Reader(tx, caller, limit)
     running, waiting = reader.unfinished_tasks()
     runtime_ids = [machine.runtime.id for machine in reader.explainer.waits.fleet.machines]
     runtime_ids += [claim.runtime_id for claim in tx[CLAIMS].of_workspace(workspace_id)]
@@ -69,12 +71,13 @@ def get_status(tx: Tx, caller: Caller, request: pb.GetStatusRequest) -> pb.GetSt
 
 
 class _Reader:
-    def __init__(self, tx: Tx, workspace_id: str, limit: int, person: str) -> None:
+    def __init__(self, tx: Tx, caller: Caller, limit: int) -> None:
         self._tx = tx
-        self._person = person
-        self._workspace_id = workspace_id
+        self._caller = caller
+        self._person = caller.person
+        self._workspace_id = caller.workspace_id
         self._limit = limit
-        self.explainer = Explainer(tx, workspace_id)
+        self.explainer = Explainer(tx, caller.workspace_id)
 
     def needs_you(self) -> pb.StatusSection:
         # These come from the records and not from the inbox, where reading an item would hide them.
@@ -167,7 +170,24 @@ class _Reader:
         for issue, standing in zip(found, self.explainer.issues(found), strict=True):
             entry = section.entries.add(title=issue.title, standing=standing, usage=issue.usage)
             entry.issue_id, entry.issue_number, entry.commit = issue.id, issue.number, issue.work.commit
+            self._describe_verdict(entry, issue)
+            pulls = (pull.url for pull in issue.pull_requests if pull.url in entry.standing.message)
+            entry.pull_request_url = next(pulls, "")
         return section
+
+    def _describe_verdict(self, entry: pb.StatusEntry, issue: Issue) -> None:
+        """If the entry advises an approval, name its commit, or say why the caller cannot give it."""
+        action = entry.standing.action
+        if Remedy.of(action) is Remedy.APPROVE_STEP:
+            step = self._tx[STEPS][step_id(issue.id, action.arguments["node"])]
+            entry.commit, gate = step.commit, (step.review.people, step.review.exclude_author)
+        elif Remedy.of(action) is Remedy.APPROVE_ISSUE:
+            gate = (issue.plan.approvers, issue.plan.exclude_author)
+        else:
+            return
+        if why := owners.why_not_approve(self._tx, self._caller, issue, *gate):
+            entry.standing.message += f" {why}"
+            entry.standing.ClearField("action")
 
     def _add_items(self, section: pb.StatusSection, *conditions: ColumnElement[bool]) -> None:
         wanted = (

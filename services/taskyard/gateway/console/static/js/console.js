@@ -1,7 +1,10 @@
 // Every page but the sign-in loads this. Each module attaches itself.
 import "./actions.js";
+import "./copy.js";
 import "./diff-view.js";
+import "./drafts.js";
 import "./editor.js";
+import "./filters.js";
 import "./keys.js";
 import "./live.js";
 import "./local-time.js";

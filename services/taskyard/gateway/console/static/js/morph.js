@@ -2,7 +2,8 @@
 // and half-written text survive.
 
 const isElement = (node) => node?.nodeType === Node.ELEMENT_NODE;
-const keyOf = (node) => `${node.tagName} ${node.getAttribute("id") ?? node.classList[0]}`;
+// A form that calls another RPC is another form, so a focused button never takes on a new meaning.
+const keyOf = (node) => `${node.tagName} ${node.getAttribute("id") ?? node.dataset.rpc ?? node.classList[0]}`;
 
 export function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;

@@ -4,7 +4,7 @@
 //   data-then     where to go
 //   data-reveals  secrets to show once, as JSON: {heading, note, values: {label: text}}
 // The form also fires a `sent` event, whose detail is the answer.
-import { element, on, showDialog, toast } from "./dom.js";
+import { element, showDialog, toast } from "./dom.js";
 import { refresh, visit } from "./live.js";
 import { valueAt } from "./records.js";
 
@@ -15,7 +15,7 @@ function reveal({ heading, note, values }, answer) {
   const line = ([label, text]) =>
     element("div", { class: "secret" },
       element("label", {}, label, element("input", { readonly: "", value: filled(text, answer) })),
-      element("button", { "data-copies": "", "aria-label": `Copy: ${label}` }, "Copy"));
+      element("button", { "data-copies": filled(text, answer), "aria-label": `Copy: ${label}` }, "Copy"));
   const done = element("div", { class: "cluster end" }, element("button", { class: "primary", "data-closes": "" }, "Done"));
   const parts = [element("h2", {}, heading), element("p", { class: "muted" }, note), ...Object.entries(values).map(line), done];
   showDialog(element("dialog", { "aria-label": heading }, element("div", { class: "stack" }, ...parts)));
@@ -31,14 +31,3 @@ export function conclude(form, said, answer) {
   if (said.then) visit(filled(said.then, answer, encodeURIComponent));
   else refresh();
 }
-
-on("click", "[data-copies]", async (button) => {
-  const field = button.parentElement.querySelector("input");
-  field.select();
-  try {
-    await navigator.clipboard.writeText(field.value);
-    toast("Copied.");
-  } catch {
-    toast("It is selected; copy it with your keyboard or the menu."); // Plain HTTP has no clipboard.
-  }
-});
