@@ -35,12 +35,14 @@ def test_tries_are_checked_compared_and_one_is_kept_with_its_session(store, cli)
     )
     finish(first, ONE, "Mine.", check={"passed": True, "commit": ONE}, usage={"cost_usd": 1.5})
     assert word(store.GetIssue(issue="1").issue) == "in_progress"
-    second.start().fail("check_failed", work=saved(second, TWO), check={"passed": False, "commit": TWO})
+    store.CreatePrice(price={"name": "ours", "input_usd": 2, "output_usd": 2})
+    second.start().report(usage={"input_tokens": 1_000_000, "model": "ours"})
+    second.fail("check_failed", work=saved(second, TWO), check={"passed": False, "commit": TWO})
 
     issue = store.GetIssue(issue="1").issue
     assert (word(issue), issue.settled, issue.HasField("work")) == ("review_pending", True, False)
     table = cli("issue compare 1 --diff")
-    assert all(text in table for text in ("passed", "failed", "$1.50", "Mine.", "+all"))
+    assert all(text in table for text in ("passed", "failed", " $1.50", "~$2.00", "Mine.", "+all"))
     assert [each["agent"] for each in json.loads(cli("issue compare 1 --json"))] == BOTH
     for command in (
         "approve 1",

@@ -38,6 +38,7 @@ def test_set_up_an_agent_and_an_autopilot_and_see_what_they_spend(workspace, pag
 
     page.goto("/usage")
     expect(page.locator(".chart rect title")).to_have_text([re.compile("sweeper · 1.5k")])
+    expect(page.get_by_role("link", name="Cost 1,500 unpriced tokens")).to_be_visible()
     page.get_by_role("link", name="Tasks 1").click()
     expect(page.locator(".chart rect title")).to_have_text([re.compile("sweeper · 1$")])
 

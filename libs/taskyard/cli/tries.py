@@ -30,7 +30,7 @@ _COLUMNS: views.Columns = {
         views.changes(each.total_changes) for each in found.work.repositories
     ),
     "tokens": lambda found: f"{budgets.tokens(found.usage):,}",
-    "cost": lambda found: views.money(found.usage.cost_usd),
+    "cost": lambda found: views.cost(found.usage),
     "time": lambda found: views.span(found.usage.run_time.ToMilliseconds() / 1000),
     "answer": lambda found: headline(found.summary, 200),
 }

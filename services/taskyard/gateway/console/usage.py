@@ -9,11 +9,12 @@ from datetime import UTC, date, datetime, timedelta
 from starlette.requests import Request
 from starlette.responses import Response
 
-from taskyard.gateway.console.formats import HUES, compact, money, tokens
+from taskyard.gateway.console.formats import HUES, compact, money, spent, tokens
 from taskyard.gateway.console.page import page
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
 from taskyard.v1 import usage_pb2
+from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.usage_pb2 import GetUsageRequest, UsageRow
 
 GRID_LINES = 4
@@ -27,11 +28,16 @@ class Measure:
 
     of: Callable[[UsageRow], float]
     write: Callable[[float], str]
+    mark: Callable[[Usage], str] | None = None
+
+    def label(self, row: UsageRow) -> str:
+        """A row's figure as text. For money, `mark` shows what is estimated and what has no price."""
+        return (self.mark and self.mark(row.usage)) or self.write(self.of(row))
 
 
 MEASURES = {
     "tokens": Measure(lambda row: tokens(row.usage), compact),
-    "cost": Measure(lambda row: row.usage.cost_usd, money),
+    "cost": Measure(lambda row: row.usage.cost_usd, money, mark=spent),
     "tasks": Measure(lambda row: row.tasks, compact),
 }
 
@@ -106,7 +112,7 @@ def _chart(days: list[date], rows: list[UsageRow], measure: Measure, colours: di
             colour=colours.get(row.agent, 0),
             top=100 - top * percent,
             height=measure.of(row) * percent,
-            caption=f"{row.day} · {row.agent} · {measure.write(measure.of(row))}",
+            caption=f"{row.day} · {row.agent} · {measure.label(row)}",
         )
         for row, top in zip(rows, tops, strict=True)
     ]
