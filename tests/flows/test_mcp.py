@@ -12,6 +12,7 @@ from tests.support.lab import TASKYARD
 from tests.support.waiting import eventually
 
 MANUAL = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
+BOTH = ["coder", "rival"]
 
 
 class Assistant:
@@ -49,13 +50,14 @@ def test_an_assistant_files_an_issue_and_follows_steers_and_reviews_it_to_its_en
     repository = workspace.repository()
     source = """
         session("s1")
-        say("At work.")
-        colour = next((each for each in ("green", "red") if each in prompt), None)
-        if not colour:
-            gate()
+        colour = next((each for each in ("green", "red") if each in prompt), "primer")
         write("shed.txt", colour)
+        say("At work.")
+        if colour == "primer":
+            gate()
     """
     workspace.agent("coder", source)
+    workspace.agent("rival", 'write("fence.txt", "Mine")')
     workspace.runtime()
 
     async def work():
@@ -75,9 +77,11 @@ def test_an_assistant_files_an_issue_and_follows_steers_and_reviews_it_to_its_en
             task = under_way["tasks"][0]["id"]
             eventually(lambda: any("At work." in entry.text for entry in workspace.log(task)))
             assert "At work." in str(await call("get_log", task=task))
-            await call("pause_task", task=task)
+            assert "+primer" in (await call("get_diff", task=task))["patch"]
+            assert "pause" in (await call("pause_task", task=task))["task"]
+            steered = await call("steer_task", task=task, text="Make it red.")
+            assert "paused" in steered["message"]["wait_message"]
             await call("resume_task", task=task)
-            await call("steer_task", task=task, text="Make it red.")
 
             assert (await call("wait_for_issue", issue=number, seconds=120))["settled"]
             red = await call("get_diff", issue=number)
@@ -90,6 +94,15 @@ def test_an_assistant_files_an_issue_and_follows_steers_and_reviews_it_to_its_en
             assert "+green" in green["patch"]
             await call("approve_issue", issue=number, commit=green["commit"])
             assert (await call("get_issue", issue=number))["issue"]["status"] == "ISSUE_STATUS_COMPLETED"
+
+            await call("create_issue", title="The garden")
+            filed = await call("create_issue", title="A green fence", tries=BOTH, after=[1], parent=2)
+            assert (filed["issue"]["after"], filed["issue"]["parent"]) == (["1"], "2")
+            await call("wait_for_issue", issue=3, seconds=120)
+            tries = (await call("compare_tries", issue=3))["tries"]
+            assert [each["agent"] for each in tries] == BOTH
+            assert "+Mine" in (await call("get_diff", task=tries[1]["task_id"]))["patch"]
+            assert (await call("pick_try", issue=3, agent="rival"))["issue"]["assignee"] == "rival"
 
     asyncio.run(work())
 
@@ -129,6 +142,12 @@ def test_running_agents_comment_ask_split_their_issue_and_give_a_verdict(workspa
             assert set(await call.tools()) == documented("A running agent's tools")
             await call("comment", text="Half-way.")
             await call("ask", question="Which colour?")
+            first = (await call("create_sub_issue", title="Sand it"))["issue"]
+            second = await call(
+                "create_sub_issue", title="Oil it", assignee="builder", after=[first["number"]]
+            )
+            assert (first["parent"], first["assignee"]) == (str(issue.number), "coder")
+            assert (second["issue"]["after"], second["issue"]["assignee"]) == ([first["number"]], "builder")
             assert "reviews no step" in await call.refusal("verdict", approve=True)
             thread = (await call("get_issue", issue=issue.number))["comments"]
             assert {"Half-way.", "Which colour?"} <= {

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from taskyard.cli.mcp.tools import Answer, shown, tool
+from taskyard.cli.mcp.tools import Answer, Blockers, Description, shown, tool
 from taskyard.client import Client
 from taskyard.core.errors import FailedPrecondition
-from taskyard.v1 import comment_pb2, step_pb2
+from taskyard.v1 import comment_pb2, issue_pb2, step_pb2
 from taskyard.v1.task_pb2 import GetTaskRequest, Task
 
 INSTRUCTIONS = "You are running as a task of Taskyard. These tools reach the people and agents you work with."
@@ -32,6 +32,23 @@ class ForAgents:
         request = comment_pb2.CreateCommentRequest(body=question, kind=comment_pb2.COMMENT_KIND_QUESTION)
         self._client.comments.CreateComment(request)
         return {"next": "The question is in the inbox. End your turn; the answer will wake you."}
+
+    @tool("CreateIssue")
+    def create_sub_issue(
+        self,
+        title: str,
+        description: Description = "",
+        assignee: Annotated[str, Field(description="The agent that does it; by default you.")] = "",
+        after: Blockers = (),
+    ) -> Answer:
+        """Split a part off your issue, within its budget.
+
+        The parts start from your files when you end your turn, and you are woken when all have ended.
+        """
+        part = issue_pb2.Issue(title=title, description=description, assignee=assignee, after=after)
+        part.parent = self._task_on_issue().issue_number
+        filed = self._client.issues.CreateIssue(issue_pb2.CreateIssueRequest(issue=part)).issue
+        return {"issue": shown(filed, ("number", "title", "assignee", "parent", "after", "standing"))}
 
     @tool("ReviewStep")
     def verdict(

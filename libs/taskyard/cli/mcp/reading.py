@@ -8,12 +8,13 @@ from pydantic import Field
 from taskyard.cli.mcp.tools import Answer, IssueKey, Limit, TaskKey, shown, tool
 from taskyard.client import Client, paged
 from taskyard.client.fields import fill
+from taskyard.core.errors import InvalidArgument, PermissionDenied
 from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.comment_pb2 import ListCommentsRequest
 from taskyard.v1.issue_pb2 import GetIssueRequest, ListIssuesRequest
 from taskyard.v1.log_pb2 import ListTaskLogRequest, LogEntry
 from taskyard.v1.step_pb2 import ListStepsRequest
-from taskyard.v1.task_pb2 import ListTasksRequest
+from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, GetTaskRequest, ListTasksRequest
 
 _ISSUE_ROW = ("number", "title", "status", "assignee", "workflow", "owner", "labels", "standing")
 _TASK_ROW = ("id", "agent", "status", "failure_message", "standing", "usage")
@@ -80,17 +81,35 @@ class Reading:
     @tool("GetDiff")
     def get_diff(
         self,
-        issue: IssueKey,
+        issue: IssueKey = "",
+        task: Annotated[str, Field(description="Or a task, such as a try or one that still runs.")] = "",
         offset: Annotated[int, Field(ge=0, description="`next_offset` of the answer before.")] = 0,
     ) -> Answer:
-        """Read all that an issue's work changes, as a patch. `commit` names that work in a verdict."""
-        work, patch = self._client.diff(issue=issue)
+        """Read all that an issue's or a task's work changes. `commit` names that work in a verdict."""
+        if bool(issue) == bool(task):
+            raise InvalidArgument("Give either an issue or a task.")
+        warning = self._store_newest_files(task) if task and not offset else ""
+        work, patch = self._client.diff(issue=issue, task=task, total=True)
         text, end = patch.decode(errors="replace"), offset + _PATCH_CHARACTERS
-        more = {"next_offset": end} if end < len(text) else {}
-        return {"commit": work.commit, "patch": text[offset:end], **more}
+        answer: Answer = {"commit": work.commit, "patch": text[offset:end]}
+        if end < len(text):
+            answer["next_offset"] = end
+        if warning:
+            answer["warning"] = warning
+        return answer
 
     @tool("ListAgents")
     def list_agents(self) -> Answer:
         """List the agents that can be assigned or mentioned."""
         agents = paged(self._client.agents.ListAgents, ListAgentsRequest())
         return {"agents": [shown(agent, ("name", "description", "provider", "paused")) for agent in agents]}
+
+    def _store_newest_files(self, key: str) -> str:
+        """Have a running task's files stored as they are now. Return a warning if they may be older."""
+        task = self._client.tasks.GetTask(GetTaskRequest(task=key)).task
+        if task.status != TASK_STATUS_RUNNING:
+            return ""
+        try:
+            return self._client.live.checkpoint(task.id)[1]
+        except PermissionDenied:
+            return "This token may not ask a runtime for its newest files, so this is the last checkpoint."

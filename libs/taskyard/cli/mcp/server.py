@@ -33,7 +33,7 @@ def build(client: Client) -> MCPServer[Any]:
     for group in (own, Reading(client)):
         for _, method in inspect.getmembers(group, inspect.ismethod):
             if (rpc := NEEDED_RPC.get(method.__func__)) and access.may_call(caller.kind, rpc):
-                hints = ToolAnnotations(read_only_hint=rpc.startswith(("Get", "List", "Watch")))
+                hints = ToolAnnotations(read_only_hint=rpc.startswith(("Get", "List", "Watch", "Compare")))
                 server.add_tool(_explaining(method), annotations=hints)
     return server
 

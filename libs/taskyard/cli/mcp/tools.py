@@ -14,6 +14,10 @@ Answer = dict[str, Any]
 
 IssueKey = Annotated[int | str, Field(description="The issue's number or ID.")]
 TaskKey = Annotated[str, Field(description="The task's ID, or its start.")]
+Description = Annotated[str, Field(description="All that its agent must know, in Markdown.")]
+Blockers = Annotated[
+    tuple[int, ...], Field(description="The issues that must be completed first. It starts from their work.")
+]
 Limit = Annotated[int, Field(ge=1, le=200, description="The most to return.")]
 
 # A model pays for every byte that it reads, and clients cut long answers off without saying where.
