@@ -57,10 +57,13 @@ def read_turns(body: Json) -> list[Turn]:
 
 
 def read_tools(body: Json) -> dict[str, Json]:
-    """Map each offered tool's name to its parameter schema."""
+    """Map each offered tool's name to its parameter schema. One in a namespace is `NAMESPACE/NAME`."""
     keys = ("input_schema", "parameters", "parametersJsonSchema")
     tools: dict[str, Json] = {}
     for entry in body.get("tools") or []:
+        if entry.get("type") == "namespace":  # Codex offers each MCP server's tools so.
+            tools |= {f"{entry['name']}/{name}": schema for name, schema in read_tools(entry).items()}
+            continue
         for tool in entry.get("functionDeclarations") or [entry.get("function", entry)]:
             if "name" in tool:
                 tools[tool["name"]] = next((tool[k] for k in keys if k in tool), {})
@@ -99,12 +102,9 @@ def responses(reply: Reply, model: str) -> tuple[Json, list[Json]]:
     at = {"item_id": item["id"], "output_index": 0}
     if reply.tool:
         arguments = json.dumps(reply.args)
-        item |= {
-            "type": "function_call",
-            "call_id": new_id("call"),
-            "name": reply.tool,
-            "arguments": arguments,
-        }
+        namespace, _, name = reply.tool.rpartition("/")
+        item |= {"type": "function_call", "call_id": new_id("call"), "name": name, "arguments": arguments}
+        item |= {"namespace": namespace} if namespace else {}
         start = {**item, "arguments": ""}
         deltas = [{"type": "response.function_call_arguments.delta", **at, "delta": arguments}]
     else:
