@@ -8,6 +8,7 @@ import select
 import subprocess
 import termios
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -75,10 +76,10 @@ def test_a_persons_turn_and_edit_reach_the_agent_and_can_be_rewound(tool, make_r
     clone.git("pull", "--quiet", project, "main")
     rig.runtime()
     rig.create_agent()
-    rig.model.plan(Shell("echo red > shed"), Say("Painted."), Shell("echo half > fence"), Hang())
+    rig.model.plan(Shell("echo red > shed"), Say("Painted."), Shell("echo half > pergola"), Hang())
     issue, first = rig.assign("Paint the shed", repositories=[{"url": str(project)}])
     rig.ended(first)
-    rig.follow_up(issue, "Now the fence.")
+    rig.follow_up(issue, "Now the pergola.")
     assert rig.model.hanging.wait(PATIENCE)
 
     rig.model.plan(Say("Teal-it-is."))
@@ -90,12 +91,17 @@ def test_a_persons_turn_and_edit_reach_the_agent_and_can_be_rewound(tool, make_r
             lambda: (screen.type("\x04"), screen.text(), program.poll())[-1] is not None, timeout=PATIENCE
         )
     assert program.returncode == 0, screen.text()
-    assert rig.model.requests[-1].heard("user", "Now the fence.")
-    assert (clone.path / "fence").read_text() == "half\n"
+    assert rig.model.requests[-1].heard("user", "Now the pergola.")
+    if tool == "codex":  # The agent's freedom from approvals stays behind.
+        [rollout] = Path(person["HOME"]).glob(".codex/sessions/*/*/*/*.jsonl")
+        records = map(json.loads, rollout.read_text().splitlines())
+        *_, turn = (each["payload"] for each in records if each["type"] == "turn_context")
+        assert (turn["approval_policy"], turn["sandbox_policy"]["type"]) == ("on-request", "workspace-write")
+    assert (clone.path / "pergola").read_text() == "half\n"
     (clone.path / "shed").write_text("edited-by-hand\n")
 
-    rig.model.plan(Shell("cat shed"), Say("Finished."))
-    Terminal(workspace, **person)("issue hand-back 1 'Finish the fence.'", cwd=clone.path)
+    rig.model.plan(Shell("touch ~/unconfined && cat shed"), Say("Finished."))
+    Terminal(workspace, **person)("issue hand-back 1 'Finish the pergola.'", cwd=clone.path)
 
     sequel, request = rig.ended(workspace.tasks()[-1]), rig.model.requests[-1]
     assert (sequel.output, sequel.session_id, sequel.attempts[0].resumed) == (
@@ -107,7 +113,7 @@ def test_a_persons_turn_and_edit_reach_the_agent_and_can_be_rewound(tool, make_r
         ("assistant", "Painted."),
         ("user", "Which colour suits it?"),
         ("assistant", "Teal-it-is."),
-        ("user", "Finish the fence."),
+        ("user", "Finish the pergola."),
         ("tool", "edited-by-hand"),
     ]:
         assert request.heard(role, text), text
@@ -120,5 +126,5 @@ def test_a_persons_turn_and_edit_reach_the_agent_and_can_be_rewound(tool, make_r
     assert request.heard("assistant", "Painted.")
     assert request.heard("tool", "red")
     assert [
-        text for text in ("fence", "Teal-it-is", "edited-by-hand") if text in json.dumps(request.turns)
+        text for text in ("pergola", "Teal-it-is", "edited-by-hand") if text in json.dumps(request.turns)
     ] == []

@@ -100,7 +100,7 @@ def amended(line: bytes, path: str, value: object) -> bytes:
     parent: Any = (record := record_in(line))
     for step in steps:
         parent = parent.get(step) if isinstance(parent, dict) else None
-    if not isinstance(parent, dict) or last not in parent:
+    if not isinstance(parent, dict) or parent.get(last, value) == value:
         return line
     parent[last] = value
     return json.dumps(record).encode() + b"\n"

@@ -33,6 +33,8 @@ class ClaudeLayout(Layout):
 class CodexLayout(Layout):
     """Codex keeps all threads in one folder, whatever their working folder."""
 
+    relocated_files = ("*.jsonl",)
+
     def files(self, site: Site, session_id: str) -> tuple[Path, Iterable[Path]]:
         """The thread's rollout file, which is all that resuming needs."""
         top = self.folder(site, session_id)
@@ -43,8 +45,20 @@ class CodexLayout(Layout):
         return site.tool_home("CODEX_HOME", ".codex") / "sessions"
 
     def open_command(self, site: Site, session_id: str) -> list[str]:
-        """Name the working folder too, since a resumed thread otherwise works where it began."""
-        return ["codex", "resume", "--cd", str(site.cwd), session_id]
+        """Name the working folder too, since a resumed thread otherwise works where it began.
+
+        A thread remembers that its agent needed no approvals, which must not carry over to a person.
+        Codex's background server would outlive the terminal, with the thread still open in it.
+        """
+        guarded = ("--config", "sandbox_mode=workspace-write", "--config", "approval_policy=on-request")
+        return ["codex", "resume", "--no-daemon", *guarded, "--cd", str(site.cwd), session_id]
+
+    def relocate(self, site: Site, session_id: str, line: bytes) -> bytes:
+        """Replace the recorded working folder, which Codex would otherwise ask a person to trust."""
+        for record in ("payload", "payload.thread_settings"):
+            line = amended(line, f"{record}.cwd", str(site.cwd))
+            line = amended(line, f"{record}.runtime_workspace_roots", [str(site.cwd)])
+        return line
 
 
 class CopilotLayout(Layout):
