@@ -54,7 +54,7 @@ def test_a_running_issue_is_taken_and_handed_back_twice(workspace, project, own_
     (clone.path / "uncommitted").write_text("2")
     (clone.path / "README.md").unlink()
     taskyard("issue take 1", cwd=clone.path)
-    assert "cannot be opened" not in taskyard("issue take 1 --open", cwd=clone.path, code=1).out
+    assert "you have only its files" in taskyard("issue take 1 --open", cwd=clone.path, code=1).err
     assert f"was not taken in {other}" in taskyard("issue hand-back 1", cwd=other.path, code=1).err
     before = clone.git("status", "--short", "--branch"), clone.git("rev-parse", "HEAD")
 
@@ -78,6 +78,45 @@ def test_a_running_issue_is_taken_and_handed_back_twice(workspace, project, own_
         "?? private.txt",
     )
     assert "No agent runs" in taskyard("issue hand-back 1", cwd=clone.path).err
+
+
+@pytest.mark.parametrize("own_clone", [False, True], ids=["another-clone", "the-issues-own-clone"])
+def test_each_take_gives_the_newest_files_and_a_rewind_those_of_a_chained_checkpoint(
+    workspace, project, own_clone
+):
+    runtime = workspace.runtime()
+    source = """
+    if run == 1:
+        write("early", "1"); git("add", "early"); git("commit", "--message", "Early")
+        write("draft", "old"); gate("seen")
+        write("draft", "new"); gate("taken")
+    write(f"run{run}", "x"); result("Done.")
+    """
+    script, taskyard = workspace.agent(source=LOOK + source), Terminal(workspace)
+    clone = project if own_clone else clone_of(project, "clone")
+    taskyard("issue create Work --assign coder --repo", project)
+    script.wait_at("seen")
+    assert "+old" in taskyard("issue diff 1").out  # This stores a checkpoint, which the later ones reuse.
+    script.open("seen")
+    script.wait_at("taken")
+
+    taskyard("issue take 1", cwd=clone.path)
+    assert (clone.path / "draft").read_text() == "new"
+    taskyard("issue hand-back 1", cwd=clone.path)
+    first = workspace.settled("1").work
+
+    taskyard("issue take 1", cwd=clone.path)
+    assert (clone.git("rev-parse", "HEAD"), clone.git("status", "--short")) == (first.commit, "")
+    taskyard("issue hand-back 1 'Go astray.'", cwd=clone.path)
+    workspace.settled("1")
+
+    runtime.terminate()
+    workspace.runtime("b")
+    taskyard("issue rewind 1 --to", first.task_id)
+    taskyard("issue comment 1 'Another way.'")
+    workspace.settled("1")
+    files = script.runs[3].notes["files"]
+    assert (files["draft"], [name for name in files if name.startswith("run")]) == ("new", ["run2"])
 
 
 def test_one_of_several_repositories_is_taken_and_the_other_keeps_its_work(workspace, project):

@@ -28,43 +28,34 @@ def choose_repository(work: Work, clone: Path, name: str | None) -> RepositoryWo
 
 
 def check_out(
-    client: Client, work: Work, name: str | None, branch: str | None, switch: bool
+    client: Client, work: Work, name: str | None, branch: str | None, switch: bool, given_before: str = ""
 ) -> tuple[RepositoryWork, str]:
-    """Make or advance the branch, never dropping a commit of the user's. Returns the work and the branch."""
+    """Make or advance the branch, never dropping a commit of the user's. Returns the work and the branch.
+
+    `given_before` is the commit that the clone got last time. A branch that is still at it may be reset.
+    """
     clone = repository_root(Path.cwd())
     repository = choose_repository(work, clone, name)
     branch = branch or repository.branch
     if git(clone, "check-ref-format", "--branch", branch).returncode:
         raise InvalidArgument(f"{branch!r} cannot be a branch's name; give another with --branch.")
     commit = fetch_work(client, work, repository, clone)
-    ref = f"refs/heads/{branch}"
-    if has_commit(clone, ref) and not contains(clone, commit, ref):
-        if not contains(clone, ref, commit):
+    tip = git(clone, "rev-parse", "--quiet", "--verify", f"refs/heads/{branch}").stdout.strip()
+    if tip not in ("", given_before) and not contains(clone, commit, tip):
+        if not contains(clone, tip, commit):
             raise FailedPrecondition(
                 f"Your branch {branch} and the work each have commits of their own; run "
                 f"`git merge {commit[:12]}` on it, or give another name with --branch."
             )
-        commit = ref  # The user has committed on top of the work, so the branch stays where it is.
+        commit = tip  # The user has committed on top of the work, so the branch stays where it is.
     if git(clone, "branch", "--show-current").stdout.strip() == branch:
-        must(
-            clone,
-            "commit or stash your changes",
-            "merge",
-            "--ff-only",
-            _KEEP_IGNORED,
-            "--end-of-options",
-            commit,
-        )
+        advice = "commit or stash your changes"
+        must(clone, advice, "switch", _KEEP_IGNORED, "--force-create", branch, "--end-of-options", commit)
         update_submodules(repository, clone)
         return repository, branch
     must(clone, "give another name with --branch", "branch", "--force", "--end-of-options", branch, commit)
     if switch:
-        must(
-            clone,
-            f"commit or stash your changes, then `git switch {branch}`",
-            "switch",
-            _KEEP_IGNORED,
-            branch,
-        )
+        advice = f"commit or stash your changes, then `git switch {branch}`"
+        must(clone, advice, "switch", _KEEP_IGNORED, branch)
         update_submodules(repository, clone)
     return repository, branch

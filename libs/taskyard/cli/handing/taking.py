@@ -65,7 +65,9 @@ def _bring_files(
         )
     if _has_only_returned_changes(clone, taken):
         _drop_returned_changes(clone, taken)
-    share, taken.branch = check_out(client, files.work, repository, branch, switch=True)
+    share, taken.branch = check_out(
+        client, files.work, repository, branch, switch=True, given_before=taken.commit
+    )
     taken.takeover_id, taken.repository, taken.commit = issue.takeover.id, share.name, branches.tip(share)
     taken.untracked, taken.has_session = untracked_paths(clone), False
     taken.write(clone, issue)
