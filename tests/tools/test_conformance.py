@@ -59,7 +59,7 @@ def test_a_killed_run_resumes_with_its_history(tool, make_rig, workspace):
     assert (task.status, task.output) == (tasks.TASK_STATUS_COMPLETED, "Painted.")
     assert workspace.settled(issue.id).status == issue_pb2.ISSUE_STATUS_REVIEW_PENDING
     first, second = task.attempts
-    assert first.failure_reason == tasks.FAILURE_REASON_RUNTIME_RECOVERY
+    assert first.failure_reason == tasks.FAILURE_REASON_RUNTIME_OFFLINE  # Its guard reported the death.
     assert (second.session_id, second.resumed) == (interrupted.session_id, True)
     assert (replies(first.usage), replies(second.usage)) == (tool not in TELLS_USAGE_ONLY_AT_THE_END, 2)
 
