@@ -10,7 +10,7 @@ from taskyard.core import issues as statuses
 from taskyard.v1 import event_pb2, issue_pb2, task_pb2, workspace_pb2
 from tests.chaos import faults as harms
 from tests.chaos.guards import Safeguard, copy_product
-from tests.chaos.rig import LONGEST_OUTAGE, RUNTIMES, SCHEDULERS, STORES, open_rig
+from tests.chaos.rig import LONGEST_OUTAGE, OFFLINE_AFTER, RUNTIMES, SCHEDULERS, STORES, open_rig
 
 ISSUES = 15
 MAX_OPEN_REVIEWS = 3
@@ -30,8 +30,9 @@ _SCRIPT = """
     result("Done.")
 """
 
+# Runtimes are idle most of the time, so their faults are aimed at issues that build on others.
+_AIMED = (harms.wipe, harms.cut_power, harms.kill)
 DECK = [
-    *((harm, [(name,) for name in _RUNTIMES]) for harm in (harms.kill, harms.wipe, harms.silence_cables)),
     *((harm, [(name,) for name in SCHEDULERS]) for harm in (harms.kill, harms.freeze)),
     *((harm, [(name,) for name in STORES]) for harm in (harms.kill, harms.reset_cables)),
     (harms.crash, [("database",)]),
@@ -45,6 +46,7 @@ class Night:
     issues: dict = field(default_factory=dict)  # by number
     events: list = field(default_factory=list)
     runs: list = field(default_factory=list)
+    strikes: int = 0  # How many faults were aimed at a runtime.
     pauses: int = 0  # How often the reviewer found a new issue waiting for the reviews.
 
     def ancestors(self, issue):
@@ -79,6 +81,16 @@ def _review(workspace, night):
     return all(issue.status == statuses.COMPLETED for issue in issues)
 
 
+def _strike(rig, night, diary):
+    """Inflict the next aimed fault, if an issue that has blockers is running for the first time."""
+    for task in rig.workspace.tasks() if night.strikes < len(_AIMED) else ():
+        if task.status == task_pb2.TASK_STATUS_RUNNING and task.input_task_ids and len(task.attempts) == 1:
+            target = (task.attempts[0].runtime_name,)
+            harms.inflict(rig, [harms.Fault(0, _AIMED[night.strikes], target, OFFLINE_AFTER + 1)], diary)
+            night.strikes += 1
+            return
+
+
 def run_trial(folder, chance, count, faults, env):
     """Return what became of `count` issues."""
     with open_rig(folder, env, sandbox=False) as rig:
@@ -94,9 +106,11 @@ def run_trial(folder, chance, count, faults, env):
         client.issues.ImportIssues(issue_pb2.ImportIssuesRequest(entries=entries))
 
         with ThreadPoolExecutor() as pool:
-            storm = pool.submit(harms.inflict, rig, faults, harms.diary_in(folder))
-            deadline = time.monotonic() + sum(fault.due for fault in faults[-1:]) + LONGEST_OUTAGE
+            storm = pool.submit(harms.inflict, rig, faults, diary := harms.diary_in(folder))
+            deadline = time.monotonic() + sum(fault.due for fault in faults[-1:]) + 2 * LONGEST_OUTAGE
             while not _review(workspace, night) and time.monotonic() < deadline:
+                if faults:
+                    _strike(rig, night, diary)
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
             storm.result()
         night.issues = {number: workspace.issue(str(number)) for number in range(1, count + 1)}
@@ -168,9 +182,9 @@ def verdicts(folder, seed):
     faults = harms.schedule(chance, len(DECK), 0, DECK)
     night = run_trial(folder / "night", chance, ISSUES, faults, copy_product(folder / "night" / "source"))
     took = time.monotonic() - began
-    print(
-        f"{ISSUES} issues, {len(night.runs)} runs, {night.pauses} pauses, {len(faults)} faults: {took:.0f} s"
-    )
+    print(f"{ISSUES} issues, {len(night.runs)} runs and {night.pauses} pauses", end=" ")
+    print(f"under {len(faults) + night.strikes} faults in {took:.0f} s")
+    assert len(night.runs) > ISSUES, "No fault cut a run short, so this shows too little."
     return {guard.checker.__name__: list(guard.checker(night)) for guard in GUARDS}
 
 

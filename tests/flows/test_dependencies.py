@@ -7,13 +7,13 @@ import pytest
 from taskyard.v1.issue_pb2 import ISSUE_STATUS_REVIEW_PENDING
 from tests.support.waiting import eventually
 
-# An issue's title names the files that its first run writes. Rework replaces the commit, as an amend does.
+# An issue's title names the files that its first run writes. Rework begins anew, on the newest base.
 _SCRIPT = """
     import re
     session()
     note("found", sorted(path.name for path in Path().glob("*.txt")))
     if "Use another name" in prompt:
-        git("reset", "--hard", "--quiet", "HEAD~")
+        git("reset", "--hard", "--quiet", "origin/main")
         write("renamed.txt", "new\\n")
     elif "Split" in prompt and "Write " not in prompt and not resumed:
         write("plan.txt", "plan\\n")
@@ -49,11 +49,13 @@ def changed(workspace, number):
     return paths
 
 
-def test_a_stack_shows_each_change_once_follows_an_amended_blocker_and_merges_in_order(workspace, script):
+def test_a_stack_shows_each_change_once_follows_an_amended_or_rewound_blocker_and_merges_in_order(
+    workspace, script
+):
     clone = workspace.repository()
     cli = functools.partial(workspace.cli, cwd=clone.path)
     cli("issue", "create", "Write first.txt", "--assign", "coder", "--repo", ".")
-    in_review(workspace, 1)
+    original = in_review(workspace, 1)
     clone.commit({"news.txt": "The base branch moves on.\n"})
     cli("issue", "create", "Write second.txt", "--assign", "coder", "--after", "1", "--stack")
     before = in_review(workspace, 2)
@@ -65,6 +67,15 @@ def test_a_stack_shows_each_change_once_follows_an_amended_blocker_and_merges_in
     followed = in_review(workspace, 2, but_not=before.work.commit)
     assert (len(script.runs), changed(workspace, 2)) == (3, ["second.txt"])
     clone.git("merge-base", "--is-ancestor", before.work.commit, followed.work.commit)
+
+    for version, name in ((original, "first.txt"), (workspace.issue("1"), "renamed.txt")):
+        cli("issue", "rewind", "1", "--to", version.work.task_id)
+        followed = in_review(workspace, 2, but_not=followed.work.commit)
+        assert {"first.txt", "renamed.txt", "news.txt"} & set(clone.files(followed.work.commit)) == {
+            name,
+            "news.txt",
+        }
+        assert changed(workspace, 2) == ["second.txt"]
 
     cli("issue", "approve", "2")
     assert "builds on issue 1, whose work is not approved" in cli("issue", "merge", "2", check=False).stderr

@@ -10,17 +10,17 @@ def commit(name):
     return name.encode().hex().ljust(40, "f")
 
 
-def run_on(runtime, issue):
-    [run] = [run for run in runtime.runs if run.issue_id == issue.id]
+def run_on(runtime, issue, agent=None):
+    [run] = [run for run in runtime.runs if run.issue_id == issue.id and agent in (None, run.agent.name)]
     return run
 
 
-def finish(runtime, issue, name, output="Done."):
+def finish(runtime, issue, name, output="Done.", agent=None):
     """Have an issue's run end with the commit of this name, in a repository, and return the run."""
-    run, files = run_on(runtime, issue), work(commit(name))
+    run, files = run_on(runtime, issue, agent), work(commit(name))
+    files["repositories"][0]["url"] = "https://example.com/app.git"
     run.start(f"session-{issue.number}")
     files["checkpoint_id"] = run.upload({"total.diff": b"+all\n"}, work=files | {"runtime_id": runtime.id}).id
-    files["repositories"][0]["url"] = "https://example.com/app.git"
     run.complete(output, work=files)
     return run
 

@@ -8,7 +8,7 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.invocation import client, common
-from taskyard.core import dependencies, patches
+from taskyard.core import dependencies, issues, patches
 from taskyard.core.errors import Unimplemented
 from taskyard.v1.issue_pb2 import Branch
 from taskyard.v1.work_pb2 import DiffSummary, FileChange, Work
@@ -55,7 +55,7 @@ def _summarise_all(work: Work, total: bool) -> None:
 def caveats(branch: Branch) -> list[str]:
     """What a reader of a branch's files must know: that they are unfinished, and what their check gave."""
     notes = ["This work is unfinished."] if branch.unfinished else []
-    if left_out := sorted({number for each in branch.work.repositories for number in each.left_out_issues}):
+    if left_out := sorted(issues.left_out_issues(branch.work)):
         notes.append(
             f"The branch also holds the work of {dependencies.named(left_out)}, which its diff leaves out."
         )

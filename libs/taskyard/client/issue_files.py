@@ -9,7 +9,7 @@ from taskyard.v1.issue_pb2 import ImportEntry
 _OF_ENTRY = ("name", "after", "parent")
 _OF_ISSUE = (
     *("title", "description", "assignee", "workflow", "repositories", "stack", "key", "labels", "priority"),
-    *("budget", "check", "max_fixes", "max_retries", "owner", "followers"),
+    *("budget", "check", "max_fixes", "max_retries", "owner", "followers", "tries"),
 )
 # People also write what they know from the flags of `issue create`.
 _SYNONYMS = {
@@ -17,6 +17,7 @@ _SYNONYMS = {
     "assign": "assignee",
     "agent": "assignee",
     "repo": "repositories",
+    "try": "tries",
     "label": "labels",
 }
 

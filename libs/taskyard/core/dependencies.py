@@ -91,7 +91,7 @@ def find_cycle(waits_for: Mapping[T, Iterable[T]]) -> list[T]:
 
 
 def _stopped(other: Issue, relation: str) -> Wait | None:
-    if not has_stopped(other):
+    if not has_stopped(other) or other.HasField("takeover"):
         return None
     message = (
         f"{relation} {other.number}, which has stopped: {headline(other.error_message, _CAUSE_CHARACTERS)}"
@@ -110,13 +110,21 @@ def obstacle(issue: Issue, blocker: Issue) -> Wait | None:
     return Wait(WAIT_REASON_BLOCKED, message, needs_person=True, action=action, told=True)
 
 
+def _persons_turn(issue: Issue) -> str:
+    """Why it is a person's turn at an issue that has not stopped, as the end of a sentence; or nothing."""
+    if issue.HasField("takeover"):
+        return f"is held by {issue.takeover.holder.name}"
+    if issue.status == issues.REVIEW_PENDING:
+        return "waits for a person" + (" to pick one of its tries" if issues.awaits_pick(issue) else "")
+    return "is a draft that nobody works on" if issue.status == issues.DRAFT else ""
+
+
 def _waiting(message: str, awaited: Sequence[Issue]) -> Wait:
     """A wait for issues that have not stopped. It names the first at which it is a person's turn."""
-    states = {issues.DRAFT: "is a draft that nobody works on", issues.REVIEW_PENDING: "waits for a person"}
-    if not (idle := next((each for each in awaited if each.status in states), None)):
+    if not (idle := next(filter(_persons_turn, awaited), None)):
         return Wait(WAIT_REASON_BLOCKED, message)
-    message += f" Issue {idle.number} {states[idle.status]}."
-    # A review has an inbox item of its own, and a draft has none.
+    message += f" Issue {idle.number} {_persons_turn(idle)}."
+    # A review has an inbox item of its own, and a holder knows. Nothing else tells of a draft.
     return Wait(WAIT_REASON_BLOCKED, message, needs_person=True, told=idle.status != issues.DRAFT)
 
 

@@ -147,6 +147,8 @@ def takes_work(issue: pb.Issue, ended: task_pb2.Task, *, has_check: bool, is_unf
     if drives(issue, ended) or (ended.taken_task_id and ended.status == tasks.COMPLETED):
         # A task that changes nothing itself can still finish, merge in or push what others changed.
         differs = ended.work.commit != issue.work.commit or _pushed(ended.work) > _pushed(issue.work)
+        # After a hand-back, only a runtime can take the blockers' work out of the diff again.
+        differs = differs or left_out_issues(ended.work) != left_out_issues(issue.work)
         brings_more = adds_to_base(ended.work) and (is_unfinished or differs)
         return not issue.HasField("work") or adds_to_start(ended.work) or (builds_on and brings_more)
     if has_check and not is_assignees(issue, ended):  # Only the assignee's tasks run the check.
@@ -160,6 +162,11 @@ def takes_work(issue: pb.Issue, ended: task_pb2.Task, *, has_check: bool, is_unf
 
 def _pushed(work: work_pb2.Work) -> int:
     return sum(repo.pushed for repo in work.repositories)
+
+
+def left_out_issues(work: work_pb2.Work) -> set[int]:
+    """The numbers of the blockers whose work these files hold, but their diff leaves out."""
+    return {number for repo in work.repositories for number in repo.left_out_issues}
 
 
 def spent(issue: pb.Issue) -> tuple[Usage, int]:

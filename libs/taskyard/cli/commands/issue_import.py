@@ -53,7 +53,7 @@ def _fill_in(entries: list[ImportEntry], agent: str, repos: tuple[str, ...]) -> 
     """Apply the defaults, and say of each path on which machine it is, as `--repo` does."""
     located = functools.cache(lambda typed: RepositoryRef(**reference(typed)))
     for issue in (entry.issue for entry in entries):
-        issue.assignee = issue.assignee or ("" if issue.workflow else agent)
+        issue.assignee = issue.assignee or ("" if issue.workflow or issue.tries else agent)
         for ref in issue.repositories:
             if not ref.host and not (ref.name and ref.url):
                 found = located(ref.url or ref.name)

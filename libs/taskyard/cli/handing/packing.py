@@ -30,6 +30,7 @@ def pack_share(clone: Path, folder: Path, work: Work, share: RepositoryWork, sta
     _add_lfs_content(clone, share, folder)
 
     base = share.base_commit or pipe(clone, "hash-object", "-w", "-t", "tree", "--stdin").decode().strip()
+    share.ClearField("left_out_issues")  # These changes are measured from the base, until the next task ends.
     prefix = patches.folder_of(work, share)
     for other in work.repositories:
         other.ClearField("task_changes")

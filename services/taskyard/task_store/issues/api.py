@@ -171,6 +171,10 @@ def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> N
     issue.priority = min(issue.priority, tx[TASKS][caller.task_id].priority)
     if issue.parent and issue.parent != tx[TASKS][caller.task_id].issue_number:
         raise PermissionDenied("parent: an agent can split only the issue that it works on.", "NOT_ALLOWED")
+    if issue.parent and rules.awaits_pick(tx[ISSUES][tx[TASKS][caller.task_id].issue_id]):
+        raise FailedPrecondition(
+            f"parent: issue {issue.parent} has several tries, so each agent must do all of it.", "NOT_PICKED"
+        )
     if issue.check:
         raise PermissionDenied("An agent cannot give an issue a check, which is a command.", "NOT_ALLOWED")
     if start or any(ref.url and all(ref.url != mine.url for mine in own) for ref in issue.repositories):

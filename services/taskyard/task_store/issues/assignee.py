@@ -1,7 +1,7 @@
 """An issue that is driven by an assignee: assigning, rerunning, and following that agent's tasks."""
 
+from taskyard.core import dependencies, takeovers, tasks, times
 from taskyard.core import issues as rules
-from taskyard.core import takeovers, tasks, times
 from taskyard.core.errors import FailedPrecondition
 from taskyard.task_store.access.facts import AgentDeleted
 from taskyard.task_store.db.kinds import folded
@@ -127,7 +127,7 @@ def task_started(tx: Tx, fact: TaskStarted) -> None:
 def follow(tx: Tx, issue: Issue, task: Task, event: rules.Event) -> None:
     """Move an issue as an event of this task calls for."""
     for target in rules.PATHS.get((issue.status, event), ()):
-        if issue.awaited_sub_issues and target in (rules.REVIEW_PENDING, rules.COMPLETED):
+        if dependencies.awaits_sub_issues(issue) and target in (rules.REVIEW_PENDING, rules.COMPLETED):
             return  # It stays in progress, and its assignee is woken when the sub-issues have ended.
         if target == rules.REVIEW_PENDING:
             status.await_review(tx, issue, task.output)

@@ -59,10 +59,11 @@ def refresh(tx: Tx, issue: Issue) -> None:
         waiting_for += [blocker.number] if waits else []
         is_told = (waits or rules.was_dropped(blocker)) and issue.status != issues.DRAFT
         _tell(tx, issue, dependency, rules.obstacle(issue, blocker) if is_told else None)
-        if not is_ready and dependency.followed_commit:
+        is_behind = is_ready and issue.stack and foundations.lacks(holding, blocker)
+        if not is_behind and dependency.followed_commit:
             dependency.ClearField("followed_commit")
             tx[DEPENDENCIES].save(dependency)
-        if is_ready and issue.stack and foundations.lacks(holding, blocker):
+        if is_behind:
             to_follow.append((dependency, blocker))
     if waiting_for != list(issue.waiting_for):
         issue.waiting_for[:] = waiting_for
@@ -82,7 +83,7 @@ def _is_ready(tx: Tx, blocker: Issue, *, stacked: bool) -> bool:
     if rules.was_completed(blocker):
         return True
     is_finished = blocker.status in (issues.REVIEW_PENDING, issues.APPROVED)
-    return stacked and is_finished and _is_at_rest(tx, blocker)
+    return stacked and is_finished and not issues.awaits_pick(blocker) and _is_at_rest(tx, blocker)
 
 
 def _tell(tx: Tx, issue: Issue, dependency: Dependency, obstacle: Wait | None) -> None:

@@ -16,7 +16,7 @@ from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.commits import Undo
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import api, assignee, blocking, relations, sub_issues
+from taskyard.task_store.issues import api, assignee, blocking, relations, sub_issues, tries
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.v1 import issue_pb2 as pb
@@ -56,7 +56,7 @@ def import_issues(tx: Tx, caller: Caller, request: pb.ImportIssuesRequest) -> pb
         with _naming(each.position, each.entry):
             sub_issues.parent_changed(tx, each.issue, "")
             blocking.refresh(tx, each.issue)
-            _start(tx, each.issue, each.entry.issue.assignee)
+            _start(tx, caller, each.issue, each.entry.issue)
     results = (pb.Imported(name=e.entry.name, issue=ref(e.issue), existed=e.existed) for e in filed)
     response = pb.ImportIssuesResponse(results=results)
     if request.validate_only:
@@ -86,7 +86,8 @@ def _file(tx: Tx, caller: Caller, position: int, entry: pb.ImportEntry) -> _File
         if entry.issue.after or entry.issue.parent:
             raise InvalidArgument("issue: give `after` and `parent` in the entry, and not in its issue.")
         request = pb.CreateIssueRequest(issue=entry.issue)
-        request.issue.ClearField("assignee")
+        for field in ("assignee", "tries"):
+            request.issue.ClearField(field)
         answer = api.create_issue(tx, caller, request)
         return _Filed(position, entry, tx[ISSUES][answer.issue.id], answer.existed)
 
@@ -131,9 +132,12 @@ def _sources_first(new: Sequence[_Filed]) -> Iterator[_Filed]:
         order.done(*ready)
 
 
-def _start(tx: Tx, issue: pb.Issue, agent: str) -> None:
-    if agent:
-        assignee.assign(tx, issue, agents.CATALOG.find(tx, issue.workspace_id, agent).name)
+def _start(tx: Tx, caller: Caller, issue: pb.Issue, given: pb.Issue) -> None:
+    if given.tries:
+        issue.tries.extend(tries.agents_to_try(tx, caller, given))
+        tries.start(tx, issue)
+    elif given.assignee:
+        assignee.assign(tx, issue, agents.CATALOG.find(tx, issue.workspace_id, given.assignee).name)
     elif issue.workflow:
         driver(tx).start(tx, issue)
         if issue.status == rules.ERROR:

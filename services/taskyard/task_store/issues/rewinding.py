@@ -7,7 +7,7 @@ from taskyard.internal.v1.records_pb2 import Upload
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, branches, status, work
+from taskyard.task_store.issues import assignee, branches, status, sub_issues, work
 from taskyard.task_store.issues.actions import step_in, task_of
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import CLAIMS, LINES, TASKS
@@ -50,6 +50,7 @@ def rewind_issue(tx: Tx, caller: Caller, request: pb.RewindIssueRequest) -> pb.R
         assignee.follow(tx, issue, task, rules.Event.SUCCEEDED)
     else:
         status.move(tx, issue, rules.TODO, f"It was rewound to task {target.id[:8]}, which is unfinished.")
+    sub_issues.catch_up(tx, issue)
     return pb.RewindIssueResponse(issue=issue, task=task, replaced=left_behind)
 
 

@@ -52,8 +52,14 @@ def task_ended(tx: Tx, fact: TaskEnded | TaskWithdrawn) -> None:
     if parent and parent.is_split:
         children = [child.id for child in relations.sub_issues(tx, parent)]
         parking.unpark(tx, parent.workspace_id, TASKS.c.issue_id.in_(children))
-        if parent.awaited_sub_issues and isinstance(fact, TaskEnded):
-            _wake_if_due(tx, parent)
+        if isinstance(fact, TaskEnded):
+            catch_up(tx, parent)
+
+
+def catch_up(tx: Tx, parent: Issue) -> None:
+    """Now that its assignee's turn is over, wake an issue whose sub-issues all ended during that turn."""
+    if parent.awaited_sub_issues:
+        _wake_if_due(tx, parent)
 
 
 def _wake_if_due(tx: Tx, parent: Issue, news: str = "") -> None:

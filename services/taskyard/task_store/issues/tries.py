@@ -10,7 +10,7 @@ from taskyard.task_store.access import agents, repositories
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.issues import assignee, branches, status, work
+from taskyard.task_store.issues import assignee, branches, status, sub_issues, work
 from taskyard.task_store.issues.actions import step_in
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES
@@ -83,7 +83,7 @@ def _hold_to_same_start(tx: Tx, ended: Task, others: Sequence[Task]) -> None:
     starts = {
         each.name: each.base_commit
         for each in ended.work.repositories
-        if each.start_commit == each.base_commit
+        if each.start_commit == each.base_commit or each.left_out_issues
     }
     for task in others:
         if task.source == TASK_SOURCE_TRY and not task.attempts:
@@ -144,6 +144,7 @@ def pick_try(tx: Tx, caller: Caller, request: pb.PickTryRequest) -> pb.PickTryRe
         if chosen.HasField(field):
             getattr(issue, field).CopyFrom(getattr(chosen, field))
     _go_on_from(tx, issue, tx[TASKS][chosen.task_id])
+    sub_issues.catch_up(tx, issue)
     return pb.PickTryResponse(issue=issue)
 
 
