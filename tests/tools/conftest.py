@@ -1,19 +1,18 @@
 """Fixtures that put a real coding tool on a runtime. Only `tests/tools/run` sets the stage for them."""
 
 import os
-import socket
 from pathlib import Path
 
 import pytest
 
 from tests.tools.rig import Rig
+from tests.tools.setups import has_network
 
 
 @pytest.fixture(scope="session")
 def installed():
     """The folder with links to the tools."""
-    interfaces = [name for _, name in socket.if_nameindex()]
-    if "TASKYARD_TEST_TOOLS" not in os.environ or any(name.startswith(("e", "w")) for name in interfaces):
+    if "TASKYARD_TEST_TOOLS" not in os.environ or has_network():
         pytest.fail("Real tools run only without a network. Use `make test-tools`.", pytrace=False)
     return Path(os.environ["TASKYARD_TEST_TOOLS"], "bin")
 

@@ -1,10 +1,16 @@
 """How a user would point each real tool at another model API, with a dummy key and no calls home."""
 
 import json
+import socket
 from dataclasses import dataclass, field
 
 KEY = "dummy-key-of-the-tests"
 MODEL = "chosen-model"  # the agent's choice, where the tool's own default is "stub-model"
+
+
+def has_network():
+    """Whether this process could reach more than loopback, in which case no real tool may be run."""
+    return any(name.startswith(("e", "w")) for _, name in socket.if_nameindex())
 
 
 @dataclass
@@ -131,3 +137,4 @@ def pi(url):
 SETUPS = {
     each.__name__: each for each in (openclaw, hermes, opencode, gemini, copilot, kimi, pi, codex, claude)
 }
+TAKE_MESSAGES = ("claude", "codex", "pi")  # during their turn

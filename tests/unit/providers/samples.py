@@ -17,6 +17,14 @@ def _antigravity(index, kind, **fields):
     return {"event": "step_update", "step_update": {"step_index": index, "step_type": kind, **fields}}
 
 
+def _codex(method, **params):
+    return {"method": method, "params": {"threadId": "s", **params}}
+
+
+def _pi_reply(request_id, **data):
+    return {"type": "response", "id": request_id, "success": True, "data": data}
+
+
 RUNS = {
     "acp": [
         _acp("agent_thought_chunk", content=TEXT[0]),
@@ -92,6 +100,35 @@ RUNS = {
         },
     ],
 }
+
+# These are the runs of the tools that are also written to while they work.
+RUNS["claude dialogue"] = [
+    {"type": "command_lifecycle", "command_uuid": "m"},
+    {"type": "user", "isReplay": True, "message": {"role": "user", "content": "Do the work."}},
+    *RUNS["claude"],
+]
+RUNS["codex dialogue"] = [
+    {"id": "initialize", "result": {}},
+    {"id": "thread", "result": {"thread": {"id": "s"}}},
+    _codex("turn/started", turn={"id": "t"}),
+    {"id": "m", "error": {"message": "A refused message fails nothing."}},
+    {"id": 1, **_codex("item/tool/requestUserInput")},
+    _codex("error", error={"message": "It recovers from this."}),
+    _codex("item/completed", item={"type": "userMessage", "content": TEXT}),
+    _codex("item/completed", item={"type": "reasoning", "summary": ["Hm."]}),
+    _codex("item/completed", item={"id": "c", "type": "commandExecution", "command": "ls"}),
+    _codex("turn/completed", threadId="a subagent's", turn={"status": "completed"}),
+    _codex("item/completed", item={"type": "agentMessage", "text": "Done"}),
+    _codex("turn/completed", turn={"status": "completed"}),
+]
+RUNS["pi dialogue"] = [
+    _pi_reply("session", sessionId="s"),
+    {"type": "agent_start"},
+    {"type": "extension_ui_request", "id": "q"},
+    {"type": "message_end", "message": {"role": "user", "content": TEXT}},
+    _pi_reply("at rest", isStreaming=True),
+    *RUNS["pi"][1:],
+]
 
 # Each tells of one request: 70 new and 30 cached tokens in, and 20 out.
 LEDGER_RECORDS = {

@@ -22,7 +22,7 @@ def test_each_tool_has_a_state_and_a_remedy(tmp_path):
 
     assert list(tools) == list(PROVIDERS)
     assert tools["codex"] == runtime.ProviderInfo(
-        name="codex", version="0.177.3", state="PROVIDER_STATE_READY"
+        name="codex", version="0.177.3", state="PROVIDER_STATE_READY", capabilities=["steer"]
     )
     assert tools["command"].state == tools["acp"].state == runtime.PROVIDER_STATE_READY
     assert tools["kimi"].state == runtime.PROVIDER_STATE_UNUSABLE

@@ -12,12 +12,16 @@ from taskyard.runtime_agent.providers import PROVIDERS, Answer, Job
 from taskyard.runtime_agent.providers.acp import AcpProvider, AcpReader
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
+from taskyard.runtime_agent.providers.tools.claude import ClaudeDialogue
+from taskyard.runtime_agent.providers.tools.codex_server import CodexDialogue
+from taskyard.runtime_agent.providers.tools.pi import PiDialogue
 from taskyard.v1 import task_pb2 as task
 from taskyard.v1.agent_pb2 import Agent
 from tests.unit.providers.host import Host
 from tests.unit.providers.samples import LEDGER_RECORDS, RUNS
 
 JOB = Job(Agent(), Path("/work"), Path("/home"), {}, Path("/scratch"), "Do the work.")
+DIALOGUES = {"claude dialogue": ClaudeDialogue, "codex dialogue": CodexDialogue, "pi dialogue": PiDialogue}
 
 scalars = st.sampled_from(
     [None, True, -1, 0, 7, 10**40, 0.5, float("nan"), float("inf"), "", "\0", "\ud800", "é" * 5000, "error"]
@@ -33,8 +37,10 @@ noise = st.one_of(
 
 
 def reader_of(name):
-    provider, out = PROVIDERS[name], Output(Host(JOB), "")
-    if not isinstance(provider, AcpProvider):
+    out = Output(Host(JOB), "")
+    if name in DIALOGUES:
+        return DIALOGUES[name](JOB, out)
+    if not isinstance(provider := PROVIDERS[name], AcpProvider):
         return provider.reader(JOB, out)
     reader = AcpReader(JOB, out)
     reader.prompted = True
@@ -61,7 +67,7 @@ def damaged(value, draw):
 
 
 def test_every_reader_has_a_sample():
-    readers = {type(reader_of(name)) for name in PROVIDERS}
+    readers = {type(reader_of(name)) for name in [*PROVIDERS, *DIALOGUES]}
     assert readers == {type(reader_of(name)) for name in RUNS}
 
 
@@ -76,7 +82,7 @@ def test_unknown_events_and_malformed_lines_change_nothing(name, data):
     result, host = read(name, lines)
 
     assert result == Answer("Done")
-    assert host.usage.output_tokens == (0 if name in ("acp", "copilot") else 20)
+    assert host.usage.output_tokens == (0 if name in ("acp", "codex dialogue", "copilot") else 20)
 
 
 @pytest.mark.parametrize("name", RUNS)

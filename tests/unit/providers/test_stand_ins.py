@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from taskyard.runtime_agent.providers import Answer
+from taskyard.runtime_agent.providers import Answer, Mailbox
 from taskyard.v1 import log_pb2 as log
 from taskyard.v1 import task_pb2 as task
 from tests.unit.providers.host import Host, make_job
@@ -28,7 +28,7 @@ def test_a_run_is_logged_and_its_session_resumes(job):
     assert (job.cwd / "prompt.txt").read_text() == "Be brief.\n\nDo the work."
     assert (job.cwd / "model.txt").read_text() == "large"
 
-    second = Host(replace(job, session_id=session_id))
+    second = Host(replace(job, session_id=session_id, mailbox=Mailbox()))
     assert second.run() == Answer("Done")
     assert second.sessions == [(session_id, True)]
     assert (job.cwd / "prompt.txt").read_text().endswith("Go on.")

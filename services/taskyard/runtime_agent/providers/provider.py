@@ -44,7 +44,7 @@ class Provider(ABC):
     skills_folder: ClassVar[str] = "skills"
     # Whether it can add the agent's instructions to its system prompt. If not, they go before the prompt.
     takes_instructions: ClassVar[bool] = False
-    # Whether `converse` gives the job's messages to the tool during its turn. If not, it is stopped for them.
+    # Whether its tool takes messages during its turn. If not, it is stopped and resumed for them.
     takes_messages: ClassVar[bool] = False
     runs_as_root: ClassVar[bool] = True
     # Whether a model reads the prompt, so that a word of explanation may be added to it.
@@ -53,6 +53,13 @@ class Provider(ABC):
     def program(self, job: Job) -> list[str]:
         """The start of the command line: the agent's own command, or else the tool's executable."""
         return list(job.agent.command) or [self.executable]
+
+    def can_steer(self, job: Job) -> bool:
+        """Whether `converse` gives this job's messages to the tool during its turn.
+
+        An agent's own command may be a script that relies on the plain way of passing a prompt.
+        """
+        return self.takes_messages and not job.agent.command
 
     def billing(self, env: Mapping[str, str]) -> str:
         """A sentence that says who pays for the tool's work in this environment. Empty if that is unknown."""

@@ -101,7 +101,7 @@ async def _watch_mailbox(provider: Provider, job: Job, out: Output, carried: lis
     # Until the model has replied, the session may lack the prompt, which a stop would then lose.
     await out.replied.wait()
     job.mailbox.mark_read(carried)
-    await (asyncio.Event().wait() if provider.takes_messages else job.mailbox.take())
+    await (asyncio.Event().wait() if provider.can_steer(job) else job.mailbox.take())
     raise StoppedForMessage
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from taskyard.runtime_agent.providers import failures
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job, Result
-from taskyard.runtime_agent.providers.child import launch
+from taskyard.runtime_agent.providers.child import Child, launch
 from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.ledger import following
 from taskyard.runtime_agent.providers.output import Output
@@ -21,6 +21,7 @@ class Invocation:
     arguments: list[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
+    reader: "type[Reader] | None" = None  # If it is set, this replaces the provider's own.
 
 
 class Reader(ABC):
@@ -32,6 +33,10 @@ class Reader(ABC):
     def __init__(self, job: Job, out: Output) -> None:
         self.job = job
         self.out = out
+
+    def feed(self, child: Child, stdin: str) -> None:
+        """Begin to write the tool's input, which by default is all there from the start."""
+        child.alongside(child.write(stdin, last=True))
 
     def line(self, line: str) -> None:
         """Take in one line of output. One that is not a JSON object is logged as standard error."""
@@ -65,10 +70,10 @@ class StreamingProvider(Provider):
     async def converse(self, job: Job, out: Output) -> Result:
         """Start the tool, and pass each line that it prints to its reader."""
         invocation = self.invocation(job)
-        reader = self.reader(job, out)
+        reader = (invocation.reader or self.reader)(job, out)
         argv = [*self.program(job), *invocation.arguments]
         async with following(self.ledger(job, out)), launch(argv, invocation.env, out) as child:
-            child.alongside(child.write(invocation.stdin, last=True))
+            reader.feed(child, invocation.stdin)
             async for line in child.lines():
                 reader.line(line)
                 await out.flush()

@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -7,6 +8,7 @@ from datetime import UTC, datetime
 from taskyard.runtime_agent.providers import failures, mcp, resets
 from taskyard.runtime_agent.providers.base import Answer, Failure, Job
 from taskyard.runtime_agent.providers.data import Data
+from taskyard.runtime_agent.providers.dialogue import Dialogue
 from taskyard.runtime_agent.providers.provider import LOGIN_PAYS, key_pays
 from taskyard.runtime_agent.providers.sessions import SessionFiles
 from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
@@ -113,6 +115,31 @@ class ClaudeReader(Reader):
         return failure
 
 
+class ClaudeDialogue(ClaudeReader, Dialogue):
+    """Also writes Claude Code's `stream-json` input."""
+
+    def begin(self, prompt: str) -> None:
+        """Send the prompt, which is a message like any other."""
+        self.steer(uuid.uuid4().hex, prompt)
+
+    def steer(self, message_id: str, text: str) -> None:
+        """Send a message. Claude Code takes it in at its next step, or else begins another turn for it."""
+        self.send(type="user", uuid=str(uuid.UUID(message_id)), message={"role": "user", "content": text})
+
+    def event(self, event: Data) -> None:
+        """Follow the messages too. After its input ends, it works off its queue and exits."""
+        super().event(event)
+        match event["type"].text:
+            case "system" if event["subtype"].text == "init":
+                self.under_way.set()
+            case "command_lifecycle":
+                self.note_accepted(event["command_uuid"].text.replace("-", ""))
+            case "user" if event["isReplay"]:
+                self.note_echo(event["message"]["content"].shown)
+            case "result":
+                self.hang_up()
+
+
 def _usage(usage: Data, earlier: Data | None = None) -> Usage:
     def count(name: str) -> int:
         return usage[name].count or (earlier[name].count if earlier else 0)
@@ -148,6 +175,7 @@ class Claude(StreamingProvider, SessionFiles):
     takes_skills = True
     skills_folder = "added/.claude/skills"  # It finds the skills of each folder that `--add-dir` names.
     takes_instructions = True
+    takes_messages = True
     runs_as_root = False
     reader = ClaudeReader
 
@@ -180,4 +208,11 @@ class Claude(StreamingProvider, SessionFiles):
             *option("--resume", job.session_id),
             *agent.extra_args,
         ]
-        return Invocation(arguments, job.prompt)
+        if not self.can_steer(job):
+            return Invocation(arguments, job.prompt)
+        streaming = ["--input-format", "stream-json", "--replay-user-messages"]
+        return Invocation([*streaming, *arguments], job.prompt, reader=ClaudeDialogue)
+
+    def is_conversation(self, line: bytes) -> bool:
+        """Claude Code records a message when it is queued, but does not restore its queue."""
+        return Data.parse(line)["type"].text in ("user", "attachment")

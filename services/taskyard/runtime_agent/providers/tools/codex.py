@@ -9,25 +9,25 @@ from taskyard.runtime_agent.providers.data import Data
 from taskyard.runtime_agent.providers.output import Output
 from taskyard.runtime_agent.providers.provider import LOGIN_PAYS, key_pays
 from taskyard.runtime_agent.providers.sessions import FileLedger, SessionFiles
-from taskyard.runtime_agent.providers.streaming import Invocation, Reader, StreamingProvider, option
+from taskyard.runtime_agent.providers.streaming import Invocation, StreamingProvider, option
+from taskyard.runtime_agent.providers.tools.codex_items import CallKind, ItemReader
+from taskyard.runtime_agent.providers.tools.codex_server import CodexDialogue
 from taskyard.v1.common_pb2 import Usage
 
-# The kinds of item that are tool calls, each with the fields of its input and its output.
-_TOOLS = {
-    "command_execution": ("command", "aggregated_output"),
-    "file_change": ("changes", "status"),
-    "mcp_tool_call": ("arguments", "result"),
-    "web_search": ("query", "status"),
+_CALL_KINDS = {
+    "command_execution": CallKind("command_execution", "command", "aggregated_output"),
+    "file_change": CallKind("file_change", "changes", "status"),
+    "mcp_tool_call": CallKind("mcp_tool_call", "arguments", "result"),
+    "web_search": CallKind("web_search", "query", "status"),
 }
+# The options, each with a value, that `codex app-server` shares with `codex exec`.
+_SHARED_OPTIONS = {"-c", "--config", "--enable", "--disable"}
 
 
-class CodexReader(Reader):
+class CodexReader(ItemReader):
     """Reads the events of `codex exec --json`."""
 
-    def __init__(self, job: Job, out: Output) -> None:
-        super().__init__(job, out)
-        self._running: set[str] = set()
-        self._answer = ""
+    call_kinds = _CALL_KINDS
 
     def event(self, event: Data) -> None:
         """Log one event, and note the session, usage or result that it carries."""
@@ -35,32 +35,20 @@ class CodexReader(Reader):
         match event["type"].text, item["type"].text:
             case "thread.started", _:
                 self.out.session(event["thread_id"].text)
-            case "item.started" | "item.completed", kind if kind in _TOOLS:
-                self._tool(item, finished=event["type"].text == "item.completed")
+            case "item.started" | "item.completed", kind if kind in _CALL_KINDS:
+                self.log_call(item, finished=event["type"].text == "item.completed")
             case "item.completed", "agent_message":
-                self._answer = item["text"].text
-                self.out.text(self._answer)
+                self.log_message(item)
             case "item.completed", "reasoning":
                 self.out.thinking(item["text"].text + "\n")
             case ("item.completed", "error") | ("error", _):  # These also carry mere warnings.
                 self.out.stderr(item["message"].text or event["message"].text)
             case "turn.completed", _:
-                self.out.result = Answer(self._answer)
+                self.out.result = Answer(self.answer)
                 if not self.job.session_id:  # After a resume, this usage covers the whole thread.
                     self.out.settle(_usage(event["usage"]))
             case "turn.failed", _:
                 self.out.result = failures.failure(event["error"]["message"].text)
-
-    def _tool(self, item: Data, finished: bool) -> None:
-        call_id, kind = item["id"].text, item["type"].text
-        arguments, output = _TOOLS[kind]
-        if call_id not in self._running:
-            self._running.add(call_id)
-            self.out.tool_call(call_id, item["tool"].text or kind, item[arguments].shown)
-        if finished:
-            self._running.remove(call_id)
-            shown = item["error"].shown or item[output].shown
-            self.out.tool_result(call_id, shown, item["status"].text in ("failed", "declined"))
 
 
 class CodexLedger(FileLedger):
@@ -89,7 +77,7 @@ def _usage(usage: Data) -> Usage:
 
 
 class Codex(StreamingProvider, SessionFiles):
-    """Runs `codex exec`."""
+    """Runs `codex app-server`, or `codex exec` where only that does what the agent asks for."""
 
     name = "codex"
     executable = "codex"
@@ -102,22 +90,33 @@ class Codex(StreamingProvider, SessionFiles):
         "OPENAI_*",
     )
     takes_mcp_servers = True
+    takes_messages = True
     reader = CodexReader
 
     def billing(self, env: Mapping[str, str]) -> str:
         """`codex exec` prefers CODEX_API_KEY to a saved login."""
         return key_pays("CODEX_API_KEY") if env.get("CODEX_API_KEY") else LOGIN_PAYS
 
+    def can_steer(self, job: Job) -> bool:
+        """The app server ignores CODEX_API_KEY, and lacks most of the options of `codex exec`."""
+        has_shared_options = _SHARED_OPTIONS.issuperset(job.agent.extra_args[::2])
+        return super().can_steer(job) and has_shared_options and not job.env.get("CODEX_API_KEY")
+
     def invocation(self, job: Job) -> Invocation:
         """Send the prompt on standard input, and the MCP servers as a setting."""
         servers = {server.name: mcp.described(server) for server in job.agent.mcp_servers}
+        settings = [
+            *("--config", "allow_login_shell=false"),  # A login shell drops `taskyard` from the PATH.
+            *option("--config", f"mcp_servers={_toml(servers)}" if servers else ""),
+            *job.agent.extra_args,
+        ]
+        if self.can_steer(job):
+            return Invocation(["app-server", *settings], job.prompt, reader=CodexDialogue)
         arguments = [
             *("exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"),
             *("--cd", str(job.cwd)),  # Without this, a resumed thread works where it began.
-            *("--config", "allow_login_shell=false"),  # A login shell drops `taskyard` from the PATH.
             *option("--model", job.agent.model),
-            *option("--config", f"mcp_servers={_toml(servers)}" if servers else ""),
-            *job.agent.extra_args,
+            *settings,
             *option("resume", job.session_id),
             "-",
         ]
