@@ -11,7 +11,8 @@ _FOLDER = Path(__file__).parent / "static"
 _FILES = sorted(path for path in _FOLDER.rglob("*") if path.is_file())
 
 VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _FILES)).hexdigest()[:12]
-STYLES = [path.name for path in _FILES if path.suffix == ".css"]
+# The first sheet that names a layer fixes its rank, so `base.css`, which names them all, comes first.
+STYLES = sorted((path.name for path in _FILES if path.suffix == ".css"), key=lambda name: name != "base.css")
 MODULES = [path.name for path in _FILES if path.suffix == ".js"]
 
 

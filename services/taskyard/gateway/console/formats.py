@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 
 from taskyard.core import enums, prices
 from taskyard.core.pages import page_of
-from taskyard.core.text import format_duration, headline
+from taskyard.core.text import format_duration, format_size, headline
 from taskyard.v1.common_pb2 import Usage
 from taskyard.v1.work_pb2 import Work
 
@@ -116,6 +116,7 @@ TESTS: dict[str, Callable[..., bool]] = {f.__name__: f for f in (in_status, web_
 FILTERS: dict[str, Callable[..., Any]] = {
     "fields": MessageToDict,
     "spent": spent,
+    "size": format_size,
     **{
         f.__name__: f
         for f in (word, label, tone, hue, tokens, compact, money, cost, duration, plural, headline, page_of)

@@ -10,7 +10,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from taskyard.core import access, branches
+from taskyard.core import access, branches, limits
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status, to_json
@@ -40,7 +40,9 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(assets=assets, here=_here, next_up=NEXT_UP)
+_TEMPLATES.globals.update(
+    assets=assets, here=_here, next_up=NEXT_UP, attachment_limit=limits.ATTACHMENT_BYTES
+)
 _TEMPLATES.tests.update(formats.TESTS)
 _TEMPLATES.filters.update(
     formats.FILTERS,

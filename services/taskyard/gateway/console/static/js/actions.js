@@ -14,6 +14,7 @@ import { change } from "./rpc.js";
 
 const READERS = {
   request: JSON.parse,
+  attachments: (text) => ({ attachmentIds: JSON.parse(text).map(({ id }) => id) }),
   list: (text) => [text],
   lines: NOTATIONS.lines.read,
   duration: NOTATIONS.duration.read,
@@ -53,6 +54,8 @@ async function send(form) {
 function sendMessage(form) {
   const box = form.querySelector("textarea");
   const [said, request, text] = [{ ...form.dataset }, requestOf(form), box.value];
+  const attached = form.querySelector("attachment-box");
+  const files = attached?.files;
   form.reset();
   lastMessage = lastMessage.then(async () => {
     try {
@@ -60,6 +63,7 @@ function sendMessage(form) {
     } catch (error) {
       box.value = [text, box.value].filter(Boolean).join("\n");
       box.dispatchEvent(new Event("input", { bubbles: true }));
+      if (attached) attached.files = [...files, ...attached.files];
       toast(error.message);
     }
   });

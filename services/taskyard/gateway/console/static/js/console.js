@@ -1,5 +1,6 @@
 // Every page but the sign-in loads this. Each module attaches itself.
 import "./actions.js";
+import "./attachment-box.js";
 import "./copy.js";
 import "./diff-view.js";
 import "./drafts.js";
