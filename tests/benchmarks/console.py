@@ -19,7 +19,7 @@ QUIET_MILLISECONDS = 300
 LONGEST_LOGGING = 600
 
 # Gives the time of day, in milliseconds, once an element with this text has been drawn.
-_SHOWN = """
+SHOWN = """
 window.shown = (selector, text) => new Promise((resolve) => {
   const look = () => [...document.querySelectorAll(selector)].some((each) => each.textContent === text)
     ? setTimeout(() => resolve(Date.now())) : requestAnimationFrame(look);
@@ -40,7 +40,7 @@ def measure(bench):
 
     with launch(workspace) as browser:
         page = browser.new_page(base_url=workspace.cluster.gateway.url)
-        page.add_init_script(_SHOWN)
+        page.add_init_script(SHOWN)
         sign_in(page, workspace.token)
         transcript = _loads(page, f"/tasks/{task}", "p.text", f"Line {lines - 1} of a long transcript")
         board = _loads(page, "/board", ".card .title", "The newest")

@@ -1,5 +1,6 @@
 """The Changes page tells the truth about any patch."""
 
+import pytest
 from playwright.sync_api import expect
 
 from taskyard.v1.work_pb2 import GetChangedFilesRequest
@@ -50,6 +51,7 @@ def test_odd_names_line_endings_long_and_binary_files_are_shown_as_they_are(work
     assert (repository.path / "ends.txt").read_bytes() == b"same\r\n"
 
 
+@pytest.mark.both_browsers
 def test_every_one_of_many_files_is_named_and_reached_through_the_tree(workspace, page):
     reviewed_issue(workspace, "for n in range(260): write(f'src/deep/{n:03}.py', f'value = {n}\\n' * 5)")
     page.goto("/issues/1/changes")

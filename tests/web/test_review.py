@@ -1,5 +1,6 @@
 """Reviewing on the Changes page: comments on lines, verdicts, and work that moves on meanwhile."""
 
+import pytest
 from playwright.sync_api import expect
 
 from taskyard.v1 import comment_pb2, issue_pb2
@@ -10,6 +11,7 @@ from tests.web.test_changes import file_named, reviewed_issue
 SUMS = "def add(a, b):\n    return a - b\n" + "\n" * 20 + "def last():\n    pass\n"
 
 
+@pytest.mark.both_browsers
 def test_comments_on_lines_go_back_as_one_request_and_the_next_review_shows_only_what_is_new(workspace, page):
     source = """
         if run == 1:
@@ -60,6 +62,7 @@ def test_comments_on_lines_go_back_as_one_request_and_the_next_review_shows_only
     assert len(workspace.tasks()) == 2
 
 
+@pytest.mark.both_browsers
 def test_a_new_commit_is_announced_and_never_swapped_in(workspace, page):
     reviewed_issue(workspace, "write(f'file-{run}', 'text\\n')")
     page.goto("/issues/1/changes")

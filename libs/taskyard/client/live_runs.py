@@ -44,12 +44,9 @@ class LiveRuns:
     def checkpoint(self, task: str, wait: float = 20) -> tuple[pb.Task, str]:
         """Have a running task's files stored now. Return it, and a warning if its `work` may be older."""
         answer = self._stub.CheckpointTask(pb.CheckpointTaskRequest(task=task))
-        asked = answer.request_time.ToMicroseconds()
 
         def is_stored(state: pb.Task) -> bool:
-            if state.status != tasks.RUNNING:
-                return not tasks.is_being_stored(state)
-            return state.attempts[-1].saved_time.ToMicroseconds() >= asked
+            return tasks.has_stored_files(state, answer.request_time)
 
         found = self._once(answer.task, is_stored, wait)
         late = "" if is_stored(found) else f"Its runtime did not store its newest files within {wait:g} s."

@@ -2,6 +2,8 @@
 
 import itertools
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from taskyard.core import times
 from taskyard.core.enums import word
 from taskyard.core.errors import FailedPrecondition
@@ -55,6 +57,13 @@ def require_unfinished(task: pb.Task, done: str) -> None:
         if task.issue_number:
             message += f" To ask for more, comment on issue {task.issue_number}."
         raise FailedPrecondition(message, "TASK_ENDED")
+
+
+def has_stored_files(task: pb.Task, asked: Timestamp) -> bool:
+    """Whether the store has the task's files as they were when CheckpointTask asked for them, or later."""
+    if task.status != RUNNING:
+        return not is_being_stored(task)
+    return times.micros(task.attempts[-1].saved_time) >= times.micros(asked)
 
 
 def is_being_stored(task: pb.Task) -> bool:

@@ -10,11 +10,20 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from taskyard.core import access, branches, limits
+from taskyard.core import access, branches, limits, messages
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status, to_json
-from taskyard.gateway.console import assets, diff_rows, diffs, formats, markup, remedies
+from taskyard.gateway.console import (
+    assets,
+    diff_rows,
+    diffs,
+    formats,
+    markup,
+    remedies,
+    stepping_in,
+    timelines,
+)
 from taskyard.gateway.console.forms import model
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
@@ -45,11 +54,13 @@ _TEMPLATES.globals.update(
 )
 _TEMPLATES.tests.update(formats.TESTS)
 _TEMPLATES.filters.update(
-    formats.FILTERS,
+    formats.FILTERS | stepping_in.FILTERS,
     markdown=markup.markdown,
     visible=markup.visible,
     blocks=diff_rows.blocks,
     tree=diffs.tree,
+    timeline=timelines.timeline,
+    progress=messages.progress,
     has_changes=formats.has_changes,
     unmerged=branches.unmerged,
     left_out=branches.left_out,

@@ -98,6 +98,8 @@ _BUTTONS: dict[Remedy, Callable[[Arguments], Button]] = {
         "Give this runtime up? Tasks that wait for it go on elsewhere, from their last checkpoint.",
     ),
     Remedy.READ_LOG: _link("/tasks/{task}"),
+    Remedy.COMPARE_TRIES: _link("/issues/{issue}/compare"),
+    Remedy.PICK_TRY: _link("/issues/{issue}/compare"),
     Remedy.ASSIGN_ISSUE: _link("/issues/{issue}"),
     Remedy.REQUEST_CHANGES: _link("/issues/{issue}/changes"),
     Remedy.SET_AUTOPILOT_AGENT: _link("/autopilots/{autopilot}"),

@@ -5,6 +5,7 @@ from starlette.responses import Response
 
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
+from taskyard.v1.issue_pb2 import GetIssueRequest
 from taskyard.v1.task_pb2 import GetTaskRequest, ListTasksRequest
 
 
@@ -22,5 +23,7 @@ async def index(request: Request) -> Response:
 
 async def show(request: Request) -> Response:
     """One task's page, with its log."""
-    task = (await Api(request).call(GetTaskRequest(**request.path_params))).task
-    return await page(request, "task.html", task=task)
+    api = Api(request)
+    task = (await api.call(GetTaskRequest(**request.path_params))).task
+    issue = (await api.call(GetIssueRequest(issue=task.issue_id))).issue if task.issue_id else None
+    return await page(request, "task.html", task=task, issue=issue)
