@@ -9,7 +9,18 @@ from tests.web.samples import AGENTS, PEOPLE, SAMPLES
 
 REQUESTS = {method.name: method.request for method in public_methods()}
 # The store works these out from the other fields, or from the time.
-DERIVED = ("etag", "update_time", "next_times", "standing", "hold_message", "heartbeat_time")
+DERIVED = (
+    "etag",
+    "parent_id",
+    "waiting_for",
+    "blockers",
+    "unmerged_blockers",
+    "update_time",
+    "next_times",
+    "standing",
+    "hold_message",
+    "heartbeat_time",
+)
 
 
 class Records:

@@ -83,7 +83,9 @@ SAMPLES = {
             "cache_write_usd": (3, 0),
         },
     ),
-    "workspace": Sample("/settings", {"paused": FLAG, **_caps("daily_budget")}, {}),
+    "workspace": Sample(
+        "/settings", {"max_open_reviews": (5, 0), "paused": FLAG, **_caps("daily_budget")}, {}
+    ),
     "repository": Sample(
         "/settings/repositories",
         {
@@ -155,6 +157,9 @@ SAMPLES = {
             "max_fixes": (0, 5),
             "max_retries": (0, 5),
             **_caps("budget"),
+            "after": (["1", "2"], ["2"]),
+            "stack": FLAG,
+            "parent": ("3", "4"),
             "followers": SEVERAL_PEOPLE,
             "repositories": ([SHOP], [SHOP, {"name": "api", "url": "/srv/api"}]),
         },

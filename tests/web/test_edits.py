@@ -32,6 +32,7 @@ def plain_or_quoted(text):
 TYPED = {
     "lines": "\n".join,
     "pairs": lambda pairs: "\n".join(f"{key}={plain_or_quoted(value)}" for key, value in pairs.items()),
+    "issues": ", ".join,
     "command": shlex.join,
     "moment": lambda moment: moment.removesuffix(":00Z"),
     "repositories": lambda repositories: "\n".join(each["url"] for each in repositories),
@@ -60,6 +61,8 @@ def workspace(cluster):
     """One workspace for all kinds, with the records that the samples name."""
     with cluster.workspace() as workspace:
         store_named_records(workspace)
+        for _ in range(4):
+            workspace.create_issue()
         runtime = workspace.runtime("sample")
         runtime.terminate()
         runtime.wait()

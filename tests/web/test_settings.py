@@ -101,13 +101,13 @@ def test_notifiers_skills_prices_and_what_an_agent_may_do(workspace, admin):
     shown = ["$2.00", "None", "On, with example.com", "gpu=yes", "API_KEY", "notes"]
     expect(row.locator("dd")).to_have_text(shown)
     press(admin, "Edit limits")
-    fill_in(admin, {"Dollars a day": "50"})
+    fill_in(admin, {"Dollars a day": "50", "Most open reviews": "4"})
     press(admin, "Save")
     expect(admin.locator("#workspace")).to_contain_text("$50.00")
     press(admin, "Stop all runs")
     expect(admin.locator("#workspace")).to_contain_text("Paused, and its runs are stopped")
     stored = workspace.client.workspaces.GetWorkspace(workspace_pb2.GetWorkspaceRequest()).workspace
-    assert (stored.paused, stored.daily_budget.cost_usd) == (True, 50)
+    assert (stored.paused, stored.daily_budget.cost_usd, stored.max_open_reviews) == (True, 50, 4)
 
     admin.goto("/settings/skills")
     press(admin, "Delete")

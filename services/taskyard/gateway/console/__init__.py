@@ -13,6 +13,7 @@ from taskyard.gateway.console import (
     changes,
     chats,
     comparing,
+    first_run,
     fleet,
     inbox,
     issues,
@@ -28,6 +29,7 @@ from taskyard.gateway.console import (
 
 ROUTES = [
     Route("/", today.show),
+    Route("/start", first_run.show),
     Route("/board", board.show),
     Route("/new/issue", issues.new),
     Route("/issues/{issue}", issues.show),

@@ -4,7 +4,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from taskyard.core.remedies import Remedy
-from taskyard.gateway.console import board
+from taskyard.gateway.console import board, first_run
 from taskyard.gateway.console.page import page
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
@@ -37,6 +37,7 @@ async def show(request: Request) -> Response:
         status=status,
         sections=SECTIONS,
         opened=opened,
+        has_finished_an_issue=first_run.is_over(api),
         questions=_questions(api, status),
     )
 

@@ -93,6 +93,8 @@ def _notation(given: Field, described: Any) -> str:
         return "pairs" if message.GetOptions().map_entry else _NOTATIONS_OF_MESSAGES.get(message.name, "rows")
     if given.choices or given.names:
         return "ticks" if described.is_repeated else "choice"
+    if described.is_repeated and described.type == FieldDescriptor.TYPE_INT64:
+        return "issues"
     if described.is_repeated:
         return "command" if described.name in COMMAND_LINES else "lines"
     if described.type == FieldDescriptor.TYPE_BOOL:

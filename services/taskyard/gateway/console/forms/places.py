@@ -15,7 +15,17 @@ _FORGE_TYPES = {"github": "GitHub", "gitlab": "GitLab", "gitea": "Gitea or Forge
 
 WORKSPACE = Form(
     Workspace,
-    (name("platform"), Field("paused", "Paused: no task starts")),
+    (
+        name("platform"),
+        Field(
+            "max_open_reviews",
+            "Most open reviews",
+            "No limit",
+            "While this many issues wait for a person, no new issue starts.",
+            wide=True,
+        ),
+        Field("paused", "Paused: no task starts"),
+    ),
     (
         Section(
             "Caps", caps("daily_budget", "a day", "Tasks"), "For all agents together, in a UTC day.", False

@@ -44,6 +44,19 @@ ISSUE = Form(
                 Field("max_retries", "Retries of its workflow", "3"),
             ),
         ),
+        Section(
+            "Dependencies",
+            (
+                Field(
+                    "after",
+                    "Comes after",
+                    "#12, #15",
+                    "It waits for these issues, and starts from their work.",
+                ),
+                Field("stack", "Start as soon as their work waits for review"),
+                Field("parent", "Sub-issue of", "An issue's number"),
+            ),
+        ),
         Section("Caps", caps("budget", "in all", "Tasks")),
         Section("Followers", (Field("followers", "Who else gets its inbox items", names="person"),)),
         Section(

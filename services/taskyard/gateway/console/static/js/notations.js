@@ -56,6 +56,11 @@ function localMoment(timestamp) {
   return new Date(moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
 }
 
+function readIssues(text) {
+  if (/[^\d\s,#]/.test(text)) throw new Error("Write issues' numbers, like #12, #15.");
+  return text.match(/\d+/g) ?? [];
+}
+
 const repositoryLine = ({ name, url }) => url || name;
 const newRepository = (line) => (/[/:]/.test(line) ? { url: line } : { name: line });
 const readNumber = (text) => (text ? Number(text) : undefined);
@@ -70,6 +75,7 @@ export const NOTATIONS = {
   number: { show: (value) => (Number(value) ? String(value) : ""), read: readNumber },
   optionalNumber: { show: (value) => String(value ?? ""), read: readNumber },
   lines: { show: (items = []) => items.map(quoted).join("\n"), read: (text) => lines(text).map(unquoted) },
+  issues: { show: (numbers = []) => numbers.map((number) => `#${number}`).join(", "), read: readIssues },
   pairs: {
     show: (map = {}) =>
       Object.keys(map).sort()

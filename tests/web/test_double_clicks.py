@@ -1,0 +1,149 @@
+"""Every button survives a double click: it makes one change, or opens one dialog."""
+
+from playwright.sync_api import Error, expect
+
+from taskyard.v1 import issue_pb2
+from tests.support.waiting import eventually
+from tests.web.browsers import agree_to_everything, changes_sent, press, revealed
+from tests.web.records import Records, store_named_records, store_sample
+
+# The buttons that take others away are pressed last, and in this order.
+LAST = ("Request changes", "Approve", "Stop", "Retry", "Revoke", "Archive", "Forget", "Delete")
+BUTTONS = "main :is(.action > button, [data-opens], [data-form])"
+# For each walk: its pages, and calls that it must come by, since it would otherwise prove little.
+WALKS = {
+    "work": (
+        "/ /inbox /issues/2 /issues/3 /issues/4 /issues/1 /chats/sample /autopilots/sample",
+        "ArchiveIssue AssignIssue CancelTask MarkInboxItems RerunIssue ReviewStep SetWebhook TriggerAutopilot",
+    ),
+    "set-up": (
+        "/runtimes /settings/forges /settings/people /settings/notifiers /settings/skills /settings/prices "
+        "/settings/repositories /settings/tokens /settings /workflows /agents",
+        "DeleteAgent DeleteRuntime EndSessions InviteRuntime RevokeToken SetForgeWebhook TestNotifier",
+    ),
+}
+# Closes any dialog. Once the page shows the buttons that the gateway now draws, this describes each.
+CURRENT_BUTTONS = """async (selector) => {
+    for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+    const fresh = new DOMParser().parseFromString(await (await fetch(location)).text(), "text/html");
+    const describe = (button) => {
+        const form = button.form ?? document.getElementById(button.dataset.opens)?.querySelector("form");
+        const { rpc = "", request, then } = form?.dataset ?? {};
+        return { label: button.textContent.trim(), rpc, request, leaves: Boolean(then) };
+    };
+    const [shown, drawn] = [document, fresh].map((page) => [...page.querySelectorAll(selector)]);
+    if (JSON.stringify(shown.map(describe)) !== JSON.stringify(drawn.map(describe))) {
+        const script = document.querySelector("script[type=module][src]").src;
+        return void (await import(new URL("live.js", script))).refresh();
+    }
+    return shown.map((button, place) => ({ ...describe(button), place, visible: button.checkVisibility() }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def workspace(cluster):
+    with cluster.workspace() as workspace:
+        fill_workspace(workspace)
+        yield workspace
+
+
+def fill_workspace(workspace):
+    """One record of each kind, and issues that wait for a verdict, have failed, have steps, and wait."""
+    store_named_records(workspace)
+    workspace.agent("failing", "fail('No luck.')")
+    runtime = workspace.runtime(slots=4)
+    for kind in ("chat", "autopilot", "notifier", "skill", "price", "repository"):
+        store_sample(workspace, kind)
+    nodes = [{"id": node, "agent": "coder", "review": {"by": "REVIEWER_PERSON"}} for node in "ab"]
+    Records(workspace.admin, "workflow").call("Create", {"name": "flow", "nodes": nodes, "max_parallel": 2})
+    workspace.create_issue(assignee="coder")
+    workspace.create_issue(assignee="failing")
+    with_steps = issue_pb2.CreateIssueRequest(issue={"title": "Steps", "workflow": "flow"}, start=True)
+    workspace.client.issues.CreateIssue(with_steps)
+    for number in "123":
+        workspace.settled(number)
+    runtime.terminate()  # From now on, only the clicks change anything.
+    runtime.wait()
+    workspace.create_issue(assignee="coder")
+
+
+def lateness(button):
+    return max((place for place, word in enumerate(LAST, 1) if button["label"].startswith(word)), default=0)
+
+
+class DoubleClicker:
+    """Double-clicks buttons, and counts the calls that change something."""
+
+    def __init__(self, page):
+        self.page, self.sent, self._answered = page, changes_sent(page), changes_sent(page, "response")
+
+    def expect_one_change(self, button):
+        before = len(self.sent)
+        button.dblclick()
+        eventually(lambda: self.page.evaluate("0") or len(self._answered) > before)
+        assert len(self.sent) == before + 1, self.sent[before:]
+
+    def use(self, button):
+        if not button.get_attribute("aria-haspopup"):
+            self.expect_one_change(button)
+            return
+        before, dialog = len(self.sent), self.page.get_by_role("dialog")
+        button.dblclick()
+        expect(dialog).to_have_count(1)
+        assert len(self.sent) == before
+        if dialog.locator("form[data-rpc]").count():  # The forms of records have a test of their own.
+            for box in dialog.locator("textarea[required]").all():
+                box.fill("Some words.")
+            self.expect_one_change(dialog.locator("button.primary"))
+
+
+def reopen(page, address):
+    try:
+        page.goto(address)
+    except Error:  # The button that was pressed last has led elsewhere just then.
+        page.goto(address)
+
+
+def next_button(page, pressed):
+    """The button to press next, of those whose label and call are not in `pressed`; None if there is none."""
+    buttons = eventually(lambda: page.evaluate(CURRENT_BUTTONS, BUTTONS), lambda found: found is not None)
+    left = [each for each in buttons if each["visible"] and (each["label"], each["rpc"]) not in pressed]
+    return min(left, key=lateness, default=None)
+
+
+def test_a_form_creates_and_saves_once(workspace, page):
+    clicker = DoubleClicker(page)
+    page.goto("/settings/tokens")
+    press(page, "New token")
+    clicker.expect_one_change(page.get_by_role("button", name="Create token"))
+    assert revealed(page)["Token"]  # The second click has not closed the dialog that shows the secret.
+
+    page.goto("/new/issue")
+    page.get_by_label("Title").fill("Once")
+    clicker.expect_one_change(page.get_by_role("button", name="Create issue"))
+    page.get_by_label("Message").fill("Said once")
+    clicker.expect_one_change(page.get_by_role("button", name="Send", exact=True))
+
+    page.goto("/new/workflow")
+    page.get_by_label("Name").fill("once")
+    page.get_by_role("button", name="Add node").dblclick()
+    expect(page.locator(".node")).to_have_count(2)
+    page.get_by_role("button", name="Save").dblclick()
+    page.wait_for_url("/workflows/once")
+    assert clicker.sent == ["CreateToken", "CreateIssue", "CreateComment", "CreateWorkflow"]
+
+
+@pytest.mark.parametrize("walk", WALKS)
+def test_every_button_acts_once(workspace, open_console, walk):
+    addresses, expected = (words.split() for words in WALKS[walk])
+    page = open_console(workspace, workspace.cluster.create_token(workspace.name, "admin"))
+    agree_to_everything(page)
+    clicker, pressed = DoubleClicker(page), set()
+    for address in addresses:
+        reopen(page, address)
+        while button := next_button(page, pressed):
+            pressed.add((button["label"], button["rpc"]))
+            clicker.use(page.locator(BUTTONS).nth(button["place"]))
+            if button["leaves"]:
+                reopen(page, address)
+    assert set(clicker.sent) >= set(expected)
