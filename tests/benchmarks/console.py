@@ -1,15 +1,16 @@
-"""The console in Chromium: a board of 10,000 issues, a transcript of 100,000 lines, and a live change.
+"""The console in Chromium: Today and the board with 10,000 issues, 100,000 lines of log, and a live change.
 
-A page's time runs from the start of its navigation, with an empty cache, to the frame after its last card
-or line is there. A change's time runs from before its call to the frame after its card is on that board.
+A page's time runs from the start of its navigation, with an empty cache, to the frame after its last row,
+card or line is there. A change's time runs from before its call to the frame after its card is on the board.
 """
 
 import asyncio
 import statistics
 import time
 
-from taskyard.v1.issue_pb2 import CreateIssueRequest
+from taskyard.v1.issue_pb2 import CancelIssueRequest, CreateIssueRequest
 from taskyard.v1.issue_pb2_grpc import IssueServiceStub
+from taskyard.v1.status_pb2 import GetStatusRequest
 from tests.benchmarks.bench import Caller, percentile
 from tests.support.waiting import eventually
 from tests.web.browsers import launch, sign_in, wait_until_live
@@ -37,16 +38,21 @@ def measure(bench):
     eventually(lambda: workspace.task(task).HasField("end_time"), timeout=LONGEST_LOGGING)
     asyncio.run(_file_issues(workspace, issues - 1))
     workspace.create_issue("The newest")
+    waiting = workspace.client.status.GetStatus(GetStatusRequest()).waiting
 
     with launch(workspace) as browser:
         page = browser.new_page(base_url=workspace.cluster.gateway.url)
         page.add_init_script(SHOWN)
         sign_in(page, workspace.token)
         transcript = _loads(page, f"/tasks/{task}", "p.text", f"Line {lines - 1} of a long transcript")
+        last = waiting.entries[-1]
+        today = _loads(page, "/", "#waiting .title", f"#{last.issue_number} {last.title}")
         board = _loads(page, "/board", ".card .title", "The newest")
         delays = [_change(page, workspace, f"Change {number}") for number in range(changes)]
     return {
         "issues": issues,
+        "today_p50_ms": statistics.median(today),
+        "today_max_ms": max(today),
         "board_p50_ms": statistics.median(board),
         "board_max_ms": max(board),
         "lines": lines,
@@ -58,7 +64,7 @@ def measure(bench):
 
 
 async def _file_issues(workspace, count):
-    """Half are drafts, and half wait for a paused agent."""
+    """Half are drafts. Of the rest, a fifth have been stopped, and the others wait for a paused agent."""
     workspace.create_agent("idle", provider="command", command=["true"], paused=True)
     fields = (
         {"title": f"Issue {n}", "description": "Words. " * 50, "assignee": "idle" * (n % 2)}
@@ -67,6 +73,8 @@ async def _file_issues(workspace, count):
     async with Caller(workspace) as caller:
         requests = (CreateIssueRequest(issue=issue) for issue in fields)
         await caller.call_all(IssueServiceStub(caller.channel).CreateIssue, requests)
+        stops = (CancelIssueRequest(issue=str(number + 1)) for number in range(count // 5))
+        await caller.call_all(IssueServiceStub(caller.channel).CancelIssue, stops)
 
 
 def _loads(page, address, selector, text):

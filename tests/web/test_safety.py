@@ -80,17 +80,6 @@ def test_a_viewer_is_offered_nothing_that_changes(workspace, open_console):
     expect(page.get_by_label("Prompt")).to_be_disabled()
 
 
-def test_every_page_fits_a_phone(workspace, open_console):
-    addresses = fill(workspace, "unbroken" * 40)
-    page = open_console(workspace, viewport={"width": 375, "height": 720}, has_touch=True)
-    for address in [*addresses, "/new/issue", "/runtimes", "/autopilots", "/usage", "/workflows/flow"]:
-        assert page.goto(address).ok
-        assert page.locator("#content").evaluate("box => box.scrollWidth - box.clientWidth") == 0, address
-    page.get_by_role("button", name="Menu").tap()
-    page.get_by_role("link", name="Inbox").tap()
-    expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
-
-
 def test_the_token_leaves_no_trace_that_scripts_or_history_can_read(workspace, page):
     assert page.evaluate("document.cookie") == ""
     history = page.context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]

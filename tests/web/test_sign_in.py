@@ -58,8 +58,8 @@ def test_only_the_other_person_passes_a_gate_that_excludes_the_author(workspace,
     ada = sign_in(new_page(url), "ada", "/new/issue?workflow=flow")
     ada.get_by_label("Title").fill("Fix the build")
     ada.keyboard.press("Control+Enter")
-    ada.get_by_role("button", name="Approve").first.click()
-    expect(ada.get_by_role("alert")).to_contain_text("needs someone else")
+    expect(ada.locator("#step-build")).to_contain_text("needs someone else")
+    expect(ada.get_by_role("button", name="Approve")).to_have_count(0)
 
     bob.get_by_role("link", name="waits for your review").click()
     bob.get_by_role("button", name="Approve").first.click()

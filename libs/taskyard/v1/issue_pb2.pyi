@@ -756,7 +756,9 @@ class IssueFilter(_message.Message):
     workflow: _builtins.str
     """Driven by this workflow."""
     text: _builtins.str
-    """With this in the title or the first 2,000 characters of the description, in any letter case."""
+    """With all these words in the title or the first 2,000 characters of the description, in any order and
+    letter case. Words in double quotes stay together. `#12`, or `12` alone, also finds that issue.
+    """
     author_kind: _common_pb2.AuthorKind.ValueType
     """Filed by a person, an agent, or (SYSTEM) an autopilot."""
     repository: _builtins.str

@@ -1031,7 +1031,9 @@ class ListTasksRequest(_message.Message):
     chat: _builtins.str
     """Only this chat's, by ID or name."""
     text: _builtins.str
-    """Only those whose title or first 2,000 characters of prompt contain this, in any letter case."""
+    """Only those whose title or first 2,000 characters of prompt have all these words, in any order and
+    letter case. Words in double quotes stay together. `#12`, or `12` alone, also finds that issue's.
+    """
     step_id: _builtins.str
     """Only this step's."""
     @_builtins.property

@@ -142,7 +142,7 @@ ISSUES = Resource(
         Flag("--owner PERSON", "filter.owner", "Only those that this person owns."),
         Flag("--workflow WORKFLOW", "filter.workflow", "Only those that this workflow drives."),
         Flag("--source SOURCE", "filter.author_kind", "Who filed them; autopilots are the system."),
-        Flag("--search WORDS", "filter.text", "Only those with this in the title or the description."),
+        Flag("--search WORDS", "filter.text", "Only those with these words in the title or description."),
         Flag("--label LABEL", "filter.labels", "Only those with this label. Repeatable."),
         Flag(
             "--repo PATH|URL|NAME",

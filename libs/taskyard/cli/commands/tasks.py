@@ -86,7 +86,7 @@ TASKS = Resource(
         Flag("--agent AGENT", "agent", "Only this agent's."),
         Flag("--issue ISSUE", "issue", "Only this issue's."),
         Flag("--chat CHAT", "chat", "Only this chat's."),
-        Flag("--search WORDS", "text", "Only those with this in the title or the prompt."),
+        Flag("--search WORDS", "text", "Only those with these words in the title or the prompt."),
     ],
     label=lambda record: views.short(record.id),
     show=_show,

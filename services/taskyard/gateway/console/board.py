@@ -74,7 +74,8 @@ def _filter(request: Request, *columns: str) -> IssueFilter:
 
 async def _columns(request: Request, only: str) -> list[Column]:
     api = Api(request)
-    names = [only] if only else [name for name in COLUMNS if name != "archived"]
+    is_search = bool(request.query_params.get("q", "").strip())
+    names = [only] if only else [name for name in COLUMNS if is_search or name != "archived"]
     size, token = (PAGE_SIZE, page_token(request)) if only else (CARDS_PER_COLUMN, "")
     totals = await api.call(CountIssuesRequest(filter=_filter(request, *names)))
 

@@ -10,8 +10,11 @@ from google.protobuf.message import Message
 
 from taskyard.core import enums, prices
 from taskyard.core.pages import page_of
+from taskyard.core.remedies import Remedy
 from taskyard.core.text import format_duration, format_size, headline
 from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.step_pb2 import Step
 from taskyard.v1.work_pb2 import Work
 
 HUES = 6
@@ -20,7 +23,14 @@ HUES = 6
 _TONES = {
     "idle": ("draft", "pending", "offline"),
     "active": ("in_progress", "changes_requested", "dispatched", "running", "retrying", "active"),
-    "review": ("review_pending", "waiting_review", "reviewing", "review", "question"),
+    "review": (
+        "review_pending",
+        "waiting_review",
+        "reviewing",
+        "review",
+        "question",
+        "waiting_for_an_answer",
+    ),
     "done": ("approved", "completed", "done", "online"),
     "failed": ("error", "failed", "failure", "runtime_held", "stuck"),
     "stopped": (
@@ -40,6 +50,15 @@ def word(record: Message, field: str = "status") -> str:
     """An enum field in its short spelling: `in_progress`."""
     enum: Any = record.DESCRIPTOR.fields_by_name[field].enum_type
     return enums.word(enum, getattr(record, field))
+
+
+def state(record: Message) -> str:
+    """A record's status as pages show it. The API has one status for a review and for an open question."""
+    is_asking = (isinstance(record, Step) and record.awaits_answer) or (
+        isinstance(record, Issue) and Remedy.of(record.standing.action) is Remedy.ANSWER
+    )
+    status = word(record)
+    return "waiting_for_an_answer" if is_asking and status in ("waiting_review", "review_pending") else status
 
 
 def label(short: str) -> str:
@@ -117,6 +136,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "fields": MessageToDict,
     "spent": spent,
     "size": format_size,
+    "state": state,
     **{
         f.__name__: f
         for f in (word, label, tone, hue, tokens, compact, money, cost, duration, plural, headline, page_of)

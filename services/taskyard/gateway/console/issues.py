@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from taskyard.gateway.console.formats import label, tone, word
+from taskyard.gateway.console.formats import label, state, tone, word
 from taskyard.gateway.console.page import PAGE_SIZE, page, page_token
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
@@ -72,5 +72,5 @@ def _liveliest(tasks: list[Task]) -> str:
 
 
 def _node(step: Step) -> dict[str, object]:
-    caption = f"{label(word(step))} · {step.agent}"
+    caption = f"{label(state(step))} · {step.agent}"
     return {"id": step.node, "needs": list(step.needs), "tone": tone(word(step)), "caption": caption}

@@ -20,6 +20,7 @@ from taskyard.gateway.console import (
     diffs,
     formats,
     markup,
+    refusals,
     remedies,
     stepping_in,
     timelines,
@@ -41,6 +42,16 @@ def _here(context: jinja2.runtime.Context, **changes: object) -> str:
     return f"?{urlencode(query)}"
 
 
+@jinja2.pass_context
+def _why_refused(context: jinja2.runtime.Context, rpc: str, fields: refusals.Fields) -> str:
+    """Why a call on the page's issue would be refused, going by the records that the page has read."""
+    if not context.get("issue"):
+        return ""
+    known = {name: context[name] for name in ("me", "issue", "steps", "agents", "people") if name in context}
+    listed = getattr(context.get("tasks"), "tasks", ())
+    return refusals.why_refused(refusals.Situation(**known, tasks=listed), rpc.rpartition("/")[2], fields)
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("taskyard.gateway.console"),
     autoescape=True,
@@ -50,7 +61,11 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(
-    assets=assets, here=_here, next_up=NEXT_UP, attachment_limit=limits.ATTACHMENT_BYTES
+    assets=assets,
+    here=_here,
+    next_up=NEXT_UP,
+    why_refused=_why_refused,
+    attachment_limit=limits.ATTACHMENT_BYTES,
 )
 _TEMPLATES.tests.update(formats.TESTS)
 _TEMPLATES.filters.update(

@@ -1,4 +1,4 @@
-"""What agents spent: a bar a day, stacked by agent."""
+"""What agents spent: a bar a day, stacked by agent, and totals by agent, issue, repository and day."""
 
 import math
 from collections import defaultdict
@@ -15,6 +15,7 @@ from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
 from taskyard.v1 import usage_pb2
 from taskyard.v1.common_pb2 import Usage
+from taskyard.v1.issue_pb2 import GetIssueRequest
 from taskyard.v1.usage_pb2 import GetUsageRequest, UsageRow
 
 GRID_LINES = 4
@@ -73,14 +74,17 @@ async def show(request: Request) -> Response:
     def grouped(*groups: "usage_pb2.UsageGroup.ValueType") -> GetUsageRequest:
         return GetUsageRequest(group_by=groups, first_day=days[0].isoformat(), last_day=today.isoformat())
 
-    daily, agents, issues, repositories = await together(
+    daily, totals, agents, issues, repositories = await together(
         api.all(grouped(usage_pb2.USAGE_GROUP_DAY, usage_pb2.USAGE_GROUP_AGENT)),
+        api.all(grouped(usage_pb2.USAGE_GROUP_DAY)),
         api.all(grouped(usage_pb2.USAGE_GROUP_AGENT)),
         api.all(grouped(usage_pb2.USAGE_GROUP_ISSUE)),
         api.all(grouped(usage_pb2.USAGE_GROUP_REPOSITORY)),
     )
     agents.sort(key=measure.of, reverse=True)
     colours = {row.agent: min(rank, HUES - 1) for rank, row in enumerate(agents)}
+    issues.sort(key=measure.of, reverse=True)
+    top = [row for row in issues if row.issue_number][:TOP_ISSUES]
     return await page(
         request,
         "usage.html",
@@ -91,10 +95,18 @@ async def show(request: Request) -> Response:
         overall=api.call(grouped()),
         agents=agents,
         colours=colours,
-        issues=sorted((row for row in issues if row.issue_number), key=measure.of, reverse=True)[:TOP_ISSUES],
-        repositories=sorted((row for row in repositories if row.repository), key=measure.of, reverse=True),
+        days=totals[::-1],
+        issues=top + [row for row in issues if not row.issue_number],
+        titles=_titles(api, top),
+        repositories=sorted(repositories, key=measure.of, reverse=True),
         chart=_chart(days, daily, measure, colours),
     )
+
+
+async def _titles(api: Api, rows: list[UsageRow]) -> dict[int, str]:
+    """The title of each row's issue, unless that has been deleted."""
+    found = await together(*(api.find(GetIssueRequest(issue=str(row.issue_number))) for row in rows))
+    return {each.issue.number: each.issue.title for each in found if each}
 
 
 def _chart(days: list[date], rows: list[UsageRow], measure: Measure, colours: dict[str, int]) -> Chart:

@@ -1,18 +1,22 @@
 """Checks on input that several calls share. Each error names its field."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from google.protobuf.field_mask_pb2 import FieldMask
 from google.protobuf.message import Message
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, and_
 
 from taskyard.core import tasks
 from taskyard.core.errors import InvalidArgument
 from taskyard.core.text import format_size, headline
 from taskyard.task_store.db.kinds import SEARCHED_CHARACTERS, folded
 from taskyard.v1.common_pb2 import Budget
+
+# Each term is one more condition, and SQLite limits those. A longer search is taken as one phrase.
+_MOST_SEARCH_TERMS = 50
 
 
 def no_nul(message: Message) -> None:
@@ -82,7 +86,27 @@ def copy_fields(source: Message, target: Message, paths: Iterable[str]) -> None:
             FieldMask(paths=[name]).MergeMessage(source, target)
 
 
-def search(column: ColumnElement[str], typed: str) -> ColumnElement[bool]:
-    """The condition that a search column contains what was typed, taken literally."""
+def contains(column: ColumnElement[str], typed: str) -> ColumnElement[bool]:
+    """The condition that a column contains what was typed, taken literally."""
     text("text", typed, SEARCHED_CHARACTERS)
     return column.contains(folded(typed), autoescape=True)
+
+
+def search(
+    column: ColumnElement[str], typed: str, is_of_issue: Callable[[int], ColumnElement[bool]]
+) -> ColumnElement[bool]:
+    """The condition that a search column has every word that was typed, in any order.
+
+    Words in double quotes stay together. `#12`, or `12` as the whole search, also finds what belongs to that
+    issue.
+    """
+    text("text", typed, SEARCHED_CHARACTERS)
+    terms = [phrase or word for phrase, word in re.findall(r'"([^"]+)"|(\S+)', typed)]
+    if not 0 < len(terms) <= _MOST_SEARCH_TERMS:
+        return contains(column, typed)
+    conditions = []
+    for term in terms:
+        number = re.fullmatch("#?([0-9]{1,15})" if len(terms) == 1 else "#([0-9]{1,15})", term)
+        in_text = contains(column, term)
+        conditions.append(in_text | is_of_issue(int(number[1])) if number else in_text)
+    return and_(*conditions)

@@ -210,7 +210,7 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnEl
         conditions.append(c.status == rules.COMPLETED if wanted.unmerged else c.status != rules.ARCHIVED)
     conditions += [c.labels.contains(listed(label), autoescape=True) for label in _tidy_labels(wanted.labels)]
     if wanted.repository:
-        conditions.append(checks.search(c.repositories, listed(wanted.repository)))
+        conditions.append(checks.contains(c.repositories, listed(wanted.repository)))
     if wanted.key:
         conditions.append(c.import_key == wanted.key.strip())
     if wanted.parent:
@@ -224,7 +224,7 @@ def _conditions(tx: Tx, caller: Caller, wanted: pb.IssueFilter) -> list[ColumnEl
     if wanted.author_kind:
         conditions.append(c.author_kind == wanted.author_kind)
     if wanted.text:
-        conditions.append(checks.search(c.search, wanted.text))
+        conditions.append(checks.search(c.search, wanted.text, lambda number: c.number == number))
     return conditions
 
 

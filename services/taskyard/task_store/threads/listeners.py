@@ -11,7 +11,7 @@ from taskyard.v1.issue_pb2 import Issue
 
 
 def post_outcome(tx: Tx, fact: TaskEnded) -> None:
-    """Write a task's answer into its thread. A chat, having no list of tasks, is told of a failure too."""
+    """Write a task's answer into its thread. A chat has no list of tasks, so it is told of other ends too."""
     task = fact.task
     if task.source in tasks.WORKFLOW_SOURCES or not (thread := thread_of(tx, task)):
         return
@@ -20,6 +20,8 @@ def post_outcome(tx: Tx, fact: TaskEnded) -> None:
         waking.post(tx, thread, author, task.output, comment_pb2.COMMENT_KIND_RESULT)
     elif task.status == tasks.FAILED and task.chat_id:
         waking.post_notice(tx, thread, f"{task.agent} could not answer: {task.failure_message}")
+    elif task.status == tasks.CANCELLED and task.chat_id:
+        waking.post_notice(tx, thread, f"{task.agent}'s reply was stopped. {task.failure_message}")
 
 
 def tell_of_failure(tx: Tx, fact: TaskEnded) -> None:

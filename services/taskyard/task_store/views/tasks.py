@@ -1,6 +1,6 @@
 """Lists of tasks."""
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, select
 
 from taskyard.task_store.calls import checks, lookup
 from taskyard.task_store.calls.caller import Caller
@@ -9,6 +9,7 @@ from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.paging import page
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.queries import find_issue
+from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.threads import chats
 from taskyard.task_store.workflows.tables import STEPS
@@ -41,5 +42,10 @@ def _conditions(tx: Tx, workspace_id: str, request: pb.ListTasksRequest) -> list
     if request.agent:
         conditions.append(c.agent == folded(request.agent))
     if request.text:
-        conditions.append(checks.search(c.search, request.text))
+        issues = select(ISSUES.c.id).where(ISSUES.c.workspace_id == workspace_id)
+        conditions.append(
+            checks.search(
+                c.search, request.text, lambda number: c.issue_id.in_(issues.where(ISSUES.c.number == number))
+            )
+        )
     return conditions

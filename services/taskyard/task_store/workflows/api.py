@@ -105,9 +105,8 @@ def review_step(tx: Tx, caller: Caller, request: pb.ReviewStepRequest) -> pb.Rev
     approves = request.decision == pb.DECISION_APPROVE
     if approves and not caller.task_id:
         owners.check_may_approve(tx, caller, issue, step.review.people, step.review.exclude_author)
-    owners.note_verdict(
-        tx, caller, issue, f"Approved step {step.node}." if approves else f"Sent step {step.node} back."
-    )
+    if approves:
+        owners.note_verdict(tx, caller, issue, f"Approved step {step.node}.")
     step.verdict.CopyFrom(
         pb.Verdict(
             decision=request.decision, commit=step.commit, reasons=request.reasons, author=caller.author

@@ -8,13 +8,15 @@ from taskyard.task_store.access import agents
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues import owners
 from taskyard.task_store.issues.tables import ISSUES
+from taskyard.task_store.issues.work import IssueThread
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks import lifecycle
-from taskyard.task_store.threads import inbox, questions
+from taskyard.task_store.threads import inbox, questions, waking
 from taskyard.task_store.threads.facts import QuestionAnswered, QuestionDeleted
 from taskyard.task_store.workflows import flow
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1 import task_pb2, workflow_pb2
+from taskyard.v1.comment_pb2 import COMMENT_KIND_NOTE
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
@@ -97,9 +99,11 @@ def review_ended(tx: Tx, issue: Issue, step: Step, task: Task) -> None:
 
 
 def act_on_verdict(tx: Tx, issue: Issue, step: Step) -> None:
-    """Finish a step that was approved, and send one that was rejected back with the reasons."""
+    """Finish a step that was approved, and send one that was rejected back, noting why in the thread."""
     event = rules.after_verdict(step)
     if event is Event.REJECT:
         step.review_count += 1
         step.feedback = step.verdict.reasons
+        note = f"Sent step {step.node} back:\n\n{step.feedback}"
+        waking.store(tx, IssueThread(issue), step.verdict.author, note, COMMENT_KIND_NOTE)
     flow.move(tx, step, event, step.feedback)

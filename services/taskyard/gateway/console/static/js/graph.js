@@ -78,6 +78,6 @@ export function drawGraph(board, nodes, drawNode) {
 }
 
 export function nodeFace(tone, name, caption) {
-  const mark = shape("svg", { class: `icon ${tone}`, viewBox: "0 0 16 16" }, shape("use", { href: `#s-${tone}` }));
+  const mark = shape("svg", { class: `icon ${tone}`, viewBox: "0 0 16 16", "aria-hidden": true }, shape("use", { href: `#s-${tone}` }));
   return [mark, element("strong", {}, name), element("small", {}, caption)];
 }

@@ -1,8 +1,10 @@
-// <local-time datetime="…" [exact]>: "5m ago", or the date and time in the reader's zone.
+// <local-time datetime="…" [exact]>: "5m ago", or the date and time in the reader's zone, which it names.
 
 const UNITS = [["year", 31_536_000], ["month", 2_592_000], ["day", 86_400], ["hour", 3600], ["minute", 60]];
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
-const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const exact = new Intl.DateTimeFormat(undefined, {
+  year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short",
+});
 
 function fromNow(moment) {
   const seconds = (moment - Date.now()) / 1000;

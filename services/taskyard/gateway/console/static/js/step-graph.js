@@ -1,4 +1,5 @@
-// <step-graph data-steps="JSON" data-open="NODE">: an issue's steps, each a link that opens it.
+// <step-graph data-steps="JSON" data-open="NODE">: an issue's steps, each a link that opens it. A node with an
+// `address` and a `name` stands for something else, such as an issue.
 import { element } from "./dom.js";
 import { drawGraph, nodeFace } from "./graph.js";
 
@@ -8,9 +9,12 @@ class StepGraph extends HTMLElement {
 
   attributeChangedCallback(changed) {
     if (!this.contains(this.#board)) this.append(this.#board);
-    drawGraph(this.#board, JSON.parse(this.dataset.steps), ({ id, tone, caption }) => {
-      const link = { class: "node", href: `?${new URLSearchParams({ step: id })}`, title: caption };
-      return element("a", { ...link, "aria-current": id === this.dataset.open }, ...nodeFace(tone, id, caption));
+    drawGraph(this.#board, JSON.parse(this.dataset.steps), ({ id, tone, caption, needs, address, name = id }) => {
+      const href = address ?? `?${new URLSearchParams({ step: id })}`;
+      // The title says in words what the arrows show, for a screen reader.
+      const title = `${name}: ${caption}.${needs.length ? ` Needs ${needs.join(", ")}.` : ""}`;
+      const link = { class: "node", href, title, "aria-current": id === this.dataset.open };
+      return element("a", link, ...nodeFace(tone, name, caption));
     });
     const open = this.querySelector("[aria-current=true]");
     if (open && changed === "data-open") {
