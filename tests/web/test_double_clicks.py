@@ -1,5 +1,6 @@
 """Every button survives a double click: it makes one change, or opens one dialog."""
 
+import pytest
 from playwright.sync_api import Error, expect
 
 from taskyard.v1 import issue_pb2
@@ -14,7 +15,8 @@ BUTTONS = "main :is(.action > button, [data-opens], [data-form])"
 WALKS = {
     "work": (
         "/ /inbox /issues/2 /issues/3 /issues/4 /issues/1 /chats/sample /autopilots/sample",
-        "ArchiveIssue AssignIssue CancelTask MarkInboxItems RerunIssue ReviewStep SetWebhook TriggerAutopilot",
+        "ArchiveIssue AssignIssue CancelTask MarkInboxItems RerunIssue ReviewStep SetWebhook "
+        "TriggerAutopilot",
     ),
     "set-up": (
         "/runtimes /settings/forges /settings/people /settings/notifiers /settings/skills /settings/prices "
