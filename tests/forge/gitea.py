@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.ports import reserve_address
+from tests.support.ports import reserve_port
 from tests.support.waiting import PATIENCE, eventually
 
 # The bot, two people with write access, and one without. `owner` owns the organisation `team`.
@@ -20,9 +20,9 @@ RUN_USER = {user}
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 WORK_PATH = {folder}
 [server]
-HTTP_ADDR = 127.0.0.1
+HTTP_ADDR = {host}
 HTTP_PORT = {port}
-ROOT_URL = http://127.0.0.1:{port}/
+ROOT_URL = http://{host}:{port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
 GRACEFUL_HAMMER_TIME = 5s
@@ -56,15 +56,16 @@ class Gitea:
 
     type = "gitea"
 
-    def __init__(self, lab, program=None):
+    def __init__(self, lab, program=None, host="127.0.0.1"):
         program = Path(program or os.environ.get("TASKYARD_TEST_GITEA") or install()).resolve()
-        self.address = reserve_address()
+        port = reserve_port()
+        self.address = f"{host}:{port}"
         self.url = f"http://{self.address}"
         folder = lab.folder / "gitea"
         folder.mkdir()
         user = folder.owner()
         settings = folder / "app.ini"
-        settings.write_text(_SETTINGS.format(user=user, folder=folder, port=self.address.rpartition(":")[2]))
+        settings.write_text(_SETTINGS.format(user=user, folder=folder, host=host, port=port))
         env = {"PATH": f"{program.parent}:/usr/bin:/bin", "USER": user}
         command, password = [program, "--config", settings], secrets.token_hex(8)
         first = ["--username", "owner", "--password", password, "--email", "owner@example.invalid", "--admin"]

@@ -16,10 +16,16 @@ def shell_blocks(page, heading):
     return re.findall(r"^```sh\n(.*?)^```", section, re.M | re.S)
 
 
-def run_shell(script, *, env, cwd):
+def run_shell(script, *, env, cwd, input=None):
     """Its standard output. Every command must succeed."""
     done = subprocess.run(
-        ["sh", "-euc", script], env=env, cwd=cwd, capture_output=True, text=True, timeout=PATIENCE
+        ["sh", "-euc", script],
+        env=env,
+        cwd=cwd,
+        input=input,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -144,7 +144,7 @@ def _next_steps(client: Client, issue: Issue) -> dict[str, str]:
     elif issue.status in (issue_pb2.ISSUE_STATUS_TODO, issue_pb2.ISSUE_STATUS_ERROR):
         remedies = [issues.way_on(issue)]
     elif issue.status == issue_pb2.ISSUE_STATUS_COMPLETED and branches.unmerged(issue):
-        remedies = [Remedy.MERGE_ISSUE]
+        remedies = [] if branches.open_pull_request(issue) else [Remedy.MERGE_ISSUE]
     hints |= {remedy.label: remedy.command(issue=issue.number) for remedy in remedies}
     for branch in (each for each in issue.branches if each.state == branches.SEPARATE):
         task = views.short(branch.work.task_id)
@@ -168,7 +168,7 @@ def conclude(client: Client, issue: Issue) -> int:
         if issue.standing.message and not issue.error_message:
             terminal.say(views.standing(issue.standing))
         if (shown := branches.latest(issue)) and (work := views.cell(shown, "work")):
-            terminal.say(work, *(f" {note}" for note in caveats(shown)))
+            terminal.say(work, *(f"\n{note}" for note in caveats(shown)))
         for purpose, command in _next_steps(client, issue).items():
             terminal.suggest(purpose, command)
     return int(issue.status in _UNSUCCESSFUL)

@@ -3,6 +3,7 @@
 from taskyard.core.errors import FailedPrecondition
 from taskyard.core.remedies import Remedy
 from taskyard.v1 import issue_pb2 as pb
+from taskyard.v1.forge_link_pb2 import PULL_REQUEST_STATE_OPEN, PullRequest
 from taskyard.v1.work_pb2 import RepositoryWork, Work
 
 RESULT = pb.BRANCH_STATE_RESULT
@@ -52,6 +53,11 @@ def unmerged(issue: pb.Issue) -> list[RepositoryWork]:
     """The issue's work in each repository where it has changes that are not known to have landed."""
     changed = (each for each in issue.work.repositories if each.url and tip(each) != each.base_commit)
     return [each for each in changed if not is_merged(issue, each)]
+
+
+def open_pull_request(issue: pb.Issue) -> PullRequest | None:
+    """The first of the issue's pull requests that is open. Its work is then merged there, and not by hand."""
+    return next((each for each in issue.pull_requests if each.state == PULL_REQUEST_STATE_OPEN), None)
 
 
 def unpublished(work: Work) -> list[RepositoryWork]:

@@ -31,7 +31,9 @@ def approve(key: str, commit: str) -> None:
     """Accept the work, and complete the issue."""
     answer = client().issues.ApproveIssue(ApproveIssueRequest(issue=key, commit=commit))
     record, hints = answer.issue, {}
-    if branches.unmerged(record):
+    if branches.open_pull_request(record):
+        hints["See what its pull request waits for"] = f"taskyard issue get {record.number}"
+    elif branches.unmerged(record):
         hints[Remedy.MERGE_ISSUE.label] = Remedy.MERGE_ISSUE.command(issue=record.number)
     views.report(record, "Approved issue ", (str(record.number), "bold"), ".", then=hints)
     for branch in answer.left_out:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import re
+import shlex
 import socket
 import ssl
 import subprocess
@@ -118,6 +119,8 @@ def join(
         )
         terminal.suggest("Stop it for good", installed.stop)
         return
-    terminal.remark(f"Joined {address}. Ctrl-C stops the runtime; `{_START}` starts it again.")
+    # Nothing remembers the options, and without them the runtime would return with other labels and limits.
+    again = " ".join([_START, *map(shlex.quote, options)])
+    terminal.remark(f"Joined {address}. Ctrl-C stops the runtime; `{again}` starts it again.")
     sys.stderr.flush()
     os.execve(argv[0], argv, environment)

@@ -24,7 +24,6 @@ from taskyard.task_store.threads.tables import COMMENTS, INBOX
 from taskyard.task_store.workflows.tables import STEPS
 from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.common_pb2 import Standing
-from taskyard.v1.forge_link_pb2 import PULL_REQUEST_STATE_OPEN
 from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.step_pb2 import Step
 from taskyard.v1.task_pb2 import Task
@@ -197,7 +196,7 @@ def _of_idle_issue(issue: Issue) -> Standing | None:
     cause = headline(issue.error_message, _CAUSE_CHARACTERS)
     if moment := times.micros(issue.retry_time):
         return standings.of(TASKYARD, f"It is tried again at {times.spoken_moment(moment)}. {cause}", since)
-    pull = next((each for each in issue.pull_requests if each.state == PULL_REQUEST_STATE_OPEN), None)
+    pull = branches.open_pull_request(issue)
     if pull and issue.status in (issues.REVIEW_PENDING, issues.COMPLETED):
         actor = PERSON if pull.waits_for_person else TASKYARD
         return standings.of(actor, f"{pull.wait_message} Its pull request is {pull.url}", since)
