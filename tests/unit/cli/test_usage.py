@@ -51,17 +51,18 @@ def test_the_reference_names_every_command():
         assert any(re.search(f"[` ]{path[-1]}[` ]", line) for line in lines), path
 
 
-@pytest.mark.parametrize("page", ["cli", "issues", "autopilots", "workflows"])
-def test_the_examples_in_the_guides_use_real_commands_and_options(page):
+def test_the_examples_in_the_guides_use_real_commands_and_options():
     known = dict(commands())
-    examples = re.findall(r"^taskyard ((?:.*\\\n)*.*)", (ROOT / f"docs/{page}.md").read_text(), re.MULTILINE)
+    manual = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
+    examples = re.findall(r"^taskyard ((?:.*\\\n)*.*)", manual, re.MULTILINE)
 
     assert examples
     for words in (shlex.split(example.replace("\\\n", ""), comments=True) for example in examples):
         command = known.get(tuple(words[:2])) or known[words[0],]
         assert not isinstance(command, click.Group), words
         options = {name for param in command.params for name in (*param.opts, *param.secondary_opts)}
-        assert words[0] == "serve" or {word for word in words if word.startswith("--")} <= options, words
+        is_passed_on = words[0] in ("serve", "join")  # Their other options go to a service.
+        assert is_passed_on or {word for word in words if word.startswith("--")} <= options, words
 
 
 @pytest.mark.parametrize(
