@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING
+from tests.support.collector import Collector
 from tests.support.http import Http
 from tests.support.lab import TASKYARD
 from tests.support.ports import reserve_port
@@ -92,6 +93,27 @@ def test_a_releases_cli_sdk_and_runtime_work_with_todays_services(released, make
     assert all(found.values())
     assert any("+naïve ☃" in task.get("diff", "") for task in found["tasks"])
     assert {task["id"] for task in found["tasks"]} == {task.id for task in team.workspace.tasks()}
+
+
+def test_a_releases_runtime_runs_a_traced_task(released, make_cluster):
+    with Collector() as collector:
+        workspace = make_cluster(env=collector.env, **STILL).workspace()
+        workspace.runtime(python=released)
+        workspace.agent("coder")
+
+        task = workspace.finished(workspace.submit("coder").id)
+
+        assert task.output == "Done."
+        collector.wait_for(
+            task,
+            """
+            scheduler SubmitTask
+              task-store SubmitTask
+                task-store task
+                  task-store wait
+                  task-store attempt
+            """,
+        )
 
 
 def test_a_releases_runtime_is_steered_and_paused_with_only_what_it_knows(released, make_cluster):

@@ -12,6 +12,7 @@ from taskyard.core import limits
 from taskyard.core.errors import InvalidArgument, Unauthenticated
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import format_size, parse_duration
+from taskyard.rpc import tracing
 
 _ALIASES = {"ls": "list", "show": "get", "rm": "delete", "remove": "delete"}
 # Every group's help has its verbs in the same order.
@@ -103,6 +104,7 @@ def client() -> Client:
                 f"There is no token for {dialled.connection.endpoint.address}; start Taskyard here with "
                 f"`taskyard up`, or sign in with `{Remedy.SIGN_IN.command()}`."
             )
+        root.with_resource(tracing.under(tracing.checked(os.environ.get("TRACEPARENT", ""))))
         root.obj = dialled
     return root.obj
 

@@ -11,6 +11,7 @@ import grpc
 import tenacity
 
 from taskyard.core.errors import Cancelled, TaskyardError, Unavailable
+from taskyard.rpc import tracing
 from taskyard.rpc.auth import Metadata
 from taskyard.rpc.errors import from_rpc_error
 
@@ -60,8 +61,8 @@ class Calls:
         method = self.channel.unary_unary(path, **codecs)
 
         def send(request: Any, timeout: float) -> Any:
-            with self._our_errors():
-                return method(request, timeout, self.metadata)
+            with tracing.call(path, "client"), self._our_errors():
+                return method(request, timeout, tracing.with_parent(self.metadata))
 
         def call(request: Any, timeout: float = self.timeout) -> Any:
             retrying = tenacity.Retrying(

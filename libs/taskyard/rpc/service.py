@@ -1,21 +1,27 @@
 """The life of a service's process: settings, logs, metrics, probes, signals and exit codes."""
 
 import asyncio
+import contextlib
 import gc
+import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import grpc
 import prometheus_client
+import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, TaskyardError
+from taskyard.rpc import tracing
 from taskyard.rpc.channels import SERVER_OPTIONS, split_address
 from taskyard.rpc.logs import configure_logging
 from taskyard.rpc.settings import ServiceSettings, load_settings
+
+log = structlog.get_logger()
 
 S = TypeVar("S", bound=ServiceSettings)
 
@@ -80,6 +86,32 @@ async def _run(settings: S, serve: Callable[[S, Lifecycle], Awaitable[None]]) ->
             await probes.stop(None)
 
 
+def _wants_traces() -> bool:
+    def given(name: str) -> str:
+        return os.environ.get(f"OTEL_{name}", "").strip().lower()
+
+    if given("SDK_DISABLED") == "true":
+        return False
+    if exporters := given("TRACES_EXPORTER"):
+        return "otlp" in map(str.strip, exporters.split(","))
+    return bool(given("EXPORTER_OTLP_ENDPOINT") or given("EXPORTER_OTLP_TRACES_ENDPOINT"))
+
+
+@contextlib.contextmanager
+def _sending_traces(service: str) -> Iterator[None]:
+    """Send spans during the block, if OpenTelemetry's variables ask for that."""
+    with contextlib.ExitStack() as stack:
+        if _wants_traces():
+            from taskyard.rpc.otel import OtelTracer
+
+            try:
+                tracing.tracer = stack.enter_context(contextlib.closing(OtelTracer(service)))
+            except Exception as error:
+                # The variables may be meant for another program, so they must not keep a service down.
+                log.warning("sending no traces; check the OTEL variables", cause=str(error))
+        yield
+
+
 def run_service(
     name: str, kind: type[S], serve: Callable[[S, Lifecycle], Awaitable[None]], argv: Sequence[str]
 ) -> int:
@@ -90,7 +122,8 @@ def run_service(
     try:
         settings = load_settings(kind, name, argv)
         configure_logging(name, settings.log_format, settings.log_level)
-        asyncio.run(_run(settings, serve))
+        with _sending_traces(name):
+            asyncio.run(_run(settings, serve))
     except TaskyardError as error:
         print(f"{name}: {error.message}", file=sys.stderr)
         return 2 if isinstance(error, InvalidArgument) else 1

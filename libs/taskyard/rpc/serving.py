@@ -15,6 +15,7 @@ from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from taskyard.core.errors import TaskyardError, Unavailable
+from taskyard.rpc import tracing
 from taskyard.rpc.channels import SERVER_OPTIONS, read_pem, split_address
 from taskyard.rpc.errors import abort, cut_off
 from taskyard.rpc.methods import Method
@@ -38,6 +39,20 @@ class Route:
 
     method: Method
     handle: Handler
+
+
+def traced(route: Route) -> Route:
+    """The route, with a span around its unary calls while tracing is on."""
+    if not tracing.tracer or route.method.shape != "unary_unary":
+        return route
+
+    async def handle(request: Any, context: Context) -> bytes | None:
+        given: Any = context.invocation_metadata() or ()
+        parent = tracing.checked(dict(given).get(tracing.TRACEPARENT_KEY, ""))
+        with tracing.call(route.method.path, "server", parent):
+            return await route.handle(request, context)
+
+    return Route(route.method, handle)
 
 
 def own_error(method_name: str) -> TaskyardError:

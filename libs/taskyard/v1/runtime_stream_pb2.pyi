@@ -480,6 +480,7 @@ class Assignment(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """One line about the task, for commits and pull requests."""
     prompt: _builtins.str
@@ -496,6 +497,8 @@ class Assignment(_message.Message):
     """The task's chat, if any."""
     check: _builtins.str
     """A shell command to run on the committed result, after the tool succeeds."""
+    traceparent: _builtins.str
+    """If the task is traced, the W3C `traceparent` of this attempt's span. A runtime may put its spans under it."""
     @_builtins.property
     def attempt(self) -> _common_pb2.AttemptRef:
         """The attempt."""
@@ -547,10 +550,11 @@ class Assignment(_message.Message):
         notices: _abc.Iterable[_builtins.str] | None = ...,
         messages: _abc.Iterable[_task_pb2.TaskMessage] | None = ...,
         attachments: _abc.Iterable[_attachment_pb2.Attachment] | None = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "files", b"files", "stall_timeout", b"stall_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attachments", b"attachments", "attempt", b"attempt", "chat_id", b"chat_id", "check", b"check", "files", b"files", "issue_id", b"issue_id", "messages", b"messages", "notices", b"notices", "prompt", b"prompt", "resume_prompt", b"resume_prompt", "session_id", b"session_id", "stall_timeout", b"stall_timeout", "title", b"title", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attachments", b"attachments", "attempt", b"attempt", "chat_id", b"chat_id", "check", b"check", "files", b"files", "issue_id", b"issue_id", "messages", b"messages", "notices", b"notices", "prompt", b"prompt", "resume_prompt", b"resume_prompt", "session_id", b"session_id", "stall_timeout", b"stall_timeout", "title", b"title", "token", b"token", "traceparent", b"traceparent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -457,6 +457,7 @@ class Task(_message.Message):
     MESSAGES_FIELD_NUMBER: _builtins.int
     BEGINS_ISSUE_FIELD_NUMBER: _builtins.int
     FOLLOWS_BLOCKERS_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique and permanent."""
     workspace_id: _builtins.str
@@ -519,6 +520,8 @@ class Task(_message.Message):
     """Whether it is the first task of its issue, and so waits while the workspace is at `max_open_reviews`."""
     follows_blockers: _builtins.bool
     """Whether it brings the reworked files of its issue's blockers into that issue."""
+    traceparent: _builtins.str
+    """Output only. If it is traced, the W3C `traceparent` of what made it, whose second part is the trace's ID."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -632,10 +635,11 @@ class Task(_message.Message):
         messages: _abc.Iterable[Global___TaskMessage] | None = ...,
         begins_issue: _builtins.bool = ...,
         follows_blockers: _builtins.bool = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check_result", b"check_result", "create_time", b"create_time", "end_time", b"end_time", "pause", b"pause", "queue_time", b"queue_time", "retry_time", b"retry_time", "standing", b"standing", "usage", b"usage", "wait_until_time", b"wait_until_time", "work", b"work"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "begins_issue", b"begins_issue", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "follows_blockers", b"follows_blockers", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "messages", b"messages", "node", b"node", "output", b"output", "pause", b"pause", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempts", b"attempts", "autopilot_run_id", b"autopilot_run_id", "begins_issue", b"begins_issue", "cause_issue_ids", b"cause_issue_ids", "chain_id", b"chain_id", "chat_id", b"chat_id", "check_result", b"check_result", "comment_ids", b"comment_ids", "continued_task_id", b"continued_task_id", "create_time", b"create_time", "end_time", b"end_time", "etag", b"etag", "failure_cause", b"failure_cause", "failure_message", b"failure_message", "failure_reason", b"failure_reason", "follows_blockers", b"follows_blockers", "id", b"id", "input_task_ids", b"input_task_ids", "issue_id", b"issue_id", "issue_number", b"issue_number", "line_id", b"line_id", "messages", b"messages", "node", b"node", "output", b"output", "pause", b"pause", "person", b"person", "priority", b"priority", "prompt", b"prompt", "queue_time", b"queue_time", "repositories", b"repositories", "retry_time", b"retry_time", "session_id", b"session_id", "source", b"source", "standing", b"standing", "status", b"status", "step_id", b"step_id", "taken_task_id", b"taken_task_id", "title", b"title", "traceparent", b"traceparent", "unsaved_message", b"unsaved_message", "usage", b"usage", "wait_message", b"wait_message", "wait_reason", b"wait_reason", "wait_until_time", b"wait_until_time", "work", b"work", "workspace_id", b"workspace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

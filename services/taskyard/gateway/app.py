@@ -17,7 +17,9 @@ from taskyard.gateway.api.wire import error_response
 from taskyard.gateway.console.page import error_page
 from taskyard.gateway.request_checks import HEALTH_PATH, RequestChecks
 from taskyard.gateway.settings import GatewaySettings
+from taskyard.gateway.trace_context import TraceContext
 from taskyard.gateway.upstream import Scheduler
+from taskyard.rpc import tracing
 from taskyard.rpc.channels import split_address
 
 
@@ -48,6 +50,8 @@ def make_app(settings: GatewaySettings, scheduler: Scheduler, stopping: asyncio.
         ],
         exception_handlers=dict.fromkeys((TaskyardError, HTTPException, Exception), _explain),
     )
+    if tracing.tracer:
+        app.add_middleware(TraceContext)
     app.router.redirect_slashes = False  # Behind a proxy, we do not know our own address.
     app.state.scheduler = scheduler
     app.state.stopping = stopping

@@ -12,6 +12,7 @@ from starlette.requests import Request
 
 from taskyard.core.errors import NotFound, Unauthenticated
 from taskyard.gateway.credentials import Credentials, credentials_of
+from taskyard.rpc import tracing
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.rpc.methods import Method, public_methods
@@ -36,8 +37,9 @@ class Scheduler:
         method = _METHODS[type(request)]
         send = self._channel.unary_unary(method.path, _serialize, method.response.FromString)
         metadata = call_metadata(credentials.token, credentials.workspace, credentials.person)
-        async with self._calling(method):
-            return await send(request, metadata=metadata, timeout=timeout)
+        with tracing.call(method.path, "client"):
+            async with self._calling(method):
+                return await send(request, metadata=tracing.with_parent(metadata), timeout=timeout)
 
     async def watch(self, request: Message, credentials: Credentials) -> AsyncGenerator[Any]:
         """Yield the responses of the streaming call that takes this kind of request."""

@@ -12,7 +12,7 @@ from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.rpc.concurrency import background, first_to_end, together
 from taskyard.rpc.methods import public_methods
 from taskyard.rpc.service import Lifecycle, run_service
-from taskyard.rpc.serving import Route, serving
+from taskyard.rpc.serving import Route, serving, traced
 from taskyard.scheduler.batches import Batches
 from taskyard.scheduler.clock import Clock
 from taskyard.scheduler.exchange import Exchange
@@ -92,7 +92,7 @@ async def serve(settings: SchedulerSettings, lifecycle: Lifecycle) -> None:
         routes = [
             Route(method, scheduler.exchange.attach)
             if method.name == "Attach"
-            else relay(method, channel, scheduler.batches)
+            else traced(relay(method, channel, scheduler.batches))
             for method in public_methods()
         ]
         # The batches outlast the server, so that the calls that are under way at a stop get their answers.

@@ -6,6 +6,7 @@ from typing import Any
 import grpc
 
 from taskyard.core.errors import DeadlineExceeded
+from taskyard.rpc import tracing
 from taskyard.rpc.auth import PERSON_KEY, TOKEN_KEY, WORKSPACE_KEY
 from taskyard.rpc.errors import cut_off
 from taskyard.rpc.methods import Method
@@ -26,6 +27,7 @@ def relay(method: Method, channel: "grpc.aio.Channel", batches: Batches) -> Rout
     async def handle(request: Any, context: Context) -> bytes | None:
         given: Any = context.invocation_metadata() or ()
         metadata = [(key, value) for key, value in given if key in (TOKEN_KEY, WORKSPACE_KEY, PERSON_KEY)]
+        metadata = tracing.with_parent(metadata)
         timeout = context.time_remaining() or longest
         if may_batch and batches.is_open and len(request) <= LARGEST_REQUEST:
             try:

@@ -10,7 +10,7 @@ from sqlalchemy import exc
 from taskyard.core.errors import Unavailable
 from taskyard.rpc.concurrency import first_to_end
 from taskyard.rpc.service import Lifecycle, run_service
-from taskyard.rpc.serving import serving
+from taskyard.rpc.serving import serving, traced
 from taskyard.task_store.access.first_start import first_start
 from taskyard.task_store.api.batches import Batches
 from taskyard.task_store.api.internal import internal_routes
@@ -59,7 +59,7 @@ async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
         return
     database = await asyncio.to_thread(open_database, settings)
     REGISTRY.register(Gauges(database))
-    routes = public_routes(database, settings)
+    routes = [traced(route) for route in public_routes(database, settings)]
     routes += internal_routes(database, settings, batches := Batches(routes))
     async with database.running(), serving(routes, settings, lifecycle) as address:
         await lifecycle.set_ready(True)

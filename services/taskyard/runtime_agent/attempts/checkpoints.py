@@ -9,6 +9,7 @@ from pathlib import Path
 
 import structlog
 
+from taskyard.rpc import tracing
 from taskyard.runtime_agent.attempts.attempt import Attempt
 from taskyard.runtime_agent.attempts.pace import Pace
 from taskyard.runtime_agent.attempts.tool_host import ToolHost
@@ -99,6 +100,7 @@ class Checkpoints:
             except Exception:
                 log.exception("no checkpoint was taken; the next is tried in its turn")
 
+    @tracing.stage("checkpoint")
     async def pack_final(self) -> Work | None:
         """Pack the last checkpoint and describe the files; None if they cannot even be read.
 

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 import structlog
 
+from taskyard.rpc import tracing
 from taskyard.rpc.concurrency import task_group
 from taskyard.runtime_agent.attempts import endings
 from taskyard.runtime_agent.attempts.attempt import Attempt
@@ -175,6 +176,7 @@ class HeldAttempts:
             return endings.released(self.fault or SHUTTING_DOWN)
         log.info("attempt began", agent=assignment.agent.name, provider=assignment.agent.provider)
         run = Run(assignment, attempt, self._machine)
-        finished = await run.to_end()
+        with tracing.under(tracing.checked(assignment.traceparent)):
+            finished = await run.to_end()
         self.set_fault(run.fault or self.fault)
         return finished

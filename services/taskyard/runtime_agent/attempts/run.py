@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from taskyard.core import limits
 from taskyard.core.text import format_duration, headline, shorten
+from taskyard.rpc import tracing
 from taskyard.runtime_agent import providers
 from taskyard.runtime_agent.attempts import attachments, endings, equipment, objections, turns
 from taskyard.runtime_agent.attempts.attempt import Attempt
@@ -149,6 +150,7 @@ class Run:
             if why := self._machine.environment.secrets.why_withheld(name, self._assignment):
                 self._transcript.notice(why, is_error=True)
 
+    @tracing.stage("files")
     async def _open_files(self) -> None:
         assignment, machine = self._assignment, self._machine
         folder = self._folder = await machine.work_folders.open(assignment)
@@ -239,6 +241,7 @@ class Run:
                 await self._run_setup(setup)
             self._folder.set_up(setup)
 
+    @tracing.stage("set-up")
     async def _run_setup(self, setup: Setup) -> None:
         self._transcript.notice(f"Setting up {setup.repository}: {setup.command}")
         code, output = await self._shell(setup.command, setup.cwd)
@@ -249,6 +252,7 @@ class Run:
                 task.FAILURE_CAUSE_SETUP,
             )
 
+    @tracing.stage("tool")
     async def _run_tool(self, job: providers.Job, checkpoints: Checkpoints) -> providers.Result:
         on_request = self._attempt.checkpoint_requests.serve(checkpoints.take)
         async with _alongside(checkpoints.take_regularly()), _alongside(on_request):
@@ -258,6 +262,7 @@ class Run:
             finally:
                 self._results.usage.CopyFrom(self._host.total_usage())
 
+    @tracing.stage("check")
     async def _check(self, commit: str, checkpoints: Checkpoints) -> str:
         """Why the check failed; empty if it passed."""
         command = self._assignment.check
@@ -279,6 +284,7 @@ class Run:
         code, output = await self._unless_stopped(running, has_programs=True)
         return code, self._masker.mask(output)
 
+    @tracing.stage("publish")
     async def _publish(self) -> None:
         publishing = self._folder.publish(completed=True, answer=self._masker.mask(self._results.output))
         # Work that is done counts even after a stop, unless finishing it would reach the outside world.

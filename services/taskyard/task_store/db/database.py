@@ -15,6 +15,7 @@ import tenacity
 from prometheus_client import Histogram
 from sqlalchemy import Connection
 
+from taskyard.rpc import tracing
 from taskyard.task_store.db.commits import RecordKey, Write, commit
 from taskyard.task_store.db.dialects import READERS, Dialect, TurnNumber, outage
 from taskyard.task_store.db.news import EVERY_WORKSPACE, Hub, News
@@ -137,7 +138,7 @@ class Database:
         those that cannot, so that a flood of calls holds up neither runtimes' reports nor the clock.
         """
         future = asyncio.get_running_loop().create_future()
-        self._enqueue(_Group(workspace_id), Write(change, future, reads, can_wait))
+        self._enqueue(_Group(workspace_id), Write(tracing.carried(change), future, reads, can_wait))
         return future
 
     def write_unawaited(self, workspace_id: str, change: Callable[[Tx], None]) -> None:

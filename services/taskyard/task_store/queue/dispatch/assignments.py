@@ -4,7 +4,7 @@ from taskyard.core import accounts
 from taskyard.internal.v1.records_pb2 import Claim, WorkLine
 from taskyard.task_store.access import repositories
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue import claims
+from taskyard.task_store.queue import claims, traces
 from taskyard.task_store.queue.dispatch import inputs
 from taskyard.task_store.queue.sources import Terms, source_of
 from taskyard.task_store.queue.tables import LINES, PRESENCES, TASKS
@@ -30,6 +30,7 @@ def message(tx: Tx, task: Task, claim: Claim, agent: Agent) -> AttachResponse:
         check=terms.check,
         attachments=source.attachments(tx, task),
         stall_timeout=tx[PRESENCES][claim.runtime_id].timings.stall_timeout,
+        traceparent=traces.span_of_attempt(task),
     )
     if len(task.attempts) > 1:
         assignment.notices.append(

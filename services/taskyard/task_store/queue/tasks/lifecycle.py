@@ -9,7 +9,7 @@ from taskyard.core.text import shorten
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.records import new_id
 from taskyard.task_store.db.transaction import Tx
-from taskyard.task_store.queue import claims, metrics
+from taskyard.task_store.queue import claims, metrics, traces
 from taskyard.task_store.queue.claims import claim_id
 from taskyard.task_store.queue.facts import TaskWithdrawn
 from taskyard.task_store.queue.runtimes import holds
@@ -33,6 +33,7 @@ def is_live(attempt: pb.Attempt) -> bool:
 def queue(tx: Tx, task: pb.Task, *, new_line: bool = False) -> pb.Task:
     """Store a new task. Unless told otherwise, it continues the line of work of the last one in its lane."""
     task.id, task.status = new_id(), rules.QUEUED
+    traces.begin(task)
     task.person = task.person or tx.actor.person
     continues = (task.issue_id or task.chat_id) and not new_line
     before = tx[TASKS].first("-created", lane=rules.lane(task)) if continues else None
@@ -66,7 +67,7 @@ def line_of(tx: Tx, task: pb.Task) -> WorkLine:
 def move(tx: Tx, task: pb.Task, status: pb.TaskStatus.ValueType, why: str = "") -> None:
     """Give a task another status, if the table of moves allows it."""
     rules.MOVES.check(task.status, status)
-    task.status = status
+    previous, task.status = task.status, status
     for field in ("failure_reason", "failure_cause", "failure_message", "end_time", "retry_time"):
         task.ClearField(field)
     if status == rules.QUEUED:
@@ -80,6 +81,7 @@ def move(tx: Tx, task: pb.Task, status: pb.TaskStatus.ValueType, why: str = "") 
             last = task.attempts[-1]
             task.failure_reason, task.failure_cause = last.failure_reason, last.failure_cause
     tx[TASKS].moved(task, why)
+    traces.note_move(tx, task, previous)
 
 
 def end_attempt(
@@ -94,6 +96,7 @@ def end_attempt(
     attempt = task.attempts[-1]
     attempt.status, attempt.failure_reason, attempt.failure_cause = status, reason, cause
     attempt.failure_message = shorten(why, limits.FAILURE_MESSAGE_BYTES)
+    traces.note_end_of_attempt(tx, task, is_late=not is_live(attempt))
     attempt.end_time.CopyFrom(times.timestamp(tx.stamp()))
     for message in task.messages:
         if message.state == messages.DELIVERED:  # The tool's queue ends with the tool.

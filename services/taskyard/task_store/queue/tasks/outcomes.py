@@ -3,6 +3,7 @@
 from taskyard.core import tasks as rules
 from taskyard.core import times
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.queue import traces
 from taskyard.task_store.queue.facts import TaskEnded, TaskStarted
 from taskyard.task_store.queue.tables import LINES, PRESENCES, TASKS
 from taskyard.task_store.queue.tasks import lifecycle
@@ -107,4 +108,5 @@ def retry_backoff(tx: Tx, task: pb.Task) -> int:
 def _end(tx: Tx, task: pb.Task, status: pb.TaskStatus.ValueType, why: str = "") -> None:
     previous = task.status
     lifecycle.move(tx, task, status, why)
-    tx.announce(TaskEnded(task, previous))
+    with traces.caused_by(task):
+        tx.announce(TaskEnded(task, previous))
