@@ -1,6 +1,5 @@
 """The table of commands, and how their errors become one sentence and an exit code."""
 
-import difflib
 import importlib
 import os
 
@@ -73,6 +72,8 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         """Load a command's module, or fail and suggest the closest name."""
         if cmd_name not in _MODULES:
+            import difflib
+
             close = difflib.get_close_matches(cmd_name, _MODULES, n=1)
             ctx.fail(f"No such command {cmd_name!r}." + "".join(f" Did you mean {name!r}?" for name in close))
         module = importlib.import_module(f"taskyard.cli.commands.{_MODULES[cmd_name]}")

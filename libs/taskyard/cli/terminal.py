@@ -85,18 +85,23 @@ def stream(pieces: Iterable[tuple[str, str]]) -> None:
 
 def columns(rows: Iterable[Sequence[Part]]) -> Text:
     """Rows of one line each, aligned. What does not fit the terminal is cut off at the right."""
-    cells = [[text(cell) for cell in row] for row in rows]
-    for cell in (cell for row in cells for cell in row):
-        cell.plain = cell.plain.replace("\n", " ").replace("\t", " ")
+    cells = [[_on_one_line(cell) for cell in row] for row in rows]
     widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        padded = [
-            cell + " " * (width - cell.cell_len) for cell, width in zip(row, widths, strict=True) if width
-        ]
-        lines.append(Text("  ").join(padded))
-        lines[-1].rstrip()
-    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+    whole = Text(no_wrap=True, overflow="ellipsis")
+    for number, row in enumerate(cells):
+        line = Text()
+        for cell, width in zip(row, widths, strict=True):
+            if width:
+                line.append_text(cell).append(" " * (width - cell.cell_len + 2))
+        line.rstrip()
+        whole.append("\n" if number else "").append_text(line)
+    return whole
+
+
+def _on_one_line(part: Part) -> Text:
+    cell = text(part)
+    cell.plain = cell.plain.replace("\n", " ").replace("\t", " ")
+    return cell
 
 
 def table(header: Iterable[str], rows: Sequence[Sequence[Part]]) -> None:

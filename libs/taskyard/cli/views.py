@@ -220,8 +220,9 @@ def cell(record: Any, name: str) -> Text:
         return terminal.text(" ".join(f"{key}={item}" for key, item in sorted(value.items())))
     if name in COMMAND_LINES and field.is_repeated:
         return terminal.text(shlex.join(value))
-    items = value if field.is_repeated else [value]
-    return Text(", ").join(terminal.text(_one(field, item)) for item in items)
+    if field.is_repeated:
+        return Text(", ").join(terminal.text(_one(field, item)) for item in value)
+    return terminal.text(_one(field, value))
 
 
 def rows(records: Iterable[Any], columns: Columns) -> None:

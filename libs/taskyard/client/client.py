@@ -6,9 +6,8 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Self, TypeVar, cast
+from typing import IO, Self, TypeVar
 
-import grpc
 import tenacity
 
 from taskyard.client import attachments
@@ -18,42 +17,16 @@ from taskyard.client.consumer import Consumer
 from taskyard.client.hand_backs import pieces_of
 from taskyard.client.live_runs import LiveRuns
 from taskyard.client.paging import paged, pages
+from taskyard.client.stubs import Stubs
 from taskyard.core.errors import AlreadyExists, DataLoss, DeadlineExceeded, NotFound, Unavailable
 from taskyard.rpc.auth import call_metadata
 from taskyard.v1 import task_pb2
-from taskyard.v1.agent_pb2_grpc import AgentServiceStub
 from taskyard.v1.attachment_pb2 import Attachment
-from taskyard.v1.attachment_pb2_grpc import AttachmentServiceStub
-from taskyard.v1.autopilot_pb2_grpc import AutopilotServiceStub
-from taskyard.v1.chat_pb2_grpc import ChatServiceStub
-from taskyard.v1.comment_pb2_grpc import CommentServiceStub
-from taskyard.v1.config_pb2_grpc import ConfigServiceStub
-from taskyard.v1.credential_pb2_grpc import CredentialServiceStub
 from taskyard.v1.event_pb2 import Event, EventFilter, RecordKind, WatchEventsRequest
-from taskyard.v1.event_pb2_grpc import EventServiceStub
-from taskyard.v1.forge_link_pb2_grpc import ForgeLinkServiceStub
-from taskyard.v1.forge_pb2_grpc import ForgeServiceStub
-from taskyard.v1.inbox_pb2_grpc import InboxServiceStub
 from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
-from taskyard.v1.issue_pb2_grpc import IssueServiceStub
 from taskyard.v1.log_pb2 import LogEntry, WatchTaskLogRequest, WatchTaskLogResponse
-from taskyard.v1.log_pb2_grpc import LogServiceStub
-from taskyard.v1.notifier_pb2_grpc import NotifierServiceStub
-from taskyard.v1.person_pb2_grpc import PersonServiceStub
-from taskyard.v1.price_pb2_grpc import PriceServiceStub
-from taskyard.v1.repository_pb2_grpc import RepositoryServiceStub
-from taskyard.v1.runtime_pb2_grpc import RuntimeServiceStub
-from taskyard.v1.session_pb2_grpc import SessionServiceStub
-from taskyard.v1.skill_pb2_grpc import SkillServiceStub
-from taskyard.v1.status_pb2_grpc import StatusServiceStub
-from taskyard.v1.step_pb2_grpc import StepServiceStub
 from taskyard.v1.subscription_pb2 import CreateSubscriptionRequest, Subscription
-from taskyard.v1.subscription_pb2_grpc import SubscriptionServiceStub
-from taskyard.v1.takeover_pb2_grpc import TakeoverServiceStub
 from taskyard.v1.task_pb2 import GetTaskRequest, Task
-from taskyard.v1.task_pb2_grpc import TaskServiceStub
-from taskyard.v1.token_pb2_grpc import TokenServiceStub
-from taskyard.v1.usage_pb2_grpc import UsageServiceStub
 from taskyard.v1.work_pb2 import (
     Checkpoint,
     DownloadCheckpointRequest,
@@ -63,9 +36,6 @@ from taskyard.v1.work_pb2 import (
     GetDiffRequest,
     Work,
 )
-from taskyard.v1.work_pb2_grpc import WorkServiceStub
-from taskyard.v1.workflow_pb2_grpc import WorkflowServiceStub
-from taskyard.v1.workspace_pb2_grpc import WorkspaceServiceStub
 
 T = TypeVar("T")
 
@@ -73,7 +43,7 @@ FINISHED = (task_pb2.TASK_STATUS_COMPLETED, task_pb2.TASK_STATUS_FAILED, task_pb
 WAIT_TIMEOUT = "WAIT_TIMEOUT"  # The reason in a DeadlineExceeded that the caller's own timeout caused.
 
 
-class Client:
+class Client(Stubs):
     """A blocking client, safe to share among threads.
 
     What is not given comes from `TASKYARD_*` variables, else from what `up` or `login` saved. A call has
@@ -103,37 +73,6 @@ class Client:
             timeout=timeout,
             retry_for=retry_for,
         )
-        channel = cast(grpc.Channel, self._calls)
-        self.agents = AgentServiceStub(channel)
-        self.attachments = AttachmentServiceStub(channel)
-        self.autopilots = AutopilotServiceStub(channel)
-        self.chats = ChatServiceStub(channel)
-        self.comments = CommentServiceStub(channel)
-        self.config = ConfigServiceStub(channel)
-        self.events = EventServiceStub(channel)
-        self.credentials = CredentialServiceStub(channel)
-        self.forges = ForgeServiceStub(channel)
-        self.forge_links = ForgeLinkServiceStub(channel)
-        self.inbox = InboxServiceStub(channel)
-        self.issues = IssueServiceStub(channel)
-        self.logs = LogServiceStub(channel)
-        self.people = PersonServiceStub(channel)
-        self.notifiers = NotifierServiceStub(channel)
-        self.prices = PriceServiceStub(channel)
-        self.repositories = RepositoryServiceStub(channel)
-        self.runtimes = RuntimeServiceStub(channel)
-        self.status = StatusServiceStub(channel)
-        self.sessions = SessionServiceStub(channel)
-        self.skills = SkillServiceStub(channel)
-        self.steps = StepServiceStub(channel)
-        self.subscriptions = SubscriptionServiceStub(channel)
-        self.takeovers = TakeoverServiceStub(channel)
-        self.tasks = TaskServiceStub(channel)
-        self.tokens = TokenServiceStub(channel)
-        self.usage = UsageServiceStub(channel)
-        self.work = WorkServiceStub(channel)
-        self.workflows = WorkflowServiceStub(channel)
-        self.workspaces = WorkspaceServiceStub(channel)
         self.live = LiveRuns(self.tasks, self.watch)
 
     def __enter__(self) -> Self:

@@ -1,7 +1,6 @@
 """Fields as people write them, in files and in flags: `high`, `5m`, `wait`, `make test`."""
 
 import base64
-import difflib
 import math
 import shlex
 from collections.abc import Collection
@@ -52,6 +51,8 @@ def choose(typed: str, choices: Collection[str], what: str) -> str:
     plain = typed.strip().lower().replace("_", "").replace("-", "")
     if plain in spellings:
         return spellings[plain]
+    import difflib  # Every command loads this module, and few get this far.
+
     close = difflib.get_close_matches(plain[:100], spellings, n=1)
     advice = f"did you mean {spellings[close[0]]!r}?" if close else f"choose from {', '.join(choices)}"
     raise ValueError(f"{headline(typed, 60)!r} is not {what}; {advice}")

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -98,6 +97,8 @@ class Profile:
 
     def save(self) -> None:
         """Replace the saved profile atomically, in a file that only its owner can read."""
+        import tempfile  # Every command loads this module, and few of them save.
+
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=home(), delete=False) as file:  # Its mode is 0600.
             json.dump(asdict(self), file, indent=2)

@@ -110,6 +110,7 @@ def test_listing_tasks_loads_nothing_heavy():
 
     assert "taskyard.cli.commands.tasks" in modules
     assert not modules & {"pydantic", "sqlalchemy", "markdown_it", "pygments", "yaml"}
+    assert "taskyard.v1.workflow_pb2" not in modules  # Only the services that a command calls are loaded.
 
 
 def test_serve_hands_its_arguments_to_the_service_and_loads_no_other_command():
