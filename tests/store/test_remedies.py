@@ -47,6 +47,8 @@ def reachable_work(store):
     for kind, key in subjects:
         with suppress(FailedPrecondition):
             patches[kind, key] = store.GetDiff(**{kind: key}).patch
+            if kind == "task":
+                patches["branch", key] = store.GetDiff(task=key, total=True).patch
     return patches
 
 
@@ -57,7 +59,7 @@ def test_every_remedy_has_a_scenario():
 def test_no_other_code_spells_out_a_command_that_changes_existing_work():
     """Outside the table, a message may only name a command that shows or begins something."""
     harmless = re.compile(
-        r"\S+ (get|list|logs|wait|diff|checkout|open|templates|create|invite)\b"
+        r"\S+ (get|list|logs|wait|diff|checkout|download|open|templates|create|invite)\b"
         r"|(up|run|serve connector|connect|doctor|status|export|apply)\b"
         # These hold a value that the user has typed: a service's name, or the address that they came from.
         r"|(serve|login) $"
@@ -92,6 +94,8 @@ def test_a_remedy_removes_its_cause_and_loses_no_work(remedy, scenario, store, r
     advice = next(steps)
     text, run = (advice, request.getfixturevalue("cli")) if isinstance(advice, str) else advice
     before = reachable_work(store)
+    if remedy is Remedy.UNDO_REWIND:  # Its purpose is another result. The one before stays with its task.
+        before = {(kind, key): patch for (kind, key), patch in before.items() if kind != "issue"}
 
     run(printed_command(remedy, text))
 

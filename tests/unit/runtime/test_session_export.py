@@ -5,6 +5,7 @@ import errno
 import os
 import pwd
 import tempfile
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -41,10 +42,10 @@ def pack_final(path, account):
             journal=SimpleNamespace(path=path),
             report_unsaved=seen.unsaved.append,
         ),
-        machine=SimpleNamespace(account=account, guard=None, terms=Welcome()),
+        machine=SimpleNamespace(account=account, guard=None, terms=Welcome(), checkpoint_delay=timedelta(0)),
         folder=SimpleNamespace(session=None, pack=pack, describe=describe),
         job=Job(Agent(provider="claude"), path, path, {}, path, "Work.", session_id="s1"),
-        host=SimpleNamespace(session=None, for_errand=lambda _: None),
+        host=SimpleNamespace(session=None, progress=asyncio.Event(), for_errand=lambda _: None),
         masker=Masker([]),
     )
     seen.work = asyncio.run(checkpoints.pack_final())
