@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.repository import Repository
 from tests.support.terminal import Terminal
+from tests.unit.providers.host import program
 
 # Each run notes the files that it finds, and how git sees them.
 LOOK = """
@@ -14,6 +15,19 @@ LOOK = """
     note("files", {name: read(name) for name in os.listdir() if os.path.isfile(name) and name != ".git"})
     note("status", git("status", "--short"))
     note("log", git("log", "--format=%s"))
+"""
+
+# This plays Claude Code. It adds a line to its transcript, and answers how many that has.
+COUNTS_TURNS = """
+    import pathlib, re
+    folder = pathlib.Path.home() / '.claude/projects' / re.sub('[^A-Za-z0-9]', '-', os.getcwd())[:200]
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / 'one.jsonl', 'a') as transcript:
+        transcript.write('{}\\n')
+    turns = (folder / 'one.jsonl').read_text().count('{}')
+    pathlib.Path(f'turn{turns}').write_text('x')
+    emit({'type': 'system', 'subtype': 'init', 'session_id': 'one'})
+    emit({'type': 'result', 'result': f'Turn {turns}.'})
 """
 
 
@@ -167,3 +181,24 @@ def test_two_agents_try_one_is_picked_and_its_later_work_is_rewound(workspace, p
     assert project.files(workspace.settled("1").work.commit)[-2:] == ["run1", "run3"]
     assert "run2" not in script.runs[2].notes["files"]
     assert "run2" in project.files(first.repositories[0].branch)
+
+
+def test_a_rewound_conversation_outlasts_a_task_that_only_merges(workspace, project):
+    workspace.runtime()
+    workspace.create_agent("talker", provider="claude", command=program(COUNTS_TURNS))
+    workspace.agent("below", "write(f'below{run}', 'x')")
+    taskyard = Terminal(workspace)
+    taskyard("issue create Below --assign below --repo", project)
+    taskyard("issue create Above --assign talker --after 1 --stack")
+    first = workspace.settled("2").work.task_id
+    taskyard("issue comment 2 'Go astray.'")
+    workspace.settled("2")
+    taskyard("issue rewind 2 --to", first)
+    taskyard("issue comment 1 'Again.'")
+    workspace.settled("1")
+    assert "below2" in project.files(workspace.settled("2").work.commit)
+
+    taskyard("issue comment 2 'Another way.'")
+
+    workspace.settled("2")
+    assert workspace.tasks(issue="2")[-1].output == "Turn 2."

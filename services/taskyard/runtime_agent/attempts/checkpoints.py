@@ -57,7 +57,7 @@ class Checkpoints:
         self._provider = PROVIDERS[job.agent.provider]
         self._one_at_a_time = asyncio.Lock()
         self._to_upload = ""  # The ID of a checkpoint that is packed and not yet stored.
-        self._is_unsaved = False
+        self._is_unsaved = self._has_imported = False
         self._pace = Pace(host.progress, machine.checkpoint_delay.total_seconds())
 
     async def import_session(self) -> None:
@@ -65,6 +65,7 @@ class Checkpoints:
         if session := self._restored(self._job.session_id):
             async with self._errand() as (job, host):
                 await self._provider.import_session(job, host, session.session_id, session.path)
+        self._has_imported = True
 
     async def messages_in_session(self, session_id: str, messages: Sequence[TaskMessage]) -> set[str] | None:
         """The IDs of those messages that the tool's session holds. None if the session cannot be read."""
@@ -128,7 +129,8 @@ class Checkpoints:
         session = self._restored(session_id)
         # The runtime must own this folder, or a tool could leave a link in it for root to write through.
         async with scratch_folder(self._attempt, Account()) as path:
-            if session_id:
+            # Until the import, the tool's copy may be from before a hand-back or a rewind.
+            if session_id and (self._has_imported or not session):
                 async with self._errand() as (job, host):
                     if await self._provider.export_session(job, host, session_id, path):
                         await asyncio.to_thread(mask_files, path, self._masker.spellings)

@@ -174,8 +174,9 @@ class Run:
         )
 
     async def _produce(self, checkpoints: Checkpoints) -> stream.Finished:
+        # A task that only merges imports it too, because the line's next task here restores nothing.
+        await self._unless_stopped(checkpoints.import_session())
         if self._folder.needs_tool:
-            await self._unless_stopped(checkpoints.import_session())
             await self._set_up()
             if failed := await self._work_until_accepted(checkpoints):
                 return failed
