@@ -49,6 +49,8 @@ READY = pulls.Situation(
         ({"repository": Repository()}, Move.ASK),
         ({"is_stopped": True}, Move.ASK),
         ({"is_busy": True}, Move.WAIT),
+        ({"issue": issue(takeover={"id": "1"})}, Move.ASK),
+        ({"issue": issue(takeover={"id": "1"}), "checks": [RED]}, Move.ASK),
         ({"pull": replace(PULL, is_draft=True)}, Move.ASK),
         ({"pull": replace(PULL, head_commit=OLD)}, Move.WAIT),
         ({"pull": replace(PULL, has_conflict=True)}, Move.FIX_CONFLICT),

@@ -60,8 +60,9 @@ def failed(checks: Sequence[Check]) -> list[Check]:
 
 
 def is_finished(issue: Issue) -> bool:
-    """Whether an issue's agents have done all that they were given."""
-    return issue.settled and issue.status in (issues.REVIEW_PENDING, issues.COMPLETED)
+    """Whether an issue's agents have done all that they were given, and no person is adding to it."""
+    is_at_rest = issue.settled and not issue.HasField("takeover")
+    return is_at_rest and issue.status in (issues.REVIEW_PENDING, issues.COMPLETED)
 
 
 def evidence(it: Situation) -> pb.Evidence:
@@ -99,6 +100,8 @@ def next_move(it: Situation) -> tuple[Move, str]:
     head, last = it.pull.head_commit, it.link.runs[-1]
     if it.is_stopped:
         return Move.ASK, "Its work was stopped, so Taskyard neither changes nor merges it."
+    if it.issue.HasField("takeover"):
+        return Move.ASK, "A person has taken its issue over, so it waits until that is handed back."
     if it.is_busy:
         return Move.WAIT, "It waits for the agent."
     is_old = head != last.commit and any(head == run.commit for run in it.link.runs)

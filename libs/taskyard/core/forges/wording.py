@@ -73,6 +73,8 @@ def status(issue: Issue, link: pb.ForgeLink, question: str, answer: str, page: s
         state = "**Archived** in Taskyard. Nothing more will happen."
     elif link.ticket.stop_message:
         state = f"**Stopped.** {link.ticket.stop_message} To go on, add the label again or mention me."
+    elif issue.HasField("takeover"):
+        state = "**Taken over** by a person. The agent goes on when they hand it back."
     elif question:
         state, said = "**A question.** Answer it with a comment here.", question
     elif not issue.settled:

@@ -110,7 +110,7 @@ class LinkPass:
     def _is_over(self, issue: Issue) -> bool:
         """Whether only a change of the ticket or a move of the issue could give the link more to do."""
         link = self.link
-        if link.pull_request.state == pulls.OPEN or not issue.settled:
+        if link.pull_request.state == pulls.OPEN or not issue.settled or issue.HasField("takeover"):
             return False
         return not link.ticket.key or bool(link.ticket.stop_message) or issue.status == issues.COMPLETED
 
