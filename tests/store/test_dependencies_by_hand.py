@@ -2,7 +2,7 @@
 
 import pytest
 
-from taskyard.core.errors import FailedPrecondition
+from taskyard.core.errors import FailedPrecondition, PermissionDenied
 from tests.store.harness import word, work
 from tests.store.night import CAPABLE, approve, built_on, commit, finish, given, run_on, running, waits
 from tests.store.test_takeovers import hand_back, take, upload
@@ -147,3 +147,59 @@ def test_a_paused_task_that_is_blocked_needs_both_its_blocker_and_a_resume(store
     store.ResumeTask(task=task.id)
     store.sync()
     assert given(runtime.run) == ["a"]
+
+
+@pytest.fixture
+def stack(store, runtime):
+    """Two issues that wait for review, the second stacked on the first, which is being reworked."""
+    first = store.file_issue(assignee="coder")
+    second = store.file_issue(assignee="coder", after=[1], stack=True)
+    finish(runtime, first, "a1")
+    finish(runtime, second, "b1")
+    store.comment(first, "Again.")
+    return first, second
+
+
+def test_a_merge_without_the_agent_does_not_use_up_its_unread_comments(store, runtime, stack):
+    first, second = stack
+    store.comment(second, "The API is frozen.", kind="COMMENT_KIND_NOTE")
+    finish(runtime, first, "a2")
+    assert runtime.run.files.merge_only
+    runtime.run.report(started={}).finish("completed", work=work(commit("b2")))
+
+    store.comment(second, "Go on.")
+
+    assert "The API is frozen." in runtime.run.resume_prompt
+
+
+def test_a_message_to_a_task_that_only_merges_has_the_agent_run(store, runtime, stack):
+    first, second = stack
+    store.agent("coder", paused=True)
+    finish(runtime, first, "a2")
+    store.SteerTask(task=store.tasks(issue=second.id)[-1].id, text="Keep the old name.")
+    store.agent("coder", paused=False)
+    store.sync()
+    assert (runtime.run.files.merge_only, "Keep the old name." in runtime.run.resume_prompt) == (False, True)
+
+
+def test_a_follow_up_is_not_held_by_a_blocker_that_was_reopened_during_the_first_run(store, runtime):
+    first = store.file_issue(assignee="coder")
+    second = store.file_issue(assignee="coder", after=[1], stack=True)
+    finish(runtime, first, "a1")
+    run_on(runtime, second).start()
+    store.comment(first, "Again.")
+    run_on(runtime, first).start()
+    store.comment(second, "And this.")
+    finish(runtime, second, "b1")
+    assert running(store, runtime) == [1, 2]
+
+
+def test_an_agent_gets_no_new_repository_by_way_of_a_blocker(store, runtime):
+    store.CreateRepository(repository={"name": "app", "url": "https://example.com/app.git"})
+    store.file_issue(repositories=[{"url": "https://example.com/private.git"}])
+    store.file_issue(repositories=[{"name": "app"}])
+    store.file_issue(assignee="coder")
+    with pytest.raises(PermissionDenied, match="new repository"):
+        store.CreateIssue(runtime.run.token, issue={"title": "Next", "after": [1], "assignee": "coder"})
+    filed = store.CreateIssue(runtime.run.token, issue={"title": "Next", "after": [2]}).issue
+    assert [each.name for each in filed.repositories] == ["app"]

@@ -117,3 +117,19 @@ def test_what_cannot_be_rewound_to_is_refused_by_name(store, runtime, astray):
     store.run_workflow([{"id": "build"}])
     with pytest.raises(FailedPrecondition, match="has a workflow"):
         store.RewindIssue(issue="3", task_id=first.id)
+
+
+def test_an_agent_that_is_mentioned_again_does_not_bring_the_later_work_back(store, runtime, astray):
+    issue, first, _ = astray
+    store.comment(issue, "@reviewer tidy it")
+    before = runtime.run.complete(work=stored(runtime.run, "3" * 40, start=TWO))
+    store.RewindIssue(issue="1", task_id=first.id)
+
+    store.comment(issue, "@reviewer and now?")
+
+    after = runtime.run
+    assert (list(after.files.checkpoints), [each.commit for each in after.files.inputs]) == ([], [ONE])
+    assert after.files.line_id != before.files.line_id
+    after.complete()
+    store.comment(issue, "@reviewer once more")
+    assert runtime.run.files.line_id == after.files.line_id

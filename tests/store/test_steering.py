@@ -5,6 +5,7 @@ import pytest
 from taskyard.core import limits
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied, ResourceExhausted
 from tests.store.harness import LIVE, word
+from tests.store.team import add_token
 
 
 @pytest.fixture
@@ -177,3 +178,30 @@ def test_what_cannot_be_steered_is_refused_by_name(store, runtime, cli):
     store.wait(60)
     for verb in ("steer {} Late.", "pause {}", "resume {}"):
         assert f"Task {run.task.id[:8]} has ended (completed)" in cli(f"task {verb.format(run.task.id)}", 1)
+
+
+def test_an_integration_may_comment_but_not_steer(store, runtime):
+    issue, token = store.file_issue(assignee="coder"), add_token(store, "integration")
+    run = runtime.run.start()
+    with pytest.raises(PermissionDenied, match="without `now`"):
+        store.comment(issue, "Stop.", as_token=token, now=True)
+    assert not run.task.messages
+
+
+def test_a_comment_for_now_reaches_one_conversation_once(store, runtime):
+    issue = store.file_issue(assignee="coder")
+    run = runtime.run.start("s1")
+    [later] = store.comment(issue, "Afterwards, this.").tasks
+    store.PauseTask(task=later.id)
+    assert [task.id for task in store.comment(issue, "Use tabs.", now=True).tasks] == [run.task.id]
+
+
+def test_an_answer_for_now_does_not_excuse_a_failing_check(store, runtime):
+    issue = store.file_issue(assignee="coder", check="make test")
+    run = runtime.run.start("s1")
+    store.comment(issue, "Tabs or spaces?", as_token=run.token, kind="COMMENT_KIND_QUESTION")
+    store.comment(issue, "Tabs.", now=True)
+    read(run, runtime.commands[0].steer)
+    run.fail("check_failed", check={"passed": False, "commit": "1" * 40})
+    assert word(store.issue(issue)) == "in_progress"
+    assert "The check failed" in runtime.run.resume_prompt

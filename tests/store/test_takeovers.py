@@ -177,3 +177,30 @@ def test_what_has_ended_or_not_begun_cannot_be_taken(store, runtime, in_review):
     for number, words in (("2", "has not begun"), ("3", "no assignee"), ("4", "has a workflow")):
         with pytest.raises(FailedPrecondition, match=words):
             store.TakeIssue(issue=number)
+
+
+def test_the_files_are_given_only_when_every_agent_has_stopped(store, runtime, in_review):
+    store.comment(in_review, "@reviewer tidy it")
+    made = stored(run := runtime.run, TWO, start=ONE)
+    take(store)
+    assert not store.GetTakenWork(issue="1").ready
+    run.complete(work=made)
+    assert store.GetTakenWork(issue="1").files.work.commit == TWO
+
+
+@pytest.mark.parametrize("agent", ["coder", "reviewer"])
+def test_work_that_arrives_after_the_take_is_merged_or_named(store, runtime, in_review, agent):
+    store.comment(in_review, f"@{agent} tidy it")
+    run = runtime.run.start("s1")
+    take(store)
+    runtime.die()
+    assert store.GetTakenWork(issue="1").files.work.commit == ONE
+    runtime.silent = False
+    runtime.connect()
+    run.complete(work=stored(run, late := "3" * 40, start=ONE))
+
+    hand_back(store, upload_id=upload(store))
+
+    said = " ".join(each.body for each in store.ListComments(issue="1").comments)
+    assert [each.commit for each in runtime.run.files.inputs] == [late] * (agent == "reviewer")
+    assert (f"taskyard task diff {run.task.id[:8]}" in said) == (agent == "coder")

@@ -9,7 +9,7 @@ from tests.store.harness import word, work
 from tests.store.remedies import saved
 
 BOTH = ["coder", "reviewer"]
-ONE, TWO = "1" * 40, "2" * 40
+ONE, TWO, THREE = "1" * 40, "2" * 40, "3" * 40
 APP = [{"url": "https://git.example/app.git"}]
 
 
@@ -163,3 +163,32 @@ def test_bad_tries_are_refused_by_name(store, runtime):
     store.file_issue(tries=BOTH)
     with pytest.raises(InvalidArgument, match="third has not tried issue 2"):
         store.PickTry(issue="2", agent="third")
+
+
+def test_a_try_that_is_picked_while_it_answers_a_mention_keeps_that_work(store, runtime):
+    issue = store.file_issue(tries=BOTH)
+    for run in list(runtime.runs):
+        finish(run, ONE)
+    store.comment(issue, "@coder add a test")
+    saved(run := runtime.run, TWO)
+    store.PickTry(issue="1", agent="coder")
+    finish(run, THREE)
+    assert (word(store.issue(issue)), store.issue(issue).work.commit) == ("review_pending", THREE)
+
+
+@pytest.mark.parametrize("check", ["", "make test"])
+def test_a_try_that_was_passed_over_stays_out_of_the_result_when_it_is_mentioned(store, runtime, check):
+    def passed(commit):
+        return {"check": {"passed": True, "commit": commit}} if check else {}
+
+    issue = store.file_issue(tries=BOTH, check=check)
+    for agent, head in zip(BOTH, (ONE, TWO), strict=True):
+        finish(run_by(runtime, agent), head, **passed(head))
+    store.PickTry(issue="1", agent="coder")
+
+    store.comment(issue, "@reviewer make yours faster")
+
+    assert (list(runtime.run.files.inputs), runtime.run.check) == ([], check)
+    finish(runtime.run, THREE, **passed(THREE))
+    assert (store.issue(issue).work.commit, store.issue(issue).check_result.commit) == (ONE, check and ONE)
+    assert store.PickTry(issue="1", agent="reviewer").issue.work.commit == THREE

@@ -102,6 +102,11 @@ def is_a_try(issue: pb.Issue, task: task_pb2.Task) -> bool:
     return awaits_pick(issue) and task.agent in issue.tries
 
 
+def was_passed_over(issue: pb.Issue, task: task_pb2.Task) -> bool:
+    """Whether a task is done by an agent that tried the issue, which has since gone to another."""
+    return task.agent in issue.tries and issue.assignee not in ("", task.agent)
+
+
 def drives(issue: pb.Issue, task: task_pb2.Task) -> bool:
     """Whether the issue's status follows this task. A mention leaves it alone."""
     return is_assignees(issue, task) and task.source != task_pb2.TASK_SOURCE_MENTION
@@ -142,6 +147,8 @@ def takes_work(issue: pb.Issue, ended: task_pb2.Task, *, has_check: bool, is_unf
     `is_unfinished` says that the issue's present work is that of a task which did not complete.
     """
     if issue.workflow or awaits_pick(issue) or not ended.HasField("work") or ended.status == tasks.CANCELLED:
+        return False
+    if was_passed_over(issue, ended):
         return False
     builds_on = issue.work.task_id in ended.input_task_ids
     if drives(issue, ended) or (ended.taken_task_id and ended.status == tasks.COMPLETED):

@@ -156,7 +156,7 @@ def review_prompt(issue: Issue, step: Step) -> str:
 
 
 TAKE_PROMPT = "Another branch is merged into your work. Keep what each side meant to do."
-PUBLISH_PROMPT = "Your work on this issue was picked. Leave it as it is, unless its check fails."
+PUBLISH_PROMPT = "A person chose your work as it stands. Leave it as it is, unless its check fails."
 HAND_BACK_PROMPT = (
     "A person took this issue over, and has handed it back. The files are as they left them, with their "
     "commits and their uncommitted changes. Keep what they did, do what the comments for you ask, and finish "

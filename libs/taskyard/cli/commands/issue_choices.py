@@ -38,11 +38,14 @@ def rewind(key: str, task: str) -> None:
     answer = client().takeovers.RewindIssue(pb.RewindIssueRequest(issue=key, task_id=task))
     issue, target = answer.issue, views.short(answer.task.input_task_ids[0])
     remedy = Remedy.REQUEST_CHANGES if issue.status == issues.REVIEW_PENDING else Remedy.CONTINUE_ISSUE
+    hint = {"Go on from there": remedy.command(issue=issue.number)}
+    if issue.status != issues.REVIEW_PENDING and not issue.error_message:  # It is being pushed or merged.
+        hint = {"Follow it": f"taskyard issue wait {issue.number} --follow"}
     views.report(
         issue,
         *("Rewound issue ", (str(issue.number), "bold"), f" to the end of task {target}; it "),
         *(standing(issue), "."),
-        then={"Go on from there": remedy.command(issue=issue.number)},
+        then=hint,
     )
     if not answer.task.session_id:
         terminal.warn("No conversation was stored with that task, so the agent will begin a fresh one.")

@@ -10,6 +10,7 @@ from taskyard.task_store.calls import checks
 from taskyard.task_store.db.kinds import folded
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.forges.tables import LINKS
+from taskyard.task_store.issues import branches
 from taskyard.task_store.issues.facts import IssueMoved
 from taskyard.task_store.issues.tables import ISSUES
 from taskyard.task_store.queue.facts import TaskEnded
@@ -68,7 +69,7 @@ def task_ended(tx: Tx, fact: TaskEnded) -> None:
     if task.status != tasks.COMPLETED or task.source in tasks.WORKFLOW_SOURCES:
         return
     if (issue := tx[ISSUES].get(task.issue_id)) and rules.is_assignees(issue, task):
-        _note_run(tx, issue, task, task.agent, [task.id])
+        _note_run(tx, issue, task, task.agent, [branches.answerer(tx, task).id])
 
 
 def issue_moved(tx: Tx, fact: IssueMoved) -> None:

@@ -28,7 +28,7 @@ from taskyard.task_store.issues import (
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import ISSUES, listed
-from taskyard.task_store.issues.work import IssueThread, person_stepped_in
+from taskyard.task_store.issues.work import IssueThread, person_stepped_in, repository_settings
 from taskyard.task_store.queue.tables import TASKS
 from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import attachments, chains, confinement, waking
@@ -183,6 +183,13 @@ def _hold_to_own_task(tx: Tx, caller: Caller, issue: pb.Issue, start: bool) -> N
         )
     if not issue.repositories:
         issue.repositories.extend(own)
+    if not issue.repositories:
+        relations.inherit_repositories(tx, issue)
+        if not all(each.id for each in repository_settings(tx, issue)):
+            raise PermissionDenied(
+                "after: an agent cannot reach a new repository through a blocker; register it first.",
+                "NOT_ALLOWED",
+            )
 
 
 @rpc

@@ -1,6 +1,6 @@
 """An issue that is driven by an assignee: assigning, rerunning, and following that agent's tasks."""
 
-from taskyard.core import dependencies, takeovers, tasks, times
+from taskyard.core import dependencies, prompts, takeovers, tasks, times
 from taskyard.core import issues as rules
 from taskyard.core.errors import FailedPrecondition
 from taskyard.task_store.access.facts import AgentDeleted
@@ -104,6 +104,13 @@ def supersede(tx: Tx, issue: Issue, task: Task, why: str) -> None:
     inbox.work_goes_on(tx, task)
 
 
+def publish(tx: Tx, issue: Issue, chosen: Task) -> None:
+    """Queue a task that only pushes the work which a person has chosen, without running the agent."""
+    task = work.task_for(issue, chosen.agent, task_pb2.TASK_SOURCE_FOLLOW_UP)
+    task.prompt, task.taken_task_id = prompts.PUBLISH_PROMPT, chosen.id
+    lifecycle.queue(tx, task)
+
+
 def _withdraw_work(tx: Tx, issue: Issue, replaced: Task, before: list[Task]) -> None:
     maker = tx[TASKS].get(issue.work.task_id)
     same_line = maker and maker.line_id == replaced.line_id
@@ -151,7 +158,8 @@ def task_ended(tx: Tx, fact: TaskEnded) -> None:
 
 def check_ran(tx: Tx, fact: CheckRan) -> None:
     """Keep the latest result of an issue's check."""
-    if (issue := _issue_of(tx, fact.task)) and not rules.awaits_pick(issue):
+    issue = _issue_of(tx, fact.task)
+    if issue and not (rules.awaits_pick(issue) or rules.was_passed_over(issue, fact.task)):
         issue.check_result.CopyFrom(fact.result)
         tx[ISSUES].updated(issue)
 

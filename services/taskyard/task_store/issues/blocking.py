@@ -31,8 +31,9 @@ def issue_moved(tx: Tx, fact: IssueMoved) -> None:
 
 
 def task_ended(tx: Tx, fact: TaskEnded) -> None:
-    """An issue in review does not move when its follow-up is cancelled, but it is at rest again."""
-    if (issue := tx[ISSUES].get(fact.task.issue_id)) and issue.status == issues.REVIEW_PENDING:
+    """Without having moved, an issue may be at rest again, or have its blockers' work by now."""
+    issue = tx[ISSUES].get(fact.task.issue_id)
+    if issue and (issue.status == issues.REVIEW_PENDING or issue.waiting_for):
         _refresh_around(tx, issue)
 
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 from taskyard.core import branches as rules
-from taskyard.core import issues, tasks, times
+from taskyard.core import issues, prompts, tasks, times
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.issues.driver import driver
 from taskyard.task_store.queue.tables import LINES, TASKS
 from taskyard.v1.issue_pb2 import Branch, BranchState, Issue
-from taskyard.v1.task_pb2 import TASK_SOURCE_MERGE, TASK_SOURCE_REVIEW, Task
+from taskyard.v1.task_pb2 import TASK_SOURCE_MERGE, TASK_SOURCE_REVIEW, TASK_SOURCE_REWIND, Task
 
 _MOST_LISTED = 100  # This keeps the answer small for an issue with a very wide workflow.
 
@@ -59,6 +59,14 @@ def tasks_outside_workflow(tx: Tx, issue: Issue) -> list[Task]:
     return tx[TASKS].where(c.issue_id == issue.id, c.source.not_in(tasks.WORKFLOW_SOURCES), order=[c.created])
 
 
+def answerer(tx: Tx, task: Task) -> Task:
+    """The task whose answer describes this one's files. A rewind, or a push of chosen work, has none."""
+    earlier_id = task.input_task_ids[0] if task.source == TASK_SOURCE_REWIND else ""
+    if task.prompt == prompts.PUBLISH_PROMPT and not task.output:
+        earlier_id = task.taken_task_id
+    return answerer(tx, earlier) if (earlier := tx[TASKS].get(earlier_id)) else task
+
+
 def describe(task: Task, state: BranchState.ValueType) -> Branch:
     """A task's work as a branch."""
     branch = Branch(state=state, agent=task.agent, node=task.node, work=task.work)
@@ -72,8 +80,7 @@ def describe(task: Task, state: BranchState.ValueType) -> Branch:
 
 
 def _state(issue: Issue, task: Task, current_line_id: str) -> BranchState.ValueType:
-    was_passed_over = task.agent in issue.tries and issue.assignee not in ("", task.agent)
-    if task.line_id != current_line_id or was_passed_over:
+    if task.line_id != current_line_id or issues.was_passed_over(issue, task):
         return rules.REPLACED
     if task.status in tasks.OPEN:
         return rules.UNDER_WAY

@@ -10,6 +10,7 @@ from taskyard.core.errors import FailedPrecondition, InvalidArgument
 from taskyard.core.placement import Wait
 from taskyard.internal.v1.records_pb2 import Dependency
 from taskyard.task_store.db.transaction import Tx
+from taskyard.task_store.issues import branches
 from taskyard.task_store.issues.queries import find_issue
 from taskyard.task_store.issues.tables import DEPENDENCIES, ISSUES
 from taskyard.task_store.queue.tables import TASKS
@@ -74,7 +75,8 @@ def answer_of(tx: Tx, issue: Issue) -> str:
     """What an issue's assignee or last step answered last. A task that only merged is passed over."""
     done = tx[TASKS].by("-created", issue_id=issue.id, status=tasks.COMPLETED, limit=_TASKS_SEARCHED)
     own = (task for task in done if issues.drives(issue, task) or task.source == TASK_SOURCE_STEP)
-    return next((each.output for each in own if not (each.taken_task_id or each.follows_blockers)), "")
+    last = next((each for each in own if not (each.taken_task_id or each.follows_blockers)), None)
+    return branches.answerer(tx, last).output if last else ""
 
 
 def answers(tx: Tx, issue: Issue) -> list[tuple[Issue, str]]:

@@ -46,10 +46,14 @@ def rewind_issue(tx: Tx, caller: Caller, request: pb.RewindIssueRequest) -> pb.R
         task.check_result.CopyFrom(target.check_result)
         tx[TASKS].save(task)
     tx[ISSUES].save(issue)
-    if _was_finished(tx, target):
-        assignee.follow(tx, issue, task, rules.Event.SUCCEEDED)
-    else:
+    if not _was_finished(tx, target):
         status.move(tx, issue, rules.TODO, f"It was rewound to task {target.id[:8]}, which is unfinished.")
+    elif any(each.forge and each.pull_request for each in work.repository_settings(tx, issue)):
+        # Otherwise the open pull request would go on to be merged, with the work that is set aside.
+        assignee.publish(tx, issue, task)
+        status.move(tx, issue, rules.TODO)
+    else:
+        assignee.follow(tx, issue, task, rules.Event.SUCCEEDED)
     sub_issues.catch_up(tx, issue)
     return pb.RewindIssueResponse(issue=issue, task=task, replaced=left_behind)
 

@@ -27,7 +27,7 @@ from taskyard.v1 import takeover_pb2 as pb
 from taskyard.v1.comment_pb2 import COMMENT_KIND_MESSAGE
 from taskyard.v1.issue_pb2 import Issue, IssueStatus, Takeover
 from taskyard.v1.task_pb2 import TASK_SOURCE_FOLLOW_UP, TASK_SOURCE_HAND_BACK, Task
-from taskyard.v1.work_pb2 import Checkpoint
+from taskyard.v1.work_pb2 import Checkpoint, Work
 
 _ENDED = (rules.COMPLETED, rules.ARCHIVED)
 
@@ -76,7 +76,9 @@ def _lane(issue: Issue) -> str:
 
 
 def _is_still_running(tx: Tx, issue: Issue) -> bool:
-    return any(claim.lane == _lane(issue) for claim in tx[CLAIMS].of_workspace(issue.workspace_id))
+    """Whether any agent's tool has yet to end. One that was only mentioned may still add to the result."""
+    held = tx[TASKS].load(claim.attempt.task_id for claim in tx[CLAIMS].of_workspace(issue.workspace_id))
+    return any(task.issue_id == issue.id for task in held)
 
 
 def _held_issue(tx: Tx, caller: Caller, typed: str) -> tuple[Issue, WorkLine]:
@@ -96,7 +98,7 @@ def _latest_files(tx: Tx, issue: Issue, line: WorkLine) -> Task | None:
 
 @rpc
 def get_taken_work(tx: Tx, caller: Caller, request: pb.GetTakenWorkRequest) -> pb.GetTakenWorkResponse:
-    """Name the checkpoints with a held issue's files and session, once its assignee's tool has ended."""
+    """Name the checkpoints with a held issue's files and session, once its agents' tools have ended."""
     issue, line = _held_issue(tx, caller, request.issue)
     if _is_still_running(tx, issue):
         return pb.GetTakenWorkResponse()
@@ -176,7 +178,7 @@ def _upload_of(tx: Tx, issue: Issue, upload_id: str) -> Upload:
         where = takeovers.who_and_where(issue)
         raise FailedPrecondition(f"Issue {issue.number} has been taken again, by {where}.", "WRONG_CLONE")
     if _is_still_running(tx, issue):
-        raise FailedPrecondition(f"The tool of {issue.assignee} has not ended yet; try again in a moment.")
+        raise FailedPrecondition("An agent's tool has not ended yet; try again in a moment.")
     return upload
 
 
@@ -184,6 +186,8 @@ def _go_on_from(tx: Tx, caller: Caller, issue: Issue, line: WorkLine, upload: Up
     """Record the holder's work on the assignee's line, and queue a task in place of those that waited."""
     agent = agents.CATALOG.find(tx, issue.workspace_id, issue.assignee).name
     taken, result = _latest_files(tx, issue, line), tx[TASKS].get(issue.work.task_id)
+    if taken and not _starts_from(upload.checkpoint.work, taken.work):
+        taken = _note_late_work(tx, issue, line, taken)
     sequel = work.task_for(issue, agent, TASK_SOURCE_FOLLOW_UP)
     sequel.prompt = prompts.HAND_BACK_PROMPT
     for waiting in tx[TASKS].by(lane=_lane(issue), status=tasks.QUEUED):
@@ -202,6 +206,24 @@ def _go_on_from(tx: Tx, caller: Caller, issue: Issue, line: WorkLine, upload: Up
     if issue.status != rules.IN_PROGRESS:
         status.move(tx, issue, rules.TODO)
     lifecycle.queue(tx, sequel)
+
+
+def _starts_from(returned: Work, stored: Work) -> bool:
+    """Whether the holder had these files. A runtime that was away may have sent them after the take."""
+    known = {each.name: (each.start_commit, states.tip(each)) for each in returned.repositories}
+    return all(states.tip(each) in known.get(each.name, ()) for each in stored.repositories)
+
+
+def _note_late_work(tx: Tx, issue: Issue, line: WorkLine, late: Task) -> Task | None:
+    """Return the task that the holder's work counts as following. Another agent's is merged in later."""
+    if late.line_id != line.id:
+        return tx[TASKS].get(line.work_task_id)
+    notice = (
+        f"The last files of {late.agent} arrived after the issue was taken, so the work goes on without "
+        f"them. `taskyard task diff {late.id[:8]}` shows them."
+    )
+    waking.post_notice(tx, work.IssueThread(issue), notice)
+    return late
 
 
 def _release(tx: Tx, issue: Issue, why: str) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from taskyard.core import budgets, capabilities, limits, prompts, takeovers, tasks
+from taskyard.core import budgets, capabilities, limits, takeovers, tasks
 from taskyard.core import issues as rules
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from taskyard.core.text import headline, shorten
-from taskyard.task_store.access import agents, repositories
+from taskyard.task_store.access import agents
 from taskyard.task_store.calls.caller import Caller
 from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
@@ -21,7 +21,7 @@ from taskyard.task_store.queue.tasks.queries import open_tasks
 from taskyard.task_store.threads import inbox, waking
 from taskyard.v1 import takeover_pb2 as pb
 from taskyard.v1.issue_pb2 import Issue
-from taskyard.v1.task_pb2 import TASK_SOURCE_FOLLOW_UP, TASK_SOURCE_TRY, Task
+from taskyard.v1.task_pb2 import TASK_SOURCE_FOLLOW_UP, TASK_SOURCE_MENTION, TASK_SOURCE_TRY, Task
 
 
 def agents_to_try(tx: Tx, caller: Caller, given: Issue) -> list[str]:
@@ -154,17 +154,14 @@ def _go_on_from(tx: Tx, issue: Issue, last: Task) -> None:
         status.move(tx, issue, rules.TODO, last.failure_message)
         return
     inbox.dealt_with(tx, issue_id=issue.id, kind=inbox.FAILURE)
-    settings = [repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories]
-    must_push = any(each.push or each.pull_request for each in settings)
+    must_push = any(each.push or each.pull_request for each in work.repository_settings(tx, issue))
     if last.status == tasks.COMPLETED and not must_push:
         assignee.follow(tx, issue, last, rules.Event.SUCCEEDED)
         return
     status.move(tx, issue, rules.IN_PROGRESS if last.status == tasks.RUNNING else rules.TODO)
-    if last.status == tasks.QUEUED:
-        last.source = TASK_SOURCE_TRY if last.source == TASK_SOURCE_TRY else TASK_SOURCE_FOLLOW_UP
-        tx[TASKS].updated(last)
-    elif must_push:
-        # Tries are not pushed, so a task follows that does only that, without running the agent.
-        task = work.task_for(issue, last.agent, TASK_SOURCE_FOLLOW_UP)
-        task.prompt, task.taken_task_id = prompts.PUBLISH_PROMPT, last.id
-        lifecycle.queue(tx, task)
+    for task in open_tasks(tx, issue_id=issue.id):
+        if task.agent == last.agent and task.source == TASK_SOURCE_MENTION:  # It was a part of the try.
+            task.source = TASK_SOURCE_FOLLOW_UP
+            tx[TASKS].updated(task)
+    if must_push and last.status != tasks.QUEUED:  # A try is not pushed if it began before the pick.
+        assignee.publish(tx, issue, last)

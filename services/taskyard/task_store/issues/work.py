@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import ColumnElement, exists
 
 from taskyard.core import issues as rules
-from taskyard.core import prompts, takeovers, tasks, work_checks
+from taskyard.core import messages, prompts, takeovers, tasks, times, work_checks
 from taskyard.core.branches import only_in_store, unpublished
 from taskyard.core.placement import Wait
 from taskyard.task_store.access import repositories
@@ -21,8 +21,9 @@ from taskyard.task_store.threads.thread import Thread, ThreadKind
 from taskyard.v1.comment_pb2 import Comment
 from taskyard.v1.common_pb2 import Action
 from taskyard.v1.issue_pb2 import Issue
+from taskyard.v1.repository_pb2 import Repository
 from taskyard.v1.runtime_stream_pb2 import Foundation
-from taskyard.v1.task_pb2 import Task, TaskSource
+from taskyard.v1.task_pb2 import TASK_SOURCE_REWIND, Task, TaskSource
 
 
 def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
@@ -41,9 +42,14 @@ def task_for(issue: Issue, agent: str, source: TaskSource.ValueType) -> Task:
     )
 
 
+def repository_settings(tx: Tx, issue: Issue) -> list[Repository]:
+    """An issue's repositories, as they are set up now."""
+    return [repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories]
+
+
 def check_terms(tx: Tx, issue: Issue) -> Terms:
     """The check that the work of an issue's assignee must pass, if any, and the fixes that it is allowed."""
-    settings = [repositories.with_settings(tx, issue.workspace_id, ref) for ref in issue.repositories]
+    settings = repository_settings(tx, issue)
     return Terms(check=work_checks.command(issue, settings), max_fixes=work_checks.max_fixes(issue, settings))
 
 
@@ -88,6 +94,16 @@ class IssueThread(Thread):
         """A task with the issue's title, priority and repositories."""
         return task_for(self.record, agent, source)
 
+    def starts_afresh(self, tx: Tx, task: Task) -> bool:
+        """After a rewind, another agent's files and session would bring back what was set aside."""
+        issue = self.record
+        if rules.is_assignees(issue, task) or task.agent in issue.tries:
+            return False
+        c, last = TASKS.c, tx[TASKS].first("-created", lane=tasks.lane(task))
+        return last is not None and tx[TASKS].exists(
+            c.issue_id == issue.id, c.source == TASK_SOURCE_REWIND, c.created > times.micros(last.create_time)
+        )
+
 
 class IssueThreads(ThreadKind):
     """Finds the threads of issues."""
@@ -130,12 +146,12 @@ class IssueSource(ThreadSource):
     def terms(self, tx: Tx, task: Task) -> Terms:
         """The assignee's tasks have the issue's check. Taking a branch needs the agent only if that fails."""
         issue = tx[ISSUES][task.issue_id]
-        if rules.is_a_try(issue, task):
+        if rules.is_a_try(issue, task) or rules.was_passed_over(issue, task):
             return replace(check_terms(tx, issue), publishes=False)
         terms = check_terms(tx, issue) if rules.is_assignees(issue, task) else Terms()
         has_work_to_do = task.comment_ids or task.continued_task_id or tasks.failed_checks(task)
         merges = bool(task.taken_task_id) or task.follows_blockers
-        return replace(terms, merge_only=merges and not has_work_to_do)
+        return replace(terms, merge_only=merges and not (has_work_to_do or messages.unread(task)))
 
     def has_asked(self, tx: Tx, task: Task) -> bool:
         """An assignee that waits for sub-issues has not finished either, so no check is due yet."""
@@ -158,6 +174,8 @@ class IssueSource(ThreadSource):
     def builds_on(self, tx: Tx, task: Task) -> list[str]:
         """A task starts from its issue's work, unless that is gone, and from any branch that it takes in."""
         issue = tx[ISSUES][task.issue_id]
+        if rules.was_passed_over(issue, task):  # It goes on with its own try, which can still be picked.
+            return []
         return ["" if _has_expired(tx, issue) else issue.work.task_id, task.taken_task_id]
 
     def complete_inputs(self, tx: Tx, task: Task, given: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """The calls on comments."""
 
-from taskyard.core import limits, messages
+from taskyard.core import access, limits, messages
 from taskyard.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from taskyard.core.people import is_person
 from taskyard.core.text import headline
@@ -66,8 +66,9 @@ def create_comment(tx: Tx, caller: Caller, request: pb.CreateCommentRequest) -> 
         raise FailedPrecondition(
             "That is no open question in this thread; write a comment.", "NOT_AN_OPEN_QUESTION"
         )
-    if request.now and caller.task_id:
-        raise PermissionDenied("An agent cannot steer a run; comment without `now`.", "NOT_ALLOWED")
+    if request.now and not access.may_call(caller.kind, "SteerTask"):
+        who = "An agent" if caller.task_id else "An integration"
+        raise PermissionDenied(f"{who} cannot steer a run; comment without `now`.", "NOT_ALLOWED")
     posted = waking.post(
         tx, thread, caller.author, body, kind, question, now=request.now, uploads=request.attachment_ids
     )

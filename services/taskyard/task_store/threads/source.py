@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import ColumnElement, or_
 
-from taskyard.core import prompts, times
+from taskyard.core import messages, prompts, times
 from taskyard.internal.v1.records_pb2 import WorkLine
 from taskyard.task_store.db.transaction import Tx
 from taskyard.task_store.queue.sources import Source, began_session, was_interrupted
@@ -89,7 +89,9 @@ class ThreadSource(Source, ABC):
     def has_asked(self, tx: Tx, task: Task) -> bool:
         """Whether a question of the task's is open, or was answered too late for its latest attempt."""
         began = times.micros(task.attempts[-1].dispatch_time)
-        asked = questions.asked_by(tx, task.id)
+        read = tx[COMMENTS].load(each.comment_id for each in task.messages if each.state == messages.READ)
+        answered_in_time = {comment.question_id for comment in read}
+        asked = (each for each in questions.asked_by(tx, task.id) if each.id not in answered_in_time)
         return any(each.awaits_answer or times.micros(each.create_time) > began for each in asked)
 
 

@@ -39,6 +39,10 @@ class Thread(ABC):
     def new_task(self, agent: str, source: TaskSource.ValueType, comment: Comment) -> Task:
         """A task, not yet queued, in which an agent responds to a comment."""
 
+    def starts_afresh(self, tx: Tx, task: Task) -> bool:
+        """Whether such a task begins a new line of work, though its agent has worked here before."""
+        return False
+
 
 class ThreadKind(ABC):
     """An extension for a kind of record that has a thread."""

@@ -119,9 +119,13 @@ def _steer_running(tx: Tx, thread: Thread, comment: pb.Comment, wanted: Collecti
         found = [task for task in begun if task.agent.lower() in wanted]
     else:
         found = [task for task in begun if task.source == task_pb2.TASK_SOURCE_STEP]
-    for task in found:
+    # The tasks of a lane share a conversation, so only one gets it: one that runs, or else the earliest.
+    by_lane: dict[str, Task] = {}
+    for task in sorted(found, key=lambda each: each.status not in tasks.LIVE):
+        by_lane.setdefault(tasks.lane(task), task)
+    for task in by_lane.values():
         messages.add(tx, task, comment.author, comment.body, comment.id, comment.attachments)
-    return found
+    return list(by_lane.values())
 
 
 def _tell_mentioned_people(tx: Tx, thread: Thread, comment: pb.Comment, named: list[str]) -> set[str]:
@@ -190,4 +194,4 @@ def wake(
     task.chain_id, task.comment_ids[:] = chain_id, [comment.id]
     chains.hold_to_cause(tx, task, comment.author)
     inbox.work_goes_on(tx, task)
-    return lifecycle.queue(tx, task)
+    return lifecycle.queue(tx, task, new_line=thread.starts_afresh(tx, task))

@@ -107,7 +107,8 @@ def task_ended(tx: Tx, fact: TaskEnded | TaskWithdrawn) -> None:
     tx[TASKS].save(task)
     line = lifecycle.line_of(tx, task)
     if task.status == COMPLETED:
-        line.read_comment_ids[:] = [each.comment_id for each in task.messages if each.state == rules.READ]
+        read = (each.comment_id for each in task.messages if each.state == rules.READ)
+        line.read_comment_ids.extend(read if task.session_id else ())
     line.steered_task_id = "" if task.status == COMPLETED else task.id
     tx[LINES].save(line)
 

@@ -21,8 +21,10 @@ def complete(tx: Tx, task: pb.Task, output: str) -> None:
     """End a task with the answer of its latest attempt."""
     task.output = output
     lifecycle.end_attempt(tx, task, pb.ATTEMPT_STATUS_COMPLETED)
-    if task.issue_id or task.chat_id:
+    # An attempt that only merged has no session, so the agent has yet to see what is new in the thread.
+    if (task.issue_id or task.chat_id) and task.attempts[-1].session_id:
         line = tx[LINES][task.line_id]
+        line.ClearField("read_comment_ids")
         line.seen_time.CopyFrom(task.attempts[-1].dispatch_time)
         tx[LINES].save(line)
     _end(tx, task, rules.COMPLETED)
