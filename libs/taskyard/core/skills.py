@@ -75,13 +75,25 @@ def front_matter(skill: Skill) -> dict[str, str]:
     return fields
 
 
+class _ShallowLoader(yaml.SafeLoader):
+    """Stops at deeply nested brackets, on which PyYAML would hold the workspace's turn for seconds."""
+
+    _MOST_OPEN_BRACKETS = 20
+
+    def fetch_flow_collection_start(self, TokenClass: type[yaml.Token]) -> None:
+        """Note an opening bracket, unless too many are open."""
+        if self.flow_level >= self._MOST_OPEN_BRACKETS:
+            raise RecursionError
+        super().fetch_flow_collection_start(TokenClass)
+
+
 def _read_fields(text: str) -> dict[str, str]:
     """Fields that the specification does not name are allowed, since several tools have their own."""
     if len(text.encode()) > _FRONT_MATTER_BYTES:
         raise refusal(f"{MAIN_FILE}: its front matter is larger than {format_size(_FRONT_MATTER_BYTES)}.")
     try:
         # Composing builds no objects and expands no aliases.
-        top = yaml.compose(text, yaml.SafeLoader)
+        top = yaml.compose(text, _ShallowLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 2}" if error.problem_mark else ""
         raise refusal(
