@@ -50,7 +50,9 @@ async def serve(settings: Settings, lifecycle: Lifecycle) -> None:
     notice = Notice(scheduler, token, data.runtime_id, data.instance_id, data.attempts)
     with guarded(await data.outlast_old_tools(), notice.as_command()) as guard:
         async with scheduler.aio_channel() as channel:
-            work_folders = WorkFolders(data.files, data.runtime_id, channel, token, account.other, confiner)
+            work_folders = WorkFolders(
+                data.files, data.runtime_id, channel, token, account.other, confiner, settings.ssh_dir
+            )
             machine = Machine(
                 scheduler,
                 token,

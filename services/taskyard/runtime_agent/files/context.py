@@ -12,7 +12,7 @@ import os
 import pwd
 from pathlib import Path
 
-from taskyard.runtime_agent.files import disk
+from taskyard.runtime_agent.files import disk, ssh
 from taskyard.runtime_agent.files.clones import Clones
 from taskyard.runtime_agent.files.line_folder import LineFolder
 from taskyard.runtime_agent.files.programs import Runner, User, own_environment, plain_environment
@@ -24,13 +24,19 @@ class FilesContext:
     """One runtime's folders, clones and store, and the runners for its two users."""
 
     def __init__(
-        self, root: Path, runtime_id: str, store: Store, run_as: User, confiner: Confiner | None = None
+        self,
+        root: Path,
+        runtime_id: str,
+        store: Store,
+        run_as: User,
+        confiner: Confiner | None = None,
+        ssh_dir: Path | None = None,
     ) -> None:
         self.root = root.resolve()
         self.runtime_id = runtime_id
         self.store = store
         self._confiner = confiner
-        self.as_runtime = Runner(None, own_environment(run_as))
+        self.as_runtime = Runner(None, own_environment(run_as) | ssh.git_variables(ssh_dir))
         self.as_tool = Runner(run_as, plain_environment(run_as))
         self.clones = Clones(self.root / "clones", self.as_runtime, self.as_owner)
         self.caches = self.root / "caches"

@@ -44,9 +44,10 @@ class WorkFolders:
         token: str,
         run_as: User = None,
         confiner: Confiner | None = None,
+        ssh_dir: Path | None = None,
     ) -> None:
         """`root` is a folder of its own, which `run_as` must be able to reach. `channel` is the scheduler."""
-        self._context = FilesContext(root, runtime_id, Store(channel, token), run_as, confiner)
+        self._context = FilesContext(root, runtime_id, Store(channel, token), run_as, confiner, ssh_dir)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_fault, self._last_fault_until = "", 0.0
 

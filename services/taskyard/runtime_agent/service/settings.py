@@ -14,6 +14,7 @@ from taskyard.rpc.channels import DEFAULT_GRPC_PORT, Endpoint
 from taskyard.rpc.home import Profile, home
 from taskyard.rpc.machine_id import machine_id
 from taskyard.rpc.settings import Period, ServiceSettings, Several, Size
+from taskyard.runtime_agent.files import ssh
 from taskyard.runtime_agent.machine.data_folder import IDENTITY_FILE
 from taskyard.runtime_agent.sandbox import Consent
 
@@ -53,6 +54,9 @@ class Settings(ServiceSettings):
         default=[],
         description="A variable that agents may be granted; as VAR@URL, only in that repository. Repeat it.",
     )
+    ssh_dir: Path | None = Field(
+        default=None, description="A folder with the `key` and `known_hosts` that its git uses over SSH."
+    )
     run_as: str = Field(default="", description="Run tools as this user. It takes root.")
     require_sandbox: bool = Field(default=False, description="Confine every task, whatever its agent says.")
     allow_read: Several = Field(
@@ -90,6 +94,14 @@ class Settings(ServiceSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    @field_validator("ssh_dir")
+    @classmethod
+    def _has_key_and_hosts(cls, path: Path | None) -> Path | None:
+        folder = path and path.expanduser().resolve()
+        if folder and (fault := ssh.fault(folder)):
+            raise ValueError(fault)
+        return folder
 
     @field_validator("label")
     @classmethod
@@ -143,7 +155,7 @@ class Settings(ServiceSettings):
     @property
     def private_files(self) -> list[Path]:
         """The runtime's own files, which no sandbox shows."""
-        return [self.data_dir, home(), *filter(None, [_file(self.tls_key or "")])]
+        return [self.data_dir, home(), *filter(None, [_file(self.tls_key or ""), self.ssh_dir])]
 
     @property
     def labels(self) -> dict[str, str]:
