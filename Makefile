@@ -1,16 +1,18 @@
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
-READY := .venv/.installed
+NEWEST_PYTHON := 3.15.1
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+READY := $(VENV)/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto pins
+.PHONY: help run demo test test-newest-python test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto manifests pins
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
 
 $(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
@@ -23,6 +25,10 @@ demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI acco
 # Files are handed out in this order, the slowest first, so that no worker is left with a long one at the end.
 test: $(READY) ## Run the tests that need only Python and git
 	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder -m "not postgres" tests/system tests/store tests/unit
+
+test-newest-python: ## Run `make test` on the newest Python, from conda-forge
+	python=$$(tests/support/conda-env python python=$(NEWEST_PYTHON))/bin/python && \
+	  $(MAKE) --no-print-directory test PYTHON="$$python" VENV=.cache/python-$(NEWEST_PYTHON)
 
 test-postgres: $(READY) ## Run the tests of `make test` that need PostgreSQL
 	$(PYTEST) -n 3 --dist loadfile -m postgres tests/system tests/store tests/unit
@@ -95,6 +101,9 @@ format: $(READY) ## Fix what can be fixed by machine
 
 proto: $(READY) ## Generate the code and the API reference from protos/
 	$(BIN)/python protos/generate.py
+
+manifests: $(READY) ## Generate deploy/kubernetes from the Helm chart
+	PATH="$$(tests/deploy/tools)/bin:$$PATH" $(BIN)/python deploy/helm/generate.py deploy/kubernetes
 
 pins: ## Pin the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear .cache/pins

@@ -98,9 +98,13 @@ services:
       TASKYARD_NAME: compose
       TASKYARD_DATA_DIR: /var/lib/taskyard/runtime
       TASKYARD_SLOTS: "4"
+      TASKYARD_SSH_DIR: /etc/taskyard/ssh
     depends_on: [scheduler]
     stop_grace_period: 10m  # the drain timeout, and as long again to upload checkpoints
-    volumes: ["runtime-data:/var/lib/taskyard", "runtime-home:/home/taskyard"]
+    volumes:
+      - runtime-data:/var/lib/taskyard
+      - runtime-home:/home/taskyard
+      - ./secrets/generated/git-ssh:/etc/taskyard/ssh:ro  # `key` and `known_hosts`, or nothing
 
 networks:
   database: {internal: true}

@@ -14,15 +14,23 @@ from tests.support.lab import Lab
 from tests.support.manual import ROOT
 from tests.support.waiting import PATIENCE
 
-_PROGRAMS = "bwrap docker-compose etcd kube-apiserver kube-controller-manager kubectl nsenter prometheus"
+_PROGRAMS = """
+    bwrap docker-compose etcd helm kube-apiserver kube-controller-manager kubectl nsenter prometheus ssh
+"""
 
 
 @pytest.fixture(scope="session")
-def make_engine(tmp_path_factory):
+def tools():
+    """The folder of the programs that tests/deploy/tools installs."""
     if not (tools := os.environ.get("TASKYARD_TEST_DEPLOY_TOOLS")):
         pytest.skip("`make test-deploy` installs what these tests need, and gives them their own network.")
+    return Path(tools)
+
+
+@pytest.fixture(scope="session")
+def make_engine(tools, tmp_path_factory):
     network = Network(tmp_path_factory.mktemp("network"))
-    images = build_images(tmp_path_factory.mktemp("images"), Path(tools))
+    images = build_images(tmp_path_factory.mktemp("images"), tools)
 
     def make_engine(lab):
         for name in _PROGRAMS.split():
@@ -30,6 +38,11 @@ def make_engine(tmp_path_factory):
         return Engine(lab, network, images)
 
     return make_engine
+
+
+@pytest.fixture
+def engine(make_engine, lab):
+    return make_engine(lab)
 
 
 @pytest.fixture(scope="session")

@@ -31,14 +31,14 @@ class ControlPlane:
         (lab.folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
         etcd, url = f"http://127.0.0.1:{reserve_port()}", f"https://127.0.0.1:{port}"
         ca, key = certificates / "ca.crt", certificates / "gateway.key"
-        self._config = lab.folder / "kubeconfig"
+        self.kubeconfig = lab.folder / "kubeconfig"
         config = {
             "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority": str(ca)}}],
             "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
             "current-context": "test",
         }
-        self._config.write_text(json.dumps(config))
+        self.kubeconfig.write_text(json.dumps(config))
         self._http = httpx.Client(
             base_url=url,
             verify=ssl.create_default_context(cafile=ca),
@@ -69,7 +69,7 @@ class ControlPlane:
         eventually(self._is_ready)
         self._start(
             "kube-controller-manager",
-            kubeconfig=self._config,
+            kubeconfig=self.kubeconfig,
             controllers=_CONTROLLERS,
             leader_elect="false",
             secure_port=0,
@@ -77,7 +77,7 @@ class ControlPlane:
 
     def kubectl(self, *args):
         """Any warning, such as Pod Security's, is a failure."""
-        argv = ["kubectl", f"--kubeconfig={self._config}", "--namespace=taskyard", "--warnings-as-errors"]
+        argv = ["kubectl", f"--kubeconfig={self.kubeconfig}", "--namespace=taskyard", "--warnings-as-errors"]
         done = subprocess.run([*argv, *args], env=self._lab.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout

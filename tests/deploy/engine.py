@@ -50,7 +50,7 @@ class Network:
         return address
 
     def enter(self, address):
-        return ["nsenter", f"--net={self._folder / address}"]
+        return ["nsenter", f"--net={self._folder / address}"] if address else []
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Container:
     image: str
     args: list
     env: dict
-    address: str
+    address: str | None  # None shares the network of the tests
     user: int | None = None
     mounts: dict = field(default_factory=dict)  # by path inside: a folder, and whether it is read-only
 

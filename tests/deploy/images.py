@@ -38,7 +38,8 @@ def build_images(folder, tools):
     version = _install_from_build_context(folder)
     programs = link_programs(folder / "bin")
     (programs / "taskyard").symlink_to(folder / "venv/bin/taskyard")
-    (programs / "tini").symlink_to(tools / "bin/tini")
+    for name in ("tini", "ssh"):
+        (programs / name).symlink_to(tools / "bin" / name)
     folders = [folder, tools, Path(sys.prefix), Path(sys.base_prefix)]
     postgres = {"PATH": f"{tools / 'bin'}:{programs}"}
     return {

@@ -139,7 +139,7 @@ class Kubelet:
     def _volume(self, pod_name, volume):
         files = {}
         if source := volume.get("secret"):
-            files = self._secret(source["secretName"])
+            files = self._secret(source["secretName"], source.get("optional"))
             files = {item["path"]: files[item["key"]] for item in source.get("items", [])} or files
         return self.engine.volume(f"{pod_name}/{volume['name']}", files)
 

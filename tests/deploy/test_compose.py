@@ -16,11 +16,6 @@ from tests.support.waiting import PATIENCE, eventually
 
 
 @pytest.fixture
-def engine(make_engine, lab):
-    return make_engine(lab)
-
-
-@pytest.fixture
 def services(engine, secrets):
     argv = ["docker-compose", "-f", ROOT / "deploy/compose.yaml", "--env-file", secrets.folder / "tokens.env"]
     # Without resolution, a developer's own keys in tool-keys.env stay out of the test.

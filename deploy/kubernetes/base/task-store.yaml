@@ -1,49 +1,25 @@
-apiVersion: apps/v1
-kind: Deployment
+# Generated from deploy/helm/taskyard by `make manifests`.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
 metadata:
   name: task-store
 spec:
-  replicas: 2
-  selector:
+  podSelector:
     matchLabels: {app.kubernetes.io/name: task-store}
-  template:
-    metadata:
-      labels: {app.kubernetes.io/name: task-store}
-    spec:
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector: {matchLabels: {app.kubernetes.io/name: task-store}}
-      containers:
-        - name: main
-          image: taskyard
-          args: [serve, task-store]
-          envFrom:
-            - configMapRef: {name: settings}
-          env:
-            - {name: TASKYARD_LISTEN, value: "0.0.0.0:7601"}
-            - {name: TASKYARD_TLS_CERT, value: /etc/taskyard/tls/tls.crt}
-            - {name: TASKYARD_TLS_KEY, value: /etc/taskyard/tls/tls.key}
-            - {name: TASKYARD_TLS_CLIENT_CA, value: /etc/taskyard/tls/ca.crt}
-            - name: TASKYARD_SERVICE_TOKEN
-              valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_SERVICE_TOKEN}}
-            - name: TASKYARD_OPERATOR_TOKEN
-              valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_OPERATOR_TOKEN}}
-            - name: TASKYARD_MEMBER_TOKEN
-              valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_MEMBER_TOKEN}}
-            - name: TASKYARD_RUNTIME_TOKEN
-              valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_RUNTIME_TOKEN}}
-            - name: TASKYARD_CONNECTOR_TOKEN
-              valueFrom: {secretKeyRef: {name: tokens, key: TASKYARD_CONNECTOR_TOKEN, optional: true}}
-          ports:
-            - {name: grpc, containerPort: 7601}
-          resources:
-            requests: {cpu: 500m, memory: 256Mi}
-            limits: {memory: 1Gi}
-      volumes:
-        - name: tls
-          secret: {secretName: task-store-tls, defaultMode: 288}  # 0440
+  policyTypes: [Ingress]  # task-store-to-database opens the way out
+  ingress:
+    - from:
+        - podSelector: {matchLabels: {app.kubernetes.io/name: scheduler}}
+      ports: [{port: 7601}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: task-store
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector: {matchLabels: {app.kubernetes.io/name: task-store}}
 ---
 # Headless, so that callers see every replica and take turns among them. The name keeps resolving while no
 # replica is ready, or a cached empty answer would prolong an outage.
@@ -58,25 +34,109 @@ spec:
   ports:
     - {name: grpc, port: 7601, targetPort: grpc}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
+apiVersion: apps/v1
+kind: Deployment
 metadata:
   name: task-store
 spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {app.kubernetes.io/name: task-store}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: task-store
-spec:
-  podSelector:
-    matchLabels: {app.kubernetes.io/name: task-store}
-  policyTypes: [Ingress]  # the overlay, which knows the database, opens the way to it
-  ingress:
-    - from:
-        - podSelector: {matchLabels: {app.kubernetes.io/name: scheduler}}
-      ports: [{port: 7601}]
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector: {matchLabels: {app.kubernetes.io/name: task-store}}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: task-store}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9090"
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app.kubernetes.io/name: task-store}}
+      containers:
+        - name: main
+          image: "taskyard:0.1.0"
+          args: [serve, task-store]
+          envFrom:
+            - configMapRef: {name: settings}
+          env:
+            - name: TASKYARD_LISTEN
+              value: 0.0.0.0:7601
+            - name: TASKYARD_TLS_CERT
+              value: /etc/taskyard/tls/tls.crt
+            - name: TASKYARD_TLS_KEY
+              value: /etc/taskyard/tls/tls.key
+            - name: TASKYARD_TLS_CLIENT_CA
+              value: /etc/taskyard/tls/ca.crt
+            - name: TASKYARD_SERVICE_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: TASKYARD_SERVICE_TOKEN
+                  name: tokens
+            - name: TASKYARD_OPERATOR_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: TASKYARD_OPERATOR_TOKEN
+                  name: tokens
+            - name: TASKYARD_MEMBER_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: TASKYARD_MEMBER_TOKEN
+                  name: tokens
+            - name: TASKYARD_RUNTIME_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: TASKYARD_RUNTIME_TOKEN
+                  name: tokens
+            - name: TASKYARD_CONNECTOR_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: TASKYARD_CONNECTOR_TOKEN
+                  name: tokens
+                  optional: true
+          ports:
+            - {name: health, containerPort: 7690}
+            - {name: metrics, containerPort: 9090}
+            - containerPort: 7601
+              name: grpc
+          # The kubelet's gRPC probes cannot speak TLS, so they have a port of their own.
+          startupProbe:
+            grpc: {port: 7690, service: liveness}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            grpc: {port: 7690, service: liveness}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            grpc: {port: 7690}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 500m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/taskyard/tls, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret: {secretName: task-store-tls, defaultMode: 288}  # 0440

@@ -1,3 +1,4 @@
+# Generated from deploy/helm/taskyard by `make manifests`.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -11,8 +12,8 @@ spec:
       external:
         metric:
           name: taskyard:slots_wanted  # recorded by deploy/prometheus/rules.yaml
-          selector: {matchLabels: {workspace: default}}
-        target: {type: AverageValue, averageValue: "4"}  # a runtime's slots
+          selector: {matchLabels: {workspace: "default"}}
+        target: {type: AverageValue, averageValue: "4"}
   behavior:
     scaleDown:
       # The pod that goes may be a busy one, whose tasks then move. So shrink slowly.

@@ -4,6 +4,4 @@ kind: Component
 resources:
   - autoscaler.yaml
 patches:
-  - target: {kind: Deployment, name: runtime}
-    patch: |
-      - {op: remove, path: /spec/replicas}  # or each apply would undo the autoscaler's work
+  - path: runtime.yaml

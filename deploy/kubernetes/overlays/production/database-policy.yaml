@@ -1,3 +1,4 @@
+# Generated from deploy/helm/taskyard by `make manifests`.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -8,5 +9,5 @@ spec:
   policyTypes: [Egress]
   egress:
     - to:
-        - ipBlock: {cidr: 192.0.2.0/24}  # an example: put your database's network here
+        - ipBlock: {cidr: "192.0.2.0/24"}  # your database's network
       ports: [{port: 5432}]

@@ -5,5 +5,6 @@ namespace: taskyard
 resources:
   - ../../base
   - postgres.yaml
+  - database-policy.yaml
 patches:
   - path: task-store.yaml

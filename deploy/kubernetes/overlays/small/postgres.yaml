@@ -1,3 +1,28 @@
+# Generated from deploy/helm/taskyard by `make manifests`.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: postgres
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: postgres}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector: {matchLabels: {app.kubernetes.io/name: task-store}}
+      ports: [{port: 5432}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: postgres
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: postgres}
+  ports:
+    - {name: postgres, port: 5432, targetPort: postgres}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -22,7 +47,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: main
-          image: postgres:17-bookworm
+          image: "postgres:17-bookworm"
           args:
             - --ssl=on
             - --ssl-cert-file=/etc/taskyard/tls/tls.crt
@@ -39,8 +64,11 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
-            limits: {memory: 2Gi}
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 250m
+              memory: 512Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -61,41 +89,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 50Gi}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: postgres
-spec:
-  clusterIP: None
-  publishNotReadyAddresses: true
-  selector: {app.kubernetes.io/name: postgres}
-  ports:
-    - {name: postgres, port: 5432, targetPort: postgres}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: postgres
-spec:
-  podSelector:
-    matchLabels: {app.kubernetes.io/name: postgres}
-  policyTypes: [Ingress]
-  ingress:
-    - from:
-        - podSelector: {matchLabels: {app.kubernetes.io/name: task-store}}
-      ports: [{port: 5432}]
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: task-store-to-database
-spec:
-  podSelector:
-    matchLabels: {app.kubernetes.io/name: task-store}
-  policyTypes: [Egress]
-  egress:
-    - to:
-        - podSelector: {matchLabels: {app.kubernetes.io/name: postgres}}
-      ports: [{port: 5432}]
+          requests: {storage: "50Gi"}

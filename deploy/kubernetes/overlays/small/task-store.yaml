@@ -1,3 +1,4 @@
+# Generated from deploy/helm/taskyard by `make manifests`.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,9 +7,12 @@ spec:
   template:
     spec:
       containers:
-        - name: main
-          env:
-            - name: TASKYARD_DATABASE_URL
-              value: postgresql://taskyard@postgres/taskyard?sslmode=verify-full&sslrootcert=/etc/taskyard/tls/ca.crt
-            - name: PGPASSWORD
-              valueFrom: {secretKeyRef: {name: tokens, key: POSTGRES_PASSWORD}}
+      - name: main
+        env:
+        - name: TASKYARD_DATABASE_URL
+          value: postgresql://taskyard@postgres/taskyard?sslmode=verify-full&sslrootcert=/etc/taskyard/tls/ca.crt
+        - name: PGPASSWORD
+          valueFrom:
+            secretKeyRef:
+              key: POSTGRES_PASSWORD
+              name: tokens
