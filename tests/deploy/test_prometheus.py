@@ -1,44 +1,22 @@
 """A real Prometheus scrapes the pods as their annotations say, and evaluates the example rules."""
 
-import json
-
-import httpx
 import pytest
 
 from taskyard.client import Client
 from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, CancelTaskRequest
 from taskyard.v1.workspace_pb2 import CreateWorkspaceRequest
+from tests.deploy.prometheus import Prometheus
 from tests.deploy.work import read_task, submit
 from tests.support.lab import Lab
-from tests.support.manual import ROOT
-from tests.support.ports import reserve_address
 
 
 @pytest.fixture
 def prometheus(kubelet, make_engine, tmp_path):
     annotated = [(pod, pod.record["metadata"].get("annotations", {})) for pod in kubelet.pods.values()]
     targets = [f"{pod.container.address}:{notes['prometheus.io/port']}" for pod, notes in annotated if notes]
-    config = {
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-        "rule_files": [str(ROOT / "deploy/prometheus/rules.yaml")],
-        "scrape_configs": [{"job_name": "pods", "static_configs": [{"targets": targets}]}],
-    }
-    (tmp_path / "config.yaml").write_text(json.dumps(config))
-    address = reserve_address()
-
-    def get(path, **params):
-        try:
-            answer = httpx.get(f"http://{address}/api/v1/{path}", params=params)
-        except httpx.TransportError as error:
-            raise AssertionError(process.log) from error
-        assert answer.is_success
-        return answer.json()["data"]
-
     with Lab(tmp_path) as lab:
         make_engine(lab)
-        argv = ["prometheus", f"--config.file={tmp_path}/config.yaml", f"--web.listen-address={address}"]
-        process = lab.spawn("prometheus", argv)
-        yield get
+        yield Prometheus(lab, targets).get
 
 
 @pytest.mark.parametrize("overlay", ["production"], indirect=True)
