@@ -5,7 +5,11 @@ import pytest
 from taskyard.core.errors import TaskyardError
 from taskyard.gateway.console.refusals import Situation, why_refused
 from tests.store.harness import MEMBER, OPERATOR
+from tests.store.night import finish
 from tests.store.team import add_person
+
+ON_A_TASK = ("RerunIssue", "ContinueIssue", "RewindIssue")
+FIELDS = {"ReviewStep": {"node": "a", "decision": "DECISION_APPROVE"}, "PickTry": {"agent": "coder"}}
 
 
 def ended(store, outcome, **fields):
@@ -48,16 +52,41 @@ def in_review(store):
     ended(store, "complete")
 
 
+def with_files(store):
+    runtime = store.runtime()
+    finish(runtime, store.file_issue(assignee="coder"), "a")
+
+
 def held(store):
     ended(store, "complete")
     store.TakeIssue(issue="1")
 
 
+def held_by_another(store):
+    add_person(store, "ada")
+    ended(store, "complete", owner="ada")
+    store.TakeIssue(issue="1")
+    return add_person(store, "bob")
+
+
+def held_by_oneself(store):
+    held_by_another(store)
+
+
+def unbegun(store):
+    store.file_issue(assignee="coder")
+
+
+def completed(store):
+    ended(store, "complete")
+    store.ApproveIssue(issue="1")
+
+
 def tried(store):
     runtime = store.runtime()
     store.file_issue(tries=["coder", "reviewer"])
-    for _ in range(2):
-        runtime.run.complete()
+    for run in list(runtime.runs):
+        run.complete()
 
 
 def step_done(store):
@@ -95,6 +124,16 @@ def gate_for_oneself(store):
         (held, "ApproveIssue", False),
         (held, "RerunIssue", False),
         (tried, "ApproveIssue", False),
+        (tried, "PickTry", True),
+        (in_review, "TakeIssue", True),
+        (unbegun, "TakeIssue", False),
+        (completed, "TakeIssue", False),
+        (at_gate, "TakeIssue", False),
+        (held_by_oneself, "HandBackIssue", True),
+        (held_by_another, "HandBackIssue", False),
+        (with_files, "RewindIssue", True),
+        (in_review, "RewindIssue", False),
+        (unbegun, "RewindIssue", False),
         (at_gate, "RerunIssue", True),
         (step_done, "RerunIssue", False),
         (gate_for_people, "ReviewStep", False),
@@ -108,8 +147,7 @@ def test_the_console_and_the_store_agree(store, arrange, method, is_offered):
     agents, people = store.ListAgents().agents, store.ListPeople(OPERATOR).people
     steps = list(store.steps(issue).values())
     situation = Situation(store.GetCaller(token), issue, steps, tasks, agents, people)
-    verdicts = {"ApproveIssue": {}, "ReviewStep": {"node": "a", "decision": "DECISION_APPROVE"}}
-    fields = verdicts.get(method, {"taskId": tasks[-1].id})
+    fields = {"taskId": tasks[-1].id} if method in ON_A_TASK else FIELDS.get(method, {})
 
     assert (not why_refused(situation, method, fields)) == is_offered
     request = {name.replace("taskId", "task_id"): value for name, value in fields.items()}

@@ -26,11 +26,15 @@ _BROWSERS = {
 
 
 @contextmanager
-def launch(lab):
-    """Start the browser that TASKYARD_TEST_BROWSER names."""
+def launch(lab, *, lean=False):
+    """Start the browser that TASKYARD_TEST_BROWSER names.
+
+    With `lean`, Chromium's headless shell is preferred. It is the same engine, without the cost of windows.
+    """
     assert CHOSEN in _BROWSERS, f"TASKYARD_TEST_BROWSER must be one of {', '.join(_BROWSERS)}."
     names, options = _BROWSERS[CHOSEN]
-    program = next(filter(None, map(shutil.which, names)), None)
+    preferred = (f"{CHOSEN}-headless-shell",) if lean else ()
+    program = next(filter(None, map(shutil.which, preferred + names)), None)
     assert program, f"The console's tests need {CHOSEN} on PATH: apt-get install {names[0]}"
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:

@@ -11,7 +11,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
-    with Lab(tmp_path_factory.mktemp("browser")) as lab, launch(lab) as browser:
+    with Lab(tmp_path_factory.mktemp("browser")) as lab, launch(lab, lean=True) as browser:
         yield browser
 
 

@@ -47,7 +47,7 @@ def test_files_are_pasted_and_dropped_and_one_that_is_too_large_costs_no_draft(w
     page.get_by_role("button", name="Remove wrong.txt").click()
     expect(waiting).to_have_text([ODD_NAME])
     page.get_by_role("link", name="Changes").click()
-    page.get_by_role("link", name="Activity").click()
+    page.get_by_role("link", name="Activity", exact=True).click()
     expect(waiting).to_have_text([ODD_NAME])
     page.get_by_role("button", name="Send", exact=True).click()
 

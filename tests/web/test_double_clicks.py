@@ -4,19 +4,35 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from taskyard.v1 import issue_pb2
+from taskyard.v1.takeover_pb2 import TakeIssueRequest
 from tests.support.waiting import eventually
 from tests.web.browsers import agree_to_everything, changes_sent, press, revealed
 from tests.web.records import Records, store_named_records, store_sample
 
 # The buttons that take others away are pressed last, and in this order.
-LAST = ("Request changes", "Approve", "Stop", "Retry", "Revoke", "Archive", "Forget", "Delete")
+LAST = (
+    "Assign",
+    "Request changes",
+    "Approve",
+    "Cancel",
+    "Stop",
+    "Retry",
+    "Revoke",
+    "Archive",
+    "Forget",
+    "Delete",
+)
 BUTTONS = "main :is(.action > button, [data-opens], [data-form])"
 # For each walk: its pages, and calls that it must come by, since it would otherwise prove little.
 WALKS = {
     "work": (
-        "/ /inbox /issues/2 /issues/3 /issues/4 /issues/1 /chats/sample /autopilots/sample",
-        "ArchiveIssue AssignIssue CancelTask MarkInboxItems RerunIssue ReviewStep SetWebhook "
+        "/start / /inbox /issues/2 /issues/3 /issues/1 /chats/sample /autopilots/sample",
+        "ApproveIssue ArchiveIssue AssignIssue CancelTask MarkInboxItems RerunIssue ReviewStep SetWebhook "
         "TriggerAutopilot",
+    ),
+    "stepping in": (
+        "/issues/4/compare /issues/4/changes /tasks/{waiting} /issues/5?task={earlier}",
+        "HandBackIssue PauseTask PickTry RequestIssueChanges ResumeTask RewindIssue TakeIssueBranch",
     ),
     "set-up": (
         "/runtimes /settings/forges /settings/people /settings/notifiers /settings/skills /settings/prices "
@@ -50,7 +66,7 @@ def workspace(cluster):
 
 
 def fill_workspace(workspace):
-    """One record of each kind, and issues that wait for a verdict, have failed, have steps, and wait."""
+    """One record of each kind, and issues that are in review, failed, in steps, tried, held and waiting."""
     store_named_records(workspace)
     workspace.agent("failing", "fail('No luck.')")
     runtime = workspace.runtime(slots=4)
@@ -62,11 +78,18 @@ def fill_workspace(workspace):
     workspace.create_issue(assignee="failing")
     with_steps = issue_pb2.CreateIssueRequest(issue={"title": "Steps", "workflow": "flow"}, start=True)
     workspace.client.issues.CreateIssue(with_steps)
-    for number in "123":
+    workspace.agent("writer", "write(f'file-{run}', 'text')")
+    workspace.create_issue(tries=["coder", "helper"])
+    workspace.create_issue(assignee="writer")
+    for number in "12345":
         workspace.settled(number)
+    workspace.cli("issue", "comment", "5", "One more.")
+    workspace.settled("5")
+    workspace.client.takeovers.TakeIssue(TakeIssueRequest(issue="5"))
     runtime.terminate()  # From now on, only the clicks change anything.
     runtime.wait()
-    workspace.create_issue(assignee="coder")
+    for _ in range(2):  # Today's walk cancels the task of the first.
+        workspace.create_issue(assignee="coder")
 
 
 def lateness(button):
@@ -135,9 +158,13 @@ def test_a_form_creates_and_saves_once(workspace, page):
     assert clicker.sent == ["CreateToken", "CreateIssue", "CreateComment", "CreateWorkflow"]
 
 
+@pytest.mark.timeout(400)
 @pytest.mark.parametrize("walk", WALKS)
 def test_every_button_acts_once(workspace, open_console, walk):
-    addresses, expected = (words.split() for words in WALKS[walk])
+    first_tasks = {task.issue_number: task.id for task in reversed(workspace.tasks())}
+    addresses, expected = (
+        words.format(earlier=first_tasks[5], waiting=first_tasks[7]).split() for words in WALKS[walk]
+    )
     page = open_console(workspace, workspace.cluster.create_token(workspace.name, "admin"))
     agree_to_everything(page)
     clicker, pressed = DoubleClicker(page), set()

@@ -5,11 +5,12 @@ The pages are found by following links, so a new one is checked without being li
 
 from urllib.parse import urlsplit
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from taskyard.gateway.console import ROUTES
-from taskyard.v1 import comment_pb2, issue_pb2, workflow_pb2
+from taskyard.v1 import comment_pb2, issue_pb2, takeover_pb2, task_pb2, workflow_pb2
 from tests.support.waiting import eventually
 from tests.web.records import store_named_records, store_sample
 from tests.web.stand_in import streaming_agent
@@ -19,7 +20,7 @@ LONG = "unbroken" * 30
 # These give files, redirects or parts of pages. The dialogs of /forms are opened from their buttons.
 NOT_PAGES = (".diff", "/lines", "/forms/{kind}", "/login/provider", "/login/callback")
 # The same route shows quite different things at these addresses, or no link leads to them.
-START = ["/", "/board?status=todo", "/issues/1", "/issues/2", "/issues/3", "/inbox?all=1", "/new/workflow"]
+START = ["/", "/board?status=todo", "/inbox?all=1", "/new/workflow", *(f"/issues/{each}" for each in "12356")]
 START += ["/workspaces", "/login", "/login/terminal?key=abcdef", "/issues/404"]
 
 _AXE = Axe().axe_script
@@ -54,6 +55,7 @@ def fill(workspace):
     streaming_agent(workspace, "writer", source)
     workspace.agent("asker", "usage(1000, 200); taskyard('ask', 'Tabs or spaces?')")
     workspace.agent("unlucky", "fail('No luck.')")
+    slow = workspace.agent("slow", "gate()")
     workspace.runtime(slots=4)
     repositories = [
         {"url": str(workspace.repository(files={"add.py": "def add(a, b):\n    return a - b\n"}))}
@@ -68,11 +70,15 @@ def fill(workspace):
     )
     workspace.create_issue("Try", tries=["writer", "unlucky"], repositories=repositories)
     workspace.create_issue("Follow", assignee="writer", after=[1], labels=["bug"], priority=10)
+    workspace.create_issue("Held", assignee="writer", repositories=repositories)
+    workspace.create_issue("Live", assignee="slow", repositories=repositories)
     workspace.submit("unlucky")
     client.comments.CreateComment(
         comment_pb2.CreateCommentRequest(issue="1", body=LONG, kind="COMMENT_KIND_NOTE")
     )
-    eventually(lambda: sum(task.HasField("end_time") for task in workspace.tasks()) == 5)
+    eventually(lambda: sum(task.HasField("end_time") for task in workspace.tasks()) == 6)
+    client.takeovers.TakeIssue(takeover_pb2.TakeIssueRequest(issue="5", clone=LONG))
+    client.tasks.SteerTask(task_pb2.SteerTaskRequest(task=slow.wait_at().task_id, text=LONG))
 
 
 def route_of(address):
@@ -114,6 +120,7 @@ def faults_of_dialogs(page, seen):
     return faults
 
 
+@pytest.mark.timeout(600)  # It looks at some sixty pages and dialogs, twice each.
 def test_every_page_and_dialog_passes_axe_and_fits_a_phone(cluster, workspace, open_console):
     fill(workspace)
     page = open_console(workspace, cluster.operator_token)
@@ -136,6 +143,14 @@ def test_every_page_and_dialog_passes_axe_and_fits_a_phone(cluster, workspace, o
             if (route := route_of(link)) and route not in reached and not route.endswith(NOT_PAGES):
                 reached.add(route)
                 addresses.append(link)
+
+    page.goto("/issues/1/changes")
+    page.get_by_role("button", name="Split").click()
+    expect(page.locator(".diff .absent").first).to_be_attached()
+    page.get_by_role("button", name="Comment on line 1").click()
+    page.locator("tr.note textarea").fill(LONG)
+    page.evaluate(_AXE)
+    faults += [f"a comment on a split diff: {each}" for each in faults_of(page, "html")]
 
     assert not faults, "\n".join(faults)
     pages = {route.path for route in ROUTES if "GET" in getattr(route, "methods", ())}

@@ -5,7 +5,7 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from taskyard.v1 import agent_pb2, autopilot_pb2, workflow_pb2
+from taskyard.v1 import agent_pb2, workflow_pb2
 from tests.web.browsers import wait_until_live
 
 CHECK = "echo lint\ntest -e built.txt"
@@ -139,19 +139,6 @@ def test_a_command_is_typed_as_in_a_shell_and_can_be_edited(workspace, page):
     page.keyboard.type(" --fast")
     save(page)
     assert stored_agent(workspace).command == [*shlex.split(line), "--fast"]
-
-
-def test_a_new_schedule_starts_in_the_browsers_zone(workspace, open_console):
-    workspace.agent()
-    page = open_console(workspace, timezone_id="Asia/Tokyo")
-    page.goto("/autopilots")
-    page.get_by_role("button", name="New autopilot").click()
-    for label, value in {"Name": "daily", "Prompt": "Sort.", "Schedule": "0 9 * * *"}.items():
-        page.get_by_label(label).fill(value)
-    page.get_by_role("button", name="Create autopilot").click()
-    page.wait_for_url("/autopilots/daily")
-    getting = autopilot_pb2.GetAutopilotRequest(autopilot="daily")
-    assert workspace.client.autopilots.GetAutopilot(getting).autopilot.timezone == "Asia/Tokyo"
 
 
 def test_reading_what_a_control_shows_gives_the_same_value(page):

@@ -1,5 +1,7 @@
 """Stepping into a run from the console: its diff, a message, a pause, a move, a rewind and a takeover."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -72,13 +74,15 @@ def test_an_issue_is_rewound_compared_with_what_it_left_and_shown_as_taken_over(
     expect(result.locator(".diff .path")).to_have_text(["file-1"])
     expect(left.locator(".diff .path")).to_have_text(["file-1", "file-2"])
 
-    workspace.client.takeovers.TakeIssue(TakeIssueRequest(issue="1", clone="laptop:/app"))
+    taken = workspace.client.takeovers.TakeIssue(TakeIssueRequest(issue="1", clone="laptop:/app"))
+    holder = taken.issue.takeover.holder
     page.goto("/issues/1/changes")
     expect(page.locator("#verdict")).to_contain_text("held by")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     page.goto(f"/issues/1?task={later.id}")
     expect(page.locator("#banner-held")).to_contain_text("has taken it over, in laptop:/app")
-    expect(page.get_by_role("button", name="Approve").or_(rewind)).to_have_count(0)
+    expect(page.locator("#issue-holder")).to_contain_text(holder.name)
+    expect(page.get_by_role("button", name=re.compile("Approve|Assign|Retry|Rewind"))).to_have_count(0)
     page.once("dialog", lambda question: question.accept())
     page.get_by_role("button", name="Let the agents go on").click()
     expect(rewind).to_be_visible()

@@ -87,7 +87,7 @@ def test_a_schedule_starts_in_the_browsers_zone_and_its_times_name_theirs(worksp
     assert stored.autopilot.timezone == "Asia/Tokyo"
 
 
-def test_an_issue_shows_its_links_as_lists_and_a_graph_and_names_who_holds_it(workspace, page):
+def test_an_issue_shows_its_links_as_lists_and_a_graph_and_is_found_by_number_or_words(workspace, page):
     workspace.agent(paused=True)
     workspace.create_issue("Design the schema", assignee="coder")
     workspace.create_issue("Build the API", assignee="coder", after=[1])
@@ -109,15 +109,7 @@ def test_an_issue_shows_its_links_as_lists_and_a_graph_and_names_who_holds_it(wo
     expect(page.locator(".node").nth(1)).to_have_attribute("title", re.compile("Blocked. Needs #1, #5"))
     expect(page.locator(".edge")).to_have_count(3)
     page.get_by_role("link", name="Design the schema").click()
-
-    expect(page.get_by_role("button", name="Assign")).to_be_visible()
-    taken = workspace.client.issues.TakeIssue(
-        issue_pb2.TakeIssueRequest(issue="1", clone="laptop:/app")
-    ).issue
-    expect(page.locator("#issue-holder")).to_contain_text(
-        re.compile(f"{taken.takeover.holder.name}.*laptop:/app")
-    )
-    expect(page.get_by_role("button", name=re.compile("Assign|Retry"))).to_have_count(0)
+    expect(page.get_by_role("heading", name="Design the schema")).to_be_visible()
 
     page.goto("/board")
     for typed, found in (("#4", "Unrelated"), ("schema design", "Design the schema")):

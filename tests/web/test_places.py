@@ -17,7 +17,7 @@ def test_drafts_survive_other_pages_until_they_are_sent_or_cancelled(workspace, 
     box.fill("Half a\nthought")
     page.get_by_label("Just a note").check()
     page.get_by_role("link", name="Changes").click()
-    page.get_by_role("link", name="Activity").click()
+    page.get_by_role("link", name="Activity", exact=True).click()
     expect(box).to_have_value("Half a\nthought")
     expect(page.get_by_label("Just a note")).to_be_checked()
     page.goto("/issues/2")

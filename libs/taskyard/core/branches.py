@@ -39,6 +39,11 @@ def left_out(branches: list[pb.Branch]) -> list[pb.Branch]:
     return [branch for branch in branches if branch.state not in (RESULT, REPLACED)]
 
 
+def comparable(issue: pb.Issue) -> list[pb.Branch]:
+    """The branches that are each a go at the whole issue, with the result first. A step's are not."""
+    return sorted((each for each in issue.branches if not each.node), key=lambda each: each.state != RESULT)
+
+
 def tip(repository: RepositoryWork) -> str:
     """The commit that holds all of the work in one repository."""
     return repository.snapshot_commit or repository.head_commit

@@ -7,11 +7,10 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from taskyard.core import branches, budgets
+from taskyard.core import branches, budgets, takeovers
 from taskyard.gateway.console import shown_diffs
 from taskyard.gateway.console.page import page
 from taskyard.gateway.console.shown_diffs import Changes
-from taskyard.gateway.console.stepping_in import comparable
 from taskyard.gateway.upstream import Api
 from taskyard.rpc.concurrency import together
 from taskyard.v1.issue_pb2 import GetIssueRequest, Issue
@@ -65,7 +64,7 @@ async def _branches(api: Api, issue: Issue) -> dict[str, Try]:
     """Describe each branch as if it were a try. Its cost is that of all the tasks on its line of work."""
     tasks = (await api.call(ListTasksRequest(issue=issue.id, page_size=_COUNTED_TASKS))).tasks
     found = {}
-    for branch in comparable(issue):
+    for branch in branches.comparable(issue)[: takeovers.MOST_TRIES]:
         task = (await api.call(GetTaskRequest(task=branch.work.task_id))).task
         # One line of work has two branches while a task on it is unfinished.
         found[task.id if task.line_id in found else task.line_id] = Try(

@@ -10,7 +10,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from taskyard.core import access, branches, limits, messages
+from taskyard.core import access, branches, issues, limits, messages
 from taskyard.core.errors import TaskyardError, Unauthenticated
 from taskyard.core.standings import NEXT_UP
 from taskyard.gateway.api.wire import http_status, to_json
@@ -22,7 +22,6 @@ from taskyard.gateway.console import (
     markup,
     refusals,
     remedies,
-    stepping_in,
     timelines,
 )
 from taskyard.gateway.console.forms import model
@@ -69,7 +68,7 @@ _TEMPLATES.globals.update(
 )
 _TEMPLATES.tests.update(formats.TESTS)
 _TEMPLATES.filters.update(
-    formats.FILTERS | stepping_in.FILTERS,
+    formats.FILTERS,
     markdown=markup.markdown,
     visible=markup.visible,
     blocks=diff_rows.blocks,
@@ -79,6 +78,8 @@ _TEMPLATES.filters.update(
     has_changes=formats.has_changes,
     unmerged=branches.unmerged,
     left_out=branches.left_out,
+    comparable=branches.comparable,
+    awaits_pick=issues.awaits_pick,
     control_of=model.control_of,
     count_set=model.count_set,
     may_change_token=access.may_change_token,

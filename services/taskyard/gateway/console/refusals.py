@@ -18,10 +18,11 @@ from taskyard.v1.token_pb2 import GetCallerResponse
 
 Fields = Mapping[str, Any]
 
-_NEEDS_ONE_RESULT = ("ApproveIssue", "RequestIssueChanges", "TakeIssueBranch")
+_NEEDS_ONE_RESULT = ("ApproveIssue", "RequestIssueChanges", "TakeIssueBranch", "RewindIssue", "TakeIssue")
 _CHANGES_COURSE = (
     *_NEEDS_ONE_RESULT,
     *("AssignIssue", "RerunIssue", "ContinueIssue", "StartIssue", "ResumeIssue", "RetryStep", "CancelStep"),
+    "PickTry",
 )
 
 
@@ -108,6 +109,31 @@ def _continue(situation: Situation, fields: Fields) -> str:
     return _missing_agent(situation, task) if latest.id == task.id else "A later task has taken its place."
 
 
+def _rewind(situation: Situation, fields: Fields) -> str:
+    if not (task := situation.task(fields)):
+        return ""
+    if task.status in tasks.OPEN or tasks.is_being_stored(task):
+        return "The task has not ended."
+    if not issues.is_assignees(situation.issue, task):
+        return "The task is not its assignee's."
+    return "" if task.work.checkpoint_id else "The store does not have the task's files."
+
+
+def _take(situation: Situation, _: Fields) -> str:
+    issue = situation.issue
+    if issue.status == issues.COMPLETED:
+        return "It is completed."
+    has_begun = any(task.attempts for task in situation.tasks if issues.is_assignees(issue, task))
+    return "" if has_begun else "No assignee has begun it."
+
+
+def _hand_back(situation: Situation, _: Fields) -> str:
+    me, issue = situation.me, situation.issue
+    is_holder = (me.person, me.name) == (issue.takeover.holder.person, issue.takeover.holder.name)
+    may_release = is_holder or access.is_admin(me.kind) or issue.owner in ("", me.person)
+    return "" if may_release else "Its holder must hand it back."
+
+
 def _resume(situation: Situation) -> str:
     return "" if situation.issue.status in (issues.ERROR, issues.IN_PROGRESS) else "Its workflow has ended."
 
@@ -122,4 +148,7 @@ _RULES: dict[str, Callable[[Situation, Fields], str]] = {
     "ReviewStep": _review_step,
     "RerunIssue": _rerun,
     "ContinueIssue": _continue,
+    "RewindIssue": _rewind,
+    "TakeIssue": _take,
+    "HandBackIssue": _hand_back,
 }
