@@ -2,17 +2,24 @@
 
 from playwright.sync_api import expect
 
-from tests.web.browsers import wait_until_live
+from tests.web.browsers import press, wait_until_live
 
 
 def test_tries_are_compared_side_by_side_and_one_is_kept(workspace, page):
     workspace.agent("quick", "write('sums.py', f'total = {run}\\n'); result('A short way.')")
     workspace.agent("sloppy", "write('other.py', 'pass\\n')")
     workspace.runtime()
-    repositories = [{"url": str(workspace.repository())}]
-    workspace.create_issue(tries=["quick", "sloppy"], repositories=repositories, check="test -e sums.py")
-    workspace.settled("1")
-    page.goto("/issues/1")
+    page.goto("/new/issue")
+    typed = {"Title": "Add up", "Repository": str(workspace.repository()), "Check": "test -e sums.py"}
+    for label, value in typed.items():
+        page.get_by_label(label).fill(value)
+    page.get_by_label("Agent or workflow").select_option(label="Several agents, to compare their tries")
+    for name in ("quick", "sloppy"):
+        page.get_by_role("checkbox", name=name).check()
+    page.reload()  # The draft keeps each tick.
+    press(page, "Create issue")
+    expect(page.get_by_label("Properties")).to_contain_text("Tried by quick, sloppy")
+    expect(page.locator("#banner-pick")).to_be_visible()
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     page.get_by_role("link", name="Compare the tries").click()
     wait_until_live(page)

@@ -15,7 +15,7 @@ SUMS = "def add(a, b):\n    return a - b\n" + "\n" * 20 + "def last():\n    pass
 def test_comments_on_lines_go_back_as_one_request_and_the_next_review_shows_only_what_is_new(workspace, page):
     source = """
         if run == 1:
-            write("sums.py", read("sums.py").replace("a - b", "a + b"))
+            write("sums.py", read("sums.py").replace("return a - b", "# Adds.\\n    return a + b"))
             write("notes.txt", "first\\n"); write("stray.txt", "oops\\n")
         else:
             gate()
@@ -24,7 +24,7 @@ def test_comments_on_lines_go_back_as_one_request_and_the_next_review_shows_only
     script, _ = reviewed_issue(workspace, source, {"sums.py": SUMS}, check="true")
     page.goto("/issues/1/changes")
     sums, facts = file_named(page, "sums.py"), page.locator("#facts [data-holds=true]")
-    expect(sums.locator("mark")).to_have_text(["-", "+"])
+    expect(sums.locator("mark")).to_have_text(["-", "+"])  # The new line between them is passed over.
     expect(facts).to_contain_text(["Run ended", "Checks passed"])
 
     sums.get_by_role("button", name="Comment on line 1").focus()
@@ -55,7 +55,7 @@ def test_comments_on_lines_go_back_as_one_request_and_the_next_review_shows_only
     page.get_by_role("link", name="Since my last review").click()
     expect(page.locator(".diff .path")).to_have_text(["stray.txt", "sums.py"])
     expect(page.locator(".diff .code:is(.removed, .added)")).to_have_text(["oops", "pass", "return 1"])
-    expect(sums.get_by_role("button", name="Comment on line 24")).to_be_visible()
+    expect(sums.get_by_role("button", name="Comment on line 25")).to_be_visible()
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("#verdict")).to_contain_text("Approved by")
     expect(facts).to_contain_text(["Run ended", "Checks passed", "Approved"])

@@ -15,6 +15,8 @@ from taskyard.gateway.console.markup import HIGHLIGHT_LINE_CHARACTERS, Marks, hi
 SHOWN_LINES = 20_000  # of one file
 _COLOURED_LINES = 3000  # Colouring a longer file would keep its reader waiting.
 _LEAST_LIKENESS = 0.4  # In lines that are less alike than this, marking words would only be noise.
+_ALIGNED_LINES = 40  # In a longer run of changes, lines are paired by their places alone.
+_NAME = re.compile(r"\w+")
 _WORD = re.compile(r"\w+|\s+|.")
 
 
@@ -87,7 +89,28 @@ def _pairs(lines: list[Line]) -> Iterator[tuple[Line | None, Line | None]]:
         if is_kept:
             yield from zip(run, run, strict=True)
         else:
-            yield from zip_longest(*([line for line in run if line.sign == sign] for sign in "-+"))
+            old, new = ([line for line in run if line.sign == sign] for sign in "-+")
+            yield from zip_longest(_spread(old, new), _spread(new, old))
+
+
+def _spread(lines: list[Line], others: list[Line]) -> list[Line | None]:
+    """The lines, with gaps that bring each beside the one most like it, if there are more of the others."""
+    spare = len(others) - len(lines)
+    if spare <= 0 or len(others) > _ALIGNED_LINES:
+        return list(lines)
+    spread: list[Line | None] = []
+    for line in lines:
+        scores = [_likeness(line, other) for other in others[len(spread) :][: spare + 1]]
+        gap = scores.index(max(scores)) if max(scores) >= _LEAST_LIKENESS else 0
+        spread += [*[None] * gap, line]
+        spare -= gap
+    return spread
+
+
+def _likeness(one: Line, other: Line) -> float:
+    """The share of their words that two lines have in common."""
+    words, others = (set(_NAME.findall(line.text[:HIGHLIGHT_LINE_CHARACTERS])) for line in (one, other))
+    return len(words & others) / (len(words | others) or 1)
 
 
 def _bare(line: Line) -> str:

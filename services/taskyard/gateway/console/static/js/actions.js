@@ -33,7 +33,8 @@ function merge(old, added) {
 function requestOf(form) {
   let request = JSON.parse(form.dataset.request ?? "{}");
   for (const control of form.querySelectorAll("[name], [data-as]")) {
-    if (!control.value || (["checkbox", "radio"].includes(control.type) && !control.checked)) continue;
+    const isUnticked = ["checkbox", "radio"].includes(control.type) && !(control.checked && control.checkVisibility());
+    if (!control.value || isUnticked) continue;
     const value = READERS[control.dataset.as]?.(control.value) ?? control.value;
     const path = control.name.split(".").filter(Boolean);
     request = merge(request, path.reduceRight((inner, key) => ({ [key]: inner }), value));

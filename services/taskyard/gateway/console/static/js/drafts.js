@@ -4,7 +4,7 @@ import { on } from "./dom.js";
 
 const forms = () => document.querySelectorAll("form[data-draft]");
 const keyOf = (form) => `draft ${document.getElementById("app").dataset.user} ${form.dataset.draft}`;
-const nameOf = (control) => control.name || control.dataset.as;
+const nameOf = (control) => (control.name || control.dataset.as) + (control.type === "checkbox" ? ` ${control.value}` : "");
 const controlsOf = (form) => [...form.querySelectorAll("input:not([type=file], [type=hidden]), textarea, select")];
 const propertyOf = (control) => (control.type === "checkbox" ? "checked" : "value");
 
