@@ -77,7 +77,7 @@ def fill(workspace):
     client.workflows.CreateWorkflow(workflow_pb2.CreateWorkflowRequest(workflow=workflow))
     issue = {"title": "Search the products", "description": "By name, as one types.", "workflow": "feature"}
     client.issues.CreateIssue(issue_pb2.CreateIssueRequest(issue=issue | shop, start=True))
-    workspace.create_issue("Suggest searches", assignee="coder", after=[4])
+    workspace.create_issue("Suggest searches", assignee="coder", after=[2])
     workspace.create_issue("Never let a voucher pay out", assignee="coder", **shop)
     workspace.settled("6")
     client.issues.ApproveIssue(issue_pb2.ApproveIssueRequest(issue="6"))
@@ -92,16 +92,17 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         Cluster(Path(folder)) as cluster,
         Workspace(cluster, "default") as workspace,
-        launch(workspace) as browser,
+        launch(workspace, lean=True) as browser,
     ):
         fill(workspace)
-        page = browser.new_page(base_url=cluster.gateway.url, viewport={"width": 1360, "height": 860})
+        page = browser.new_page(base_url=cluster.gateway.url)
         sign_in(page, workspace.token)
-        for name, address, scheme, last in (
-            ("today", "/", "light", "Suggest searches"),
-            ("console", "/issues/4", "light", "Next is paging."),
-            ("review", "/issues/1/changes", "dark", "test_each_piece_counts"),
+        for name, address, scheme, height, last in (
+            ("today", "/", "light", 830, "Suggest searches"),
+            ("console", "/issues/4?step=page", "light", 1060, "Next is paging."),
+            ("review", "/issues/1/changes", "dark", 660, "test_each_piece_counts"),
         ):
+            page.set_viewport_size({"width": 1280, "height": height})
             page.emulate_media(color_scheme=scheme)
             page.goto(address)
             wait_until_live(page)
