@@ -1,7 +1,9 @@
 """Every button survives a double click: it makes one change, or opens one dialog."""
 
+from urllib.parse import urlsplit
+
 import pytest
-from playwright.sync_api import Error, expect
+from playwright.sync_api import expect
 
 from taskyard.v1 import issue_pb2
 from taskyard.v1.takeover_pb2 import TakeIssueRequest
@@ -30,7 +32,7 @@ WALKS = {
         "ApproveIssue ArchiveIssue AssignIssue CancelTask MarkInboxItems RerunIssue ReviewStep SetWebhook "
         "TriggerAutopilot",
     ),
-    "stepping in": (
+    "stepping-in": (
         "/issues/4/compare /issues/4/changes /tasks/{waiting} /issues/5?task={earlier}",
         "HandBackIssue PauseTask PickTry RequestIssueChanges ResumeTask RewindIssue TakeIssueBranch",
     ),
@@ -47,7 +49,8 @@ CURRENT_BUTTONS = """async (selector) => {
     const describe = (button) => {
         const form = button.form ?? document.getElementById(button.dataset.opens)?.querySelector("form");
         const { rpc = "", request, then } = form?.dataset ?? {};
-        return { label: button.textContent.trim(), rpc, request, leaves: Boolean(then) };
+        const leaves = Boolean(then) && then !== location.pathname;
+        return { label: button.textContent.trim(), rpc, request, leaves };
     };
     const [shown, drawn] = [document, fresh].map((page) => [...page.querySelectorAll(selector)]);
     if (JSON.stringify(shown.map(describe)) !== JSON.stringify(drawn.map(describe))) {
@@ -105,7 +108,8 @@ class DoubleClicker:
     def expect_one_change(self, button):
         before = len(self.sent)
         button.dblclick()
-        eventually(lambda: self.page.evaluate("0") or len(self._answered) > before)
+        # Events arrive only during a call. This one does not fail if the page is being left.
+        eventually(lambda: self.page.wait_for_timeout(1) or len(self._answered) > before)
         assert len(self.sent) == before + 1, self.sent[before:]
 
     def use(self, button):
@@ -122,11 +126,10 @@ class DoubleClicker:
             self.expect_one_change(dialog.locator("button.primary"))
 
 
-def reopen(page, address):
-    try:
-        page.goto(address)
-    except Error:  # The button that was pressed last has led elsewhere just then.
-        page.goto(address)
+def return_to(page, address):
+    """Come back to an address, once the button that was pressed there has led away from it."""
+    page.wait_for_url(lambda url: urlsplit(url).path != urlsplit(address).path)
+    page.goto(address)
 
 
 def next_button(page, pressed):
@@ -169,10 +172,10 @@ def test_every_button_acts_once(workspace, open_console, walk):
     agree_to_everything(page)
     clicker, pressed = DoubleClicker(page), set()
     for address in addresses:
-        reopen(page, address)
+        page.goto(address)
         while button := next_button(page, pressed):
             pressed.add((button["label"], button["rpc"]))
             clicker.use(page.locator(BUTTONS).nth(button["place"]))
             if button["leaves"]:
-                reopen(page, address)
+                return_to(page, address)
     assert set(clicker.sent) >= set(expected)

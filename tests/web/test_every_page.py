@@ -18,7 +18,7 @@ from tests.web.stand_in import streaming_agent
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
 LONG = "unbroken" * 30
 # These give files, redirects or parts of pages. The dialogs of /forms are opened from their buttons.
-NOT_PAGES = (".diff", "/lines", "/forms/{kind}", "/login/provider", "/login/callback")
+NOT_PAGES = (".diff", "/lines", ":path}", "/forms/{kind}", "/login/provider", "/login/callback")
 # The same route shows quite different things at these addresses, or no link leads to them.
 START = ["/", "/board?status=todo", "/inbox?all=1", "/new/workflow", *(f"/issues/{each}" for each in "12356")]
 START += ["/workspaces", "/login", "/login/terminal?key=abcdef", "/issues/404"]

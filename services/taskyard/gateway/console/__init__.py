@@ -4,7 +4,7 @@ Pages are drawn here, from read-only calls, and fetched again whenever an event 
 stale. To change something, a page calls the Connect routes like any other client.
 """
 
-from starlette.routing import Mount, Route
+from starlette.routing import Route
 
 from taskyard.gateway.console import (
     assets,
@@ -65,5 +65,5 @@ ROUTES = [
     Route(single_sign_on.CALLBACK_PATH, single_sign_on.finish),
     Route("/login/terminal", session.terminal),
     Route("/logout", session.sign_out, methods=["POST"]),
-    Mount("/static/{version}", assets.Assets()),
+    Route("/static/{version}/{name:path}", assets.serve),
 ]

@@ -24,7 +24,8 @@ from taskyard.v1.work_pb2 import Work
 
 FILES_PER_PAGE = 1000
 _PLACE_PARAMETERS = ("task", "since", "from", "asked")  # Those of an address that choose what a page shows.
-_LINES_AT_ONCE = 400  # The page comes with this many changed lines, and fetches the others.
+# The page comes with the files that begin on its first screens, up to a limit. It fetches the others.
+_LINES_IN_SIGHT, _LINES_AT_ONCE = 100, 400
 _OPEN_LINES = 30_000  # Files past this many are folded, so that a browser stays quick.
 
 
@@ -72,10 +73,13 @@ class Changes:
         """For each entry, whether it is `drawn` with the page, `open` but fetched later, or `folded`."""
         files = [file for _, file in self.entries]
         ends = accumulate(0 if file.is_large else file.size for file in files)
-        return [
-            "folded" if file.is_large or end > _OPEN_LINES else "open" if end > _LINES_AT_ONCE else "drawn"
-            for file, end in zip(files, ends, strict=True)
-        ]
+        return list(map(_state, files, ends))
+
+
+def _state(file: File, end: int) -> str:
+    if file.is_large or end > _OPEN_LINES:
+        return "folded"
+    return "drawn" if end - file.size < _LINES_IN_SIGHT and end <= _LINES_AT_ONCE else "open"
 
 
 def pin_of(request: Request) -> str:

@@ -27,7 +27,7 @@ class DiffView extends HTMLElement {
     on("click", "[data-layout]", (button) => this.#lay(button.dataset.layout), this);
     on("click", "[data-fetches-again]", (button) => this.#fetchAgain([button.closest(".diff")]), this);
     for (const file of this.#files()) this.#announce(file);
-    this.#fill();
+    requestAnimationFrame(() => setTimeout(() => this.#fill())); // The first screen is drawn before more is asked for.
   }
 
   #files() {
