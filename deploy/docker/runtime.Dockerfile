@@ -2,7 +2,9 @@
 #   docker build -f deploy/docker/runtime.Dockerfile -t taskyard-runtime:0.1.0 .
 # Build on it to add the compilers and libraries that your repositories need.
 
-FROM node:24.16.0-bookworm-slim AS system
+ARG BASE=node:24.16.0-bookworm-slim
+
+FROM $BASE AS system
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends \
       ca-certificates curl gh git git-lfs make openssh-client procps python3 python3-venv ripgrep tini \
@@ -10,7 +12,7 @@ RUN apt-get update \
 
 FROM system AS tools
 COPY tests/tools/install /install
-RUN /install /opt/tools
+RUN /install --only-tools /opt/tools
 
 FROM system AS build
 WORKDIR /source
