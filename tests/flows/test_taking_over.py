@@ -62,6 +62,7 @@ def test_a_running_issue_is_taken_and_handed_back_twice(workspace, project, own_
     taskyard("issue take 1", cwd=clone.path)
 
     assert ((clone.path / "run1").read_text(), script.runs[0].alive) == ("x", False)
+    assert "issue hand-back 1" in workspace.cli("issue", "wait", "1", "--follow").stdout
     (clone.path / "committed").write_text("1")
     clone.git("add", "committed")
     clone.git("commit", "--quiet", "--message", "By hand")

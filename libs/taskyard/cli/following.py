@@ -13,7 +13,7 @@ from taskyard.cli.transcript import Piece, Transcript, outcome
 from taskyard.cli.tries import show_tries
 from taskyard.client import Client, paged
 from taskyard.client.client import FINISHED
-from taskyard.core import branches, issues
+from taskyard.core import branches, issues, tasks
 from taskyard.core.remedies import Remedy
 from taskyard.v1 import issue_pb2, step_pb2, task_pb2
 from taskyard.v1.event_pb2 import EventFilter
@@ -48,8 +48,8 @@ class _Follower:
         """Read the issue, its steps and its new tasks, in an order that misses no task of a settled one."""
         issue = self._client.issues.GetIssue(GetIssueRequest(issue=self._issue.id)).issue
         steps = steps_of(self._client, issue.id) if issue.workflow else []
-        tasks = paged(self._client.tasks.ListTasks, ListTasksRequest(issue=issue.id, page_size=10))
-        return issue, steps, list(takewhile(lambda task: task.id not in self.logs, tasks))[::-1]
+        found = paged(self._client.tasks.ListTasks, ListTasksRequest(issue=issue.id, page_size=10))
+        return issue, steps, list(takewhile(lambda task: task.id not in self.logs, found))[::-1]
 
     def show(self, steps: list[Step], new_tasks: list[Task]) -> None:
         """Announce the steps that have moved, and begin to print the logs of new tasks."""
@@ -75,6 +75,10 @@ class _Follower:
         note = graph.step_note(step, with_standing=False)
         terminal.say(self._label(step.node), views.cell(step, "status"), (note and f" ({note})", "dim"))
 
+    def _is_held(self) -> bool:
+        """A held issue has settled, though its tasks stay in the queue until it is handed back."""
+        return self._client.issues.GetIssue(GetIssueRequest(issue=self._issue.id)).issue.HasField("takeover")
+
     def _label(self, name: str) -> Piece:
         if name not in self._labels:
             self._labels[name] = f"{name:<{self._width}} │ ", next(self._colours)
@@ -86,9 +90,9 @@ class _Follower:
         label = None if task.agent == self._issue.assignee else self._label(name)
 
         def follow() -> None:
-            finished = Transcript(self._client, task, label=label).follow()
-            if finished.status != task_pb2.TASK_STATUS_COMPLETED and not task.node:
-                outcome(finished)
+            last = Transcript(self._client, task, label=label).follow(leave=self._is_held)
+            if last.status in tasks.STOPPED and not task.node:
+                outcome(last)
 
         self.logs[task.id] = self._pool.submit(follow)
         return self.logs[task.id]
@@ -116,6 +120,11 @@ def follow_issue(client: Client, issue: Issue, timeout: float | None) -> Issue:
             client.close()  # Closing the client ends the threads that follow logs.
             raise
     return issue
+
+
+def follow_hint(issue: Issue) -> dict[str, str]:
+    """The suggestion to follow an issue that is under way."""
+    return {"Follow it": f"taskyard issue wait {issue.number} --follow"}
 
 
 def standing(issue: Issue) -> Text:

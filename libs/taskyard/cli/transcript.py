@@ -1,7 +1,7 @@
 """A task's log, as people like to read it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
@@ -59,11 +59,17 @@ class Transcript:
         self._said: list[str] = []
         self._open_line: str | None = None
 
-    def follow(self, timeout: float | None = None, cursor: str = "") -> Task:
-        """Print the log as it grows, and return the finished task."""
+    def follow(
+        self, timeout: float | None = None, cursor: str = "", leave: Callable[[], bool] = lambda: False
+    ) -> Task:
+        """Print the log as it grows, and return the task: finished, or queued if `leave` says so then."""
         for batch in self._client.watch_task(self._task.id, cursor=cursor, timeout=timeout):
             self.show(batch.entries)
             if batch.status == task_pb2.TASK_STATUS_QUEUED:
+                if leave():
+                    self.end_line()
+                    self._refresh()
+                    return self._task
                 terminal.stream(self._waiting())
             elif batch.status not in FINISHED:
                 # A quiet stream sends an empty batch now and then, which is the time to ask why it is quiet.

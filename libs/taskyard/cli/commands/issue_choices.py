@@ -5,7 +5,7 @@ import click
 from taskyard.cli import terminal, views
 from taskyard.cli.commands.issue_records import report_standing
 from taskyard.cli.commands.issue_work import describe, get_issue, issue_argument
-from taskyard.cli.following import standing
+from taskyard.cli.following import follow_hint, standing
 from taskyard.cli.invocation import Command, client, common
 from taskyard.cli.tries import show_tries
 from taskyard.core import issues
@@ -40,7 +40,7 @@ def rewind(key: str, task: str) -> None:
     remedy = Remedy.REQUEST_CHANGES if issue.status == issues.REVIEW_PENDING else Remedy.CONTINUE_ISSUE
     hint = {"Go on from there": remedy.command(issue=issue.number)}
     if issue.status != issues.REVIEW_PENDING and not issue.error_message:  # It is being pushed or merged.
-        hint = {"Follow it": f"taskyard issue wait {issue.number} --follow"}
+        hint = follow_hint(issue)
     views.report(
         issue,
         *("Rewound issue ", (str(issue.number), "bold"), f" to the end of task {target}; it "),

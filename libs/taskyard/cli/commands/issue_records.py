@@ -6,7 +6,7 @@ from taskyard.cli.commands.comments import show_thread
 from taskyard.cli.commands.issue_work import show_branches
 from taskyard.cli.commands.tasks import cause
 from taskyard.cli.flags import PRIORITY, Flag, budget
-from taskyard.cli.following import standing, steps_of
+from taskyard.cli.following import follow_hint, standing, steps_of
 from taskyard.cli.git import REPOSITORIES, reference
 from taskyard.cli.invocation import client
 from taskyard.cli.resources import PAGE_SIZE, Resource
@@ -165,7 +165,7 @@ ISSUES = Resource(
 def report_standing(record: Issue, done: str) -> int:
     """Say what was done and how the issue stands. A workflow that cannot start makes the exit code 1."""
     broken = record.status == ISSUE_STATUS_ERROR
-    hint = {"Follow it": f"taskyard issue wait {record.number} --follow"}
+    hint = follow_hint(record)
     if not (record.HasField("plan") or record.assignee or record.tries):
         remedy = Remedy.START_ISSUE if record.workflow else Remedy.ASSIGN_ISSUE
         hint = {remedy.label: remedy.command(issue=record.number)}

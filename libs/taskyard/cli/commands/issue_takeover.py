@@ -6,6 +6,7 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.commands.issue_work import get_issue, issue_argument, repo_option
+from taskyard.cli.following import follow_hint
 from taskyard.cli.git import repository_root
 from taskyard.cli.handing import returning, taking
 from taskyard.cli.handing.conversation import Conversation
@@ -58,7 +59,7 @@ def take(
 
 def _take_branch(key: str, task: str) -> int:
     issue = client().issues.TakeIssueBranch(TakeIssueBranchRequest(issue=key, task_id=task)).issue
-    hint = {"Follow it": f"taskyard issue wait {issue.number} --follow"}
+    hint = follow_hint(issue)
     views.report(issue, "The branch is being taken into issue ", (str(issue.number), "bold"), ".", then=hint)
     return 0
 
@@ -79,7 +80,7 @@ def hand_back(key: str, note: str, no_changes: bool) -> None:
         returned = returning.hand_back(client(), issue, repository_root(Path.cwd()), note)
         answer = returned.answer
         carried = [views.changes(returned.changes), ", and the longer conversation" * returned.has_turns]
-    hint = {"Follow it": f"taskyard issue wait {issue.number} --follow"} if answer.HasField("task") else None
+    hint = follow_hint(issue) if answer.HasField("task") else None
     views.report(
         answer.issue, "Handed issue ", (str(issue.number), "bold"), " back: ", *carried, ".", then=hint
     )
