@@ -77,6 +77,7 @@ def test_an_assistant_files_an_issue_and_follows_steers_and_reviews_it_to_its_en
             task = under_way["tasks"][0]["id"]
             eventually(lambda: any("At work." in entry.text for entry in workspace.log(task)))
             assert "At work." in str(await call("get_log", task=task))
+            assert "+primer" in (await call("get_diff", issue=number))["patch"]
             assert "+primer" in (await call("get_diff", task=task))["patch"]
             assert "pause" in (await call("pause_task", task=task))["task"]
             steered = await call("steer_task", task=task, text="Make it red.")

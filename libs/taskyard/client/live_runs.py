@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
+from taskyard.client.paging import paged
 from taskyard.core import tasks
-from taskyard.core.errors import DeadlineExceeded
+from taskyard.core.errors import DeadlineExceeded, PermissionDenied
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.event_pb2 import EventFilter
+from taskyard.v1.issue_pb2 import Issue
 from taskyard.v1.task_pb2_grpc import TaskServiceStub
 
 Watch = Callable[[Callable[[], pb.Task], EventFilter, float], Iterator[pb.Task]]
@@ -52,6 +54,30 @@ class LiveRuns:
         late = "" if is_stored(found) else f"Its runtime did not store its newest files within {wait:g} s."
         unsaved = found.unsaved_message and f"Its newest files are not stored: {found.unsaved_message}"
         return found, answer.warning or late or unsaved
+
+    def with_newest_files(self, task: pb.Task) -> tuple[pb.Task, str]:
+        """Like `checkpoint`, for any task and any token. The warning says that an older diff follows."""
+        if task.status != tasks.RUNNING:
+            return task, ""
+        try:
+            task, warning = self.checkpoint(task.id)
+        except PermissionDenied:
+            warning = "This token may not ask a runtime for its newest files."
+        return task, warning and f"{warning} This is the last checkpoint."
+
+    def under_way(self, issue: Issue) -> list[pb.Task]:
+        """The unfinished tasks whose files an issue's diff may show: the assignee's, then the newest."""
+        found = [
+            task
+            for task in paged(self._stub.ListTasks, pb.ListTasksRequest(issue=issue.id, statuses=tasks.OPEN))
+            if task.source != pb.TASK_SOURCE_REVIEW
+            and (task.status == tasks.RUNNING or task.HasField("work"))
+            # An agent that was only mentioned has a branch of its own, which must not hide the issue's.
+            if task.agent == issue.assignee
+            or task.source in tasks.WORKFLOW_SOURCES
+            or not issue.HasField("work")
+        ]
+        return sorted(found, key=lambda task: task.agent != issue.assignee)
 
     def _once(self, task: pb.Task, holds: Callable[[pb.Task], bool], wait: float) -> pb.Task:
         """The task once this is true of it, or as it stands after `wait` seconds."""

@@ -4,10 +4,8 @@ import click
 
 from taskyard.cli import terminal, views
 from taskyard.cli.invocation import Command, client, read_text, seconds
-from taskyard.client import paged
 from taskyard.client.live_runs import DELIVERY_SECONDS
 from taskyard.core import messages, tasks
-from taskyard.core.errors import PermissionDenied
 from taskyard.core.remedies import Remedy
 from taskyard.core.text import headline
 from taskyard.v1 import task_pb2 as pb
@@ -51,14 +49,9 @@ def report_delivery(task: pb.Task, message: pb.TaskMessage) -> None:
 
 def fetch_newest_files(task: pb.Task) -> pb.Task:
     """Have a running task's files stored as they are now, or warn that the stored ones may be older."""
-    if task.status != tasks.RUNNING:
-        return task
-    try:
-        task, warning = client().live.checkpoint(task.id)
-    except PermissionDenied:
-        warning = "This token may not ask a runtime for its newest files."
+    task, warning = client().live.with_newest_files(task)
     if warning:
-        terminal.warn(f"{warning} This is the last checkpoint.")
+        terminal.warn(warning)
     return task
 
 
@@ -67,19 +60,9 @@ def newest_work(issue: Issue, named: str) -> str:
     if named:
         fetch_newest_files(client().tasks.GetTask(pb.GetTaskRequest(task=named)).task)
         return ""
-    request = pb.ListTasksRequest(issue=issue.id, statuses=tasks.OPEN)
-    candidates = [
-        task
-        for task in paged(client().tasks.ListTasks, request)
-        if task.source != pb.TASK_SOURCE_REVIEW and (task.status == tasks.RUNNING or task.HasField("work"))
-        # An agent that was only mentioned has a branch of its own, which must not hide the issue's.
-        if task.agent == issue.assignee or task.source in tasks.WORKFLOW_SOURCES or not issue.HasField("work")
-    ]
-    if not candidates:
+    if not (candidates := client().live.under_way(issue)):
         return ""
-    chosen = fetch_newest_files(
-        next((each for each in candidates if each.agent == issue.assignee), candidates[0])
-    )
+    chosen = fetch_newest_files(candidates[0])
     if others := [views.short(each.id) for each in candidates if each.id != chosen.id]:
         terminal.remark(f"This is task {views.short(chosen.id)}. With --task, see {' or '.join(others)}.")
     return chosen.id if chosen.HasField("work") else ""

@@ -8,13 +8,13 @@ from pydantic import Field
 from taskyard.cli.mcp.tools import Answer, IssueKey, Limit, TaskKey, shown, tool
 from taskyard.client import Client, paged
 from taskyard.client.fields import fill
-from taskyard.core.errors import InvalidArgument, PermissionDenied
+from taskyard.core.errors import InvalidArgument
 from taskyard.v1.agent_pb2 import ListAgentsRequest
 from taskyard.v1.comment_pb2 import ListCommentsRequest
 from taskyard.v1.issue_pb2 import GetIssueRequest, ListIssuesRequest
 from taskyard.v1.log_pb2 import ListTaskLogRequest, LogEntry
 from taskyard.v1.step_pb2 import ListStepsRequest
-from taskyard.v1.task_pb2 import TASK_STATUS_RUNNING, GetTaskRequest, ListTasksRequest
+from taskyard.v1.task_pb2 import GetTaskRequest, ListTasksRequest
 
 _ISSUE_ROW = ("number", "title", "status", "assignee", "workflow", "owner", "labels", "standing")
 _TASK_ROW = ("id", "agent", "status", "failure_message", "standing", "usage")
@@ -82,14 +82,22 @@ class Reading:
     def get_diff(
         self,
         issue: IssueKey = "",
-        task: Annotated[str, Field(description="Or a task, such as a try or one that still runs.")] = "",
+        task: Annotated[str, Field(description="Or a task, such as a try.")] = "",
         offset: Annotated[int, Field(ge=0, description="`next_offset` of the answer before.")] = 0,
     ) -> Answer:
         """Read all that an issue's or a task's work changes. `commit` names that work in a verdict."""
         if bool(issue) == bool(task):
             raise InvalidArgument("Give either an issue or a task.")
-        warning = self._store_newest_files(task) if task and not offset else ""
-        work, patch = self._client.diff(issue=issue, task=task, total=True)
+        client, warning = self._client, ""
+        if task:
+            found = [client.tasks.GetTask(GetTaskRequest(task=task)).task]
+        else:
+            found = client.live.under_way(client.issues.GetIssue(GetIssueRequest(issue=str(issue))).issue)
+        if found and not offset:  # The later pieces must be of the same files as the first.
+            found[0], warning = client.live.with_newest_files(found[0])
+        if found and found[0].HasField("work"):
+            issue, task = "", found[0].id
+        work, patch = client.diff(issue=issue, task=task, total=True)
         text, end = patch.decode(errors="replace"), offset + _PATCH_CHARACTERS
         answer: Answer = {"commit": work.commit, "patch": text[offset:end]}
         if end < len(text):
@@ -103,13 +111,3 @@ class Reading:
         """List the agents that can be assigned or mentioned."""
         agents = paged(self._client.agents.ListAgents, ListAgentsRequest())
         return {"agents": [shown(agent, ("name", "description", "provider", "paused")) for agent in agents]}
-
-    def _store_newest_files(self, key: str) -> str:
-        """Have a running task's files stored as they are now. Return a warning if they may be older."""
-        task = self._client.tasks.GetTask(GetTaskRequest(task=key)).task
-        if task.status != TASK_STATUS_RUNNING:
-            return ""
-        try:
-            return self._client.live.checkpoint(task.id)[1]
-        except PermissionDenied:
-            return "This token may not ask a runtime for its newest files, so this is the last checkpoint."
