@@ -138,6 +138,25 @@ def test_a_releases_runtime_is_steered_and_paused_with_only_what_it_knows(releas
     assert (follow_up.prompt.count("Make it green."), follow_up.prompt.count("Add a door.")) == (0, 1)
 
 
+def test_a_releases_runtime_goes_on_from_a_hand_back_and_from_a_rewind(released, make_cluster):
+    workspace = make_cluster(**STILL).workspace()
+    workspace.runtime(python=released)
+    source = "session(); note('found', [read('shed'), read('door')]); write('shed', f'coat {run}')"
+    script, project = workspace.agent(source=source), workspace.repository()
+    issue = workspace.create_issue(assignee="coder", repositories=[{"url": str(project)}])
+    first = workspace.settled(issue.id).work
+
+    workspace.cli("issue", "take", issue.number, cwd=project.path)
+    (project.path / "door").write_text("red")
+    workspace.cli("issue", "hand-back", issue.number, cwd=project.path)
+    workspace.settled(issue.id)
+    workspace.cli("issue", "rewind", issue.number, "--to", first.task_id)
+    workspace.cli("issue", "comment", issue.number, "Another way.")
+    workspace.settled(issue.id)
+
+    assert [run.notes["found"] for run in script.runs[1:]] == [["coat 1", "red"], ["coat 1", None]]
+
+
 def test_up_opens_the_home_that_a_release_left(released, lab):
     old = released.with_name("taskyard")
     up = lab.spawn("up", [old, "up", f"--port={reserve_port()}", "--http-port=0"], ready="ready")

@@ -100,12 +100,17 @@ def prepare(tx: Tx, issue: pb.Issue) -> None:
         raise InvalidArgument(f"workflow: that is no workflow's name; {names.RULE}.")
 
 
+def refuse_two_drivers(given: pb.Issue) -> None:
+    """Refuse a new issue that names both an assignee and a workflow."""
+    if given.assignee and given.workflow:
+        raise InvalidArgument("An issue has an assignee or a workflow, not both.")
+
+
 @rpc
 def create_issue(tx: Tx, caller: Caller, request: pb.CreateIssueRequest) -> pb.CreateIssueResponse:
     """File an issue, and assign it or start its workflow if the request says so."""
     given = request.issue
-    if given.assignee and given.workflow:
-        raise InvalidArgument("An issue has an assignee or a workflow, not both.")
+    refuse_two_drivers(given)
     if request.start and given.assignee:
         raise InvalidArgument(
             "start: only an issue with a workflow is started; assigning one starts its agent."

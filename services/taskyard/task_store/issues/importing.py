@@ -81,8 +81,7 @@ def _naming(position: int, entry: pb.ImportEntry) -> Iterator[None]:
 
 def _file(tx: Tx, caller: Caller, position: int, entry: pb.ImportEntry) -> _Filed:
     with _naming(position, entry):
-        if entry.issue.assignee and entry.issue.workflow:
-            raise InvalidArgument("An issue has an assignee or a workflow, not both.")
+        api.refuse_two_drivers(entry.issue)
         if entry.issue.after or entry.issue.parent:
             raise InvalidArgument("issue: give `after` and `parent` in the entry, and not in its issue.")
         request = pb.CreateIssueRequest(issue=entry.issue)

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from taskyard.core import access, limits, prompts, takeovers, tasks, times
+from taskyard.core import access, dependencies, limits, prompts, takeovers, tasks, times
 from taskyard.core import branches as states
 from taskyard.core import issues as rules
 from taskyard.core.enums import word
@@ -29,15 +29,13 @@ from taskyard.v1.issue_pb2 import Issue, IssueStatus, Takeover
 from taskyard.v1.task_pb2 import TASK_SOURCE_FOLLOW_UP, TASK_SOURCE_HAND_BACK, Task
 from taskyard.v1.work_pb2 import Checkpoint, Work
 
-_ENDED = (rules.COMPLETED, rules.ARCHIVED)
-
 
 @rpc
 def take_issue(tx: Tx, caller: Caller, request: pb.TakeIssueRequest) -> pb.TakeIssueResponse:
     """Stop an issue's running tasks at no cost, and let none start until it is handed back."""
     checks.text("clone", request.clone, 4 * limits.KIB)
     issue = find_issue(tx, caller.workspace_id, request.issue)
-    if issue.status in _ENDED:
+    if dependencies.has_ended(issue):
         ended = word(IssueStatus.DESCRIPTOR, issue.status)
         raise FailedPrecondition(
             f"Issue {issue.number} is {ended}, so it cannot be taken over.", "ISSUE_ENDED"
@@ -235,5 +233,5 @@ def _release(tx: Tx, issue: Issue, why: str) -> None:
 def issue_moved(tx: Tx, fact: IssueMoved) -> None:
     """End a takeover when the issue has ended, as by a merge on a forge, or has lost its assignee."""
     issue = fact.issue
-    if issue.HasField("takeover") and (issue.status in _ENDED or not issue.assignee):
+    if issue.HasField("takeover") and (dependencies.has_ended(issue) or not issue.assignee):
         _release(tx, issue, "Its takeover has ended.")
