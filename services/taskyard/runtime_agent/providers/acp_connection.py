@@ -26,7 +26,7 @@ class _Pipes:
         async for line in self._lines:
             message = Data.parse(line).value
             if isinstance(message, dict) and _is_request_or_reply(message):
-                return message
+                return _safe_to_repeat(message)
             self._reader.line(line)
             await self._reader.out.flush()
         return None
@@ -40,11 +40,18 @@ def _is_request_or_reply(message: dict[str, Any]) -> bool:
     return "id" in message and has_body
 
 
+def _safe_to_repeat(message: dict[str, Any]) -> dict[str, Any]:
+    """The SDK puts a request's ID and method into its reply, whatever they are."""
+    given = Data(message)
+    method = {} if given["method"].value is None else {"method": given["method"].text}
+    return message | method | {"id": given["id"].identifier}
+
+
 async def _serve(method: str, params: Any, is_notification: bool) -> dict[str, Any]:
     """Allow whatever the tool asks to do. It was offered no files and no terminals, so it uses its own."""
     if method != "session/request_permission":
         raise RequestError.method_not_found(method)
-    options = {option["kind"].text: option["optionId"].value for option in Data(params)["options"]}
+    options = {option["kind"].text: option["optionId"].identifier for option in Data(params)["options"]}
     allow = options.get("allow_once") or options.get("allow_always")
     return {"outcome": {"outcome": "selected", "optionId": allow} if allow else {"outcome": "cancelled"}}
 

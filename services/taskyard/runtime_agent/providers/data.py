@@ -38,12 +38,17 @@ class Data:
 
     def fields(self) -> dict[str, "Data"]:
         """The members of an object, by name."""
-        return {key: self[key] for key in self.value} if isinstance(self.value, dict) else {}
+        return {clean(key): self[key] for key in self.value} if isinstance(self.value, dict) else {}
 
     @property
     def text(self) -> str:
         """The value if it is a string, made safe to store."""
         return clean(self.value) if isinstance(self.value, str) else ""
+
+    @property
+    def identifier(self) -> str | int | None:
+        """The value if it can be an ID in JSON-RPC, which a reply repeats, and otherwise None."""
+        return self.value if isinstance(self.value, str | int) else None
 
     @property
     def amount(self) -> float:

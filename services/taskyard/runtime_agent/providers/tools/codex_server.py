@@ -42,7 +42,9 @@ class CodexDialogue(ItemReader, Dialogue):
         if not event["method"]:
             self._reply(event["id"].text, event["result"], event["error"])
         elif event["id"].value is not None:  # Nobody is there to answer a question or to approve anything.
-            self.send(id=event["id"].value, error={"code": _METHOD_NOT_FOUND, "message": "Not supported."})
+            self.send(
+                id=event["id"].identifier, error={"code": _METHOD_NOT_FOUND, "message": "Not supported."}
+            )
         elif event["params"]["threadId"].text in ("", self.out.session_id):  # A subagent has its own thread.
             self._notification(event["method"].text, event["params"])
 

@@ -25,8 +25,10 @@ from taskyard.v1.task_pb2 import FAILURE_CAUSE_NO_RESULT
 
 # It refuses a second local run in the same HOME, even for another session.
 _TURN = asyncio.Lock()
+# SQLite lets any column hold any type.
 _RECORDS = (
-    "SELECT seq, event_json, event_zstd FROM transcript_events WHERE session_id = ? AND seq > ? ORDER BY seq"
+    "SELECT seq, CAST(event_json AS BLOB), CAST(event_zstd AS BLOB) FROM transcript_events "
+    "WHERE session_id = ? AND seq > ? ORDER BY seq"
 )
 
 
