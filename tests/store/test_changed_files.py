@@ -34,3 +34,9 @@ def test_a_long_listing_is_paged_and_an_earlier_checkpoint_can_be_named(store):
     rest = store.GetChangedFiles(page_token=start.next_page_token, **earlier)
     assert start.ByteSize() < limits.CHUNK_BYTES + limits.KIB
     assert [file.path for file in (*start.files, *rest.files)] == paths
+
+
+def test_a_damaged_listing_gives_way_to_the_patch(store):
+    parts = {"total.diff": b"diff --git a/only b/only\n", "total.files": b"\xff"}
+    task, *_ = save(store, parts, [], 1)
+    assert [file.path for file in store.GetChangedFiles(task=task.id, total=True).files] == ["only"]

@@ -1,5 +1,6 @@
 """One session's files, as a part of a checkpoint: a zip archive, which can hold no link to elsewhere."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -11,7 +12,14 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
+from taskyard.checkpoints import archives
+from taskyard.core.errors import DataLoss
+from taskyard.core.text import headline
+
 PART = "session"
+
+_DEEPEST = 100  # Python walks folders by recursion.
+_BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EILSEQ)
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,30 @@ class SessionFiles:
                     shutil.copyfileobj(file, member)
 
     def unpack(self, source: IO[bytes]) -> None:
-        """Fill the folder from an archive that `pack` wrote."""
-        with zipfile.ZipFile(source) as archive:
-            archive.extractall(self.path)  # This drops `..` and leading slashes from names.
+        """Fill the folder from an archive that `pack` wrote. A bad one raises DataLoss and leaves none."""
+        try:
+            for name, content in archives.files_in(source):
+                self._write(name, content)
+        except DataLoss:
+            shutil.rmtree(self.path, ignore_errors=True)
+            raise
+
+    def _write(self, name: str, content: Iterator[bytes]) -> None:
+        refusal = DataLoss(
+            f"The session in the checkpoint has a file that cannot be named {headline(name)!r}."
+        )
+        steps = [step for step in name.split("/") if step not in ("", ".", "..")]
+        if not 0 < len(steps) <= _DEEPEST:
+            raise refusal
+        path = self.path.joinpath(*steps)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                file.writelines(content)
+        except OSError as error:
+            if error.errno in _BAD_NAME:
+                raise refusal from error
+            raise
 
     def _files(self) -> Iterator[tuple[str, BufferedReader]]:
         """Never through a link, even one that a running tool slips in, for the runtime may be root."""

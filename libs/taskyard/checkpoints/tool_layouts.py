@@ -143,10 +143,12 @@ class KimiLayout(Layout):
 
     def relocate(self, site: Site, session_id: str, line: bytes) -> bytes:
         """Replace the recorded working folder, and the paths that follow from it."""
-        agents = record_in(line).get("agents")
-        for agent in agents if isinstance(agents, dict) else ():
-            folder = self.folder(site, session_id) / "agents" / agent
-            line = amended(line, f"agents.{agent}.homedir", str(folder))
+        if isinstance(agents := record_in(line).get("agents"), dict):
+            folder = self.folder(site, session_id) / "agents"
+            for name, agent in agents.items():
+                if isinstance(agent, dict) and "homedir" in agent:
+                    agent["homedir"] = str(folder / name)
+            line = amended(line, "agents", agents)
         return amended(amended(line, "cwd", str(site.cwd)), "workspaceId", self._workspace_id(site))
 
     def _sessions(self, site: Site) -> Path:

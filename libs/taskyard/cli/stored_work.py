@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-import shutil
 import tempfile
-import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
+from taskyard.checkpoints import archives
 from taskyard.checkpoints.parts import BUNDLE_REF
 from taskyard.cli.git import git, must
 from taskyard.client import Client
@@ -64,6 +65,14 @@ def lfs_content(objects: Path, digest: str) -> Path:
     return objects / digest[:2] / digest[2:4] / digest
 
 
+def unpack_lfs_content(part: IO[bytes], objects: Path) -> None:
+    """Add the content in a checkpoint's LFS part to that folder. Raises DataLoss if some is damaged."""
+    for digest, content in archives.files_in(part):
+        path = lfs_content(objects, digest)
+        if re.fullmatch("[0-9a-f]{64}", digest) and not path.exists():
+            _extract(content, digest, path)
+
+
 def _fetch_commits(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
     require_base(repository, clone)
     if not (work.checkpoint_id and repository.bundle_part):
@@ -78,27 +87,23 @@ def _fetch_commits(client: Client, work: Work, repository: RepositoryWork, clone
 
 
 def _fetch_lfs_content(client: Client, work: Work, repository: RepositoryWork, clone: Path) -> None:
-    objects = lfs_objects(clone)
     with tempfile.TemporaryFile() as file:
         client.download(work.checkpoint_id, repository.lfs_part, file)
-        with zipfile.ZipFile(file) as archive:
-            for digest in archive.namelist():
-                path = lfs_content(objects, digest)
-                if re.fullmatch("[0-9a-f]{64}", digest) and not path.exists():
-                    _extract(archive, digest, path)
+        unpack_lfs_content(file, lfs_objects(clone))
 
 
-def _extract(archive: zipfile.ZipFile, digest: str, path: Path) -> None:
+def _extract(content: Iterator[bytes], digest: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".draft")
-    with archive.open(digest) as member, draft.open("w+b") as file:
-        shutil.copyfileobj(member, file)
-        file.seek(0)
-        is_whole = hashlib.file_digest(file, "sha256").hexdigest() == digest
-    if not is_whole:
-        draft.unlink()
-        raise DataLoss(f"The work's LFS content {digest[:12]} is damaged.")
-    draft.replace(path)
+    try:
+        with draft.open("w+b") as file:
+            file.writelines(content)
+            file.seek(0)
+            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+                raise DataLoss(f"The work's LFS content {digest[:12]} is damaged.")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _fetch_submodule(client: Client, work: Work, submodule: RepositoryWork, clone: Path) -> None:

@@ -17,6 +17,7 @@ LOG_BYTES_PER_ATTEMPT = 64 * MIB
 DIFF_BYTES = 8 * MIB
 DIFF_SUMMARY_FILES = 200
 CHUNK_BYTES = MIB
+UNPACKED_GROWTH_BYTES = 2048 * MIB  # by how much an archive in a checkpoint may grow when it is unpacked
 WORK_BYTES = MIB  # the description of a task's files
 WEBHOOK_PAYLOAD_BYTES = 25 * MIB  # GitHub sends up to 25 MB.
 WEBHOOK_PROMPT_BYTES = 256 * KIB  # how much of a payload the agent is shown
@@ -34,6 +35,7 @@ ATTACHMENT_BYTES_PER_THREAD = 100 * MIB  # Each attempt in the thread fetches th
 SKILL_FILES = 1000
 SKILLS_PER_AGENT = 100
 RUN_DAYS = 365
+AGENT_BYTES = 256 * KIB  # An agent's settings travel with every assignment.
 RECORD_BYTES = 2 * MIB  # an agent, a workflow or another named record
 
 DEFAULT_RUNTIME_SLOTS = 20

@@ -1,5 +1,6 @@
 """Packing, uploading and restoring."""
 
+import hashlib
 import os
 import random
 import zipfile
@@ -118,6 +119,23 @@ def test_the_session_travels_without_what_it_links_to(a, b, tmp_path):
     assert {str(path): data for path, (data, _) in contents(restored.path).items()} == {
         "turns/s1.jsonl": b"turn"
     }
+
+
+def test_a_session_that_cannot_be_unpacked_does_not_cost_the_files(a, b, tmp_path):
+    session = SessionFiles("claude", "s1", tmp_path / "session")
+    session.path.mkdir()
+    (session.path / "s1.jsonl").write_text("turn")
+    first = a.start()
+    first.sh("echo new > file")
+    checkpoint = first.save(session)
+    a.yard.store.parts[checkpoint.id, "session"] = b"no archive"
+    [part] = [part for part in checkpoint.parts if part.name == "session"]
+    part.sha256 = hashlib.sha256(b"no archive").hexdigest()
+
+    second = b.start(checkpoints=[checkpoint])
+    assert second.sh("cat file") == "new"
+    assert second.session is None
+    assert "so only its files are restored" in second.told
 
 
 def test_a_session_cannot_be_unpacked_outside_its_folder(tmp_path):

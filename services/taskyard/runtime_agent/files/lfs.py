@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from taskyard.checkpoints import archives
 from taskyard.runtime_agent.files import filters
 from taskyard.runtime_agent.files.checkout import Checkout
 from taskyard.runtime_agent.files.errors import ProgramFailed
@@ -138,14 +139,13 @@ def pack(pointers: Iterable[Pointer], sources: Sequence[Contents], target: Path,
 
 async def unpack(source: IO[bytes], target: Contents, spool: Path) -> None:
     """Store the content of an archive that `pack` wrote."""
-    with zipfile.ZipFile(source) as archive:
-        for digest in archive.namelist():
-            if re.fullmatch("[0-9a-f]{64}", digest) and not target.has(digest):
-                with tempfile.TemporaryFile(dir=spool) as file, archive.open(digest) as member:
-                    await asyncio.to_thread(shutil.copyfileobj, member, file)
-                    if not await asyncio.to_thread(_if_whole, file, digest):
-                        raise ProgramFailed(f"the LFS content {digest[:12]} is damaged")
-                    await target.add(digest, file)
+    for digest, content in archives.files_in(source):
+        if re.fullmatch("[0-9a-f]{64}", digest) and not target.has(digest):
+            with tempfile.TemporaryFile(dir=spool) as file:
+                await asyncio.to_thread(file.writelines, content)
+                if not await asyncio.to_thread(_if_whole, file, digest):
+                    raise ProgramFailed(f"the LFS content {digest[:12]} is damaged")
+                await target.add(digest, file)
 
 
 def missing_content(pointers: Sequence[Pointer], why: str) -> ProgramFailed:

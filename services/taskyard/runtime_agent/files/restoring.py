@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import zipfile
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -18,7 +17,7 @@ from taskyard.runtime_agent.files.folder import Folder
 from taskyard.runtime_agent.files.sources import Sources
 from taskyard.v1.work_pb2 import Checkpoint, RepositoryWork, Work
 
-_NOT_WHOLE = (ProgramFailed, DataLoss, NotFound, zipfile.BadZipFile)
+_NOT_WHOLE = (ProgramFailed, DataLoss, NotFound)
 
 
 class Restoring:
@@ -126,7 +125,14 @@ class Restoring:
         if any(part.name == sessions.PART for part in checkpoint.parts):
             session = sessions.SessionFiles(checkpoint.provider, checkpoint.session_id, self._line.session)
             async with fetching.part(sessions.PART) as archive:
-                await asyncio.to_thread(session.unpack, archive)
+                try:
+                    await asyncio.to_thread(session.unpack, archive)
+                except DataLoss as error:  # It was written so, and an older checkpoint's may well be too.
+                    self._say(
+                        f"Checkpoint {checkpoint.id[:8]} has a session that cannot be unpacked, "
+                        f"so only its files are restored. {error}"
+                    )
+                    return
             self._folder.session = session
 
     async def _restore_files(self, checkout: Checkout, share: RepositoryWork, task_id: str) -> None:

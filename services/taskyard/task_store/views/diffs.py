@@ -1,5 +1,9 @@
 """Diffs, served from the parts that runtimes put in checkpoints."""
 
+from contextlib import suppress
+
+from google.protobuf.message import DecodeError
+
 from taskyard.core import limits, patches
 from taskyard.core.branches import require_latest
 from taskyard.core.errors import FailedPrecondition, InvalidArgument
@@ -75,7 +79,8 @@ def get_diff(tx: Tx, caller: Caller, request: pb.GetDiffRequest) -> pb.GetDiffRe
 
 def _all_files(tx: Tx, work: pb.Work, upload: Upload, total: bool) -> list[pb.FileChange]:
     if listing := _read(tx, upload, patches.LISTING_PARTS[total], 0, limits.DIFF_BYTES):
-        return list(pb.DiffSummary.FromString(listing).files)
+        with suppress(DecodeError):  # The patch names the files too.
+            return list(pb.DiffSummary.FromString(listing).files)
     listed, count = [], 0
     for each in work.repositories:
         summary = each.total_changes if total else each.task_changes
