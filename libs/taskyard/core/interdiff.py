@@ -5,12 +5,13 @@ repository is needed.
 """
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from itertools import groupby
 
+from taskyard.core.matching import BoundedMatcher
 from taskyard.core.patches import Hunk, Line
 
 _CONTEXT_LINES = 3
+_STEPS_A_LINE = 500
 
 # For each line of the base that a patch shows, the lines that stand in its place. Line 0 is the file's start.
 _Edits = dict[int, list[str]]
@@ -48,7 +49,9 @@ def _runs(numbers: list[int]) -> Iterator[list[int]]:
 
 
 def _compare(old: list[str], new: list[str], old_before: int, new_before: int) -> Iterator[Hunk]:
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES) if old != new else ():
+    if old == new:
+        return
+    for group in BoundedMatcher(old, new, _STEPS_A_LINE).get_grouped_opcodes(_CONTEXT_LINES):
         hunk = Hunk(old_before + group[0][1])
         for kind, i, i_end, j, j_end in group:
             if kind == "equal":

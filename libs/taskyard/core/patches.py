@@ -3,7 +3,6 @@
 A patch may stop anywhere, because a long one is cut. Its text is kept exactly, carriage returns included.
 """
 
-import codecs
 import copy
 import re
 from collections.abc import Iterable, Sequence
@@ -23,7 +22,10 @@ _FRAME_BYTES = 4  # What protobuf puts before each entry of a list, at most.
 _START = b"diff --git "
 _HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)")
 _QUOTED = rb'"(?:[^"\\]|\\.)*"'
-_TWO_NAMES = re.compile(rb'(%s|[^"]*) (%s|[^"]*)' % (_QUOTED, _QUOTED))
+# At least one of the two is quoted, which leaves only one place for the space between them.
+_TWO_NAMES = re.compile(rb'(%s|[^"]*(?= ")) (%s|[^"]*)' % (_QUOTED, _QUOTED))
+_ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))")
+_CONTROLS = bytes.maketrans(b"abtnvfr", b"\a\b\t\n\v\f\r")
 _BINARY = re.compile(rb"^(Binary files .* differ|GIT binary patch)$", re.MULTILINE)
 
 
@@ -87,7 +89,7 @@ class Section:
         for row in self.body.split(b"\n"):
             if start := _HUNK.fullmatch(row):
                 # A side without lines is given by the number of the line before it.
-                old, new = int(start[1]) - (start[2] != b"0"), int(start[3]) - (start[4] != b"0")
+                old, new = (max(int(start[n]) - (start[n + 1] != b"0"), 0) for n in (1, 3))
                 hunks.append(Hunk(old, start[5].decode(errors="replace").strip()))
             elif hunks and row[:1] in (b" ", b"+", b"-"):
                 in_old, in_new = row[:1] != b"+", row[:1] != b"-"
@@ -174,5 +176,9 @@ def _header(head: bytes, name: str) -> bytes:
 def _path(name: bytes) -> str:
     """A name from a header, without git's quoting and its `a/` or `b/`."""
     if re.fullmatch(_QUOTED, name):
-        name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1", errors="replace")
+        name = _ESCAPE.sub(_unescaped, name[1:-1])
     return name[2:].decode(errors="replace")
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return bytes([int(escape[1], 8)]) if escape[1] else escape[2].translate(_CONTROLS)

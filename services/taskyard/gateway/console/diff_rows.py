@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import accumulate, groupby, zip_longest
 
 from markupsafe import Markup
 
+from taskyard.core.matching import BoundedMatcher
 from taskyard.core.patches import Hunk, Line
 from taskyard.gateway.console.diffs import File
 from taskyard.gateway.console.markup import HIGHLIGHT_LINE_CHARACTERS, Marks, highlight_file
@@ -17,6 +17,7 @@ _COLOURED_LINES = 3000  # Colouring a longer file would keep its reader waiting.
 _LEAST_LIKENESS = 0.4  # In lines that are less alike than this, marking words would only be noise.
 _ALIGNED_LINES = 40  # In a longer run of changes, lines are paired by their places alone.
 _NAME = re.compile(r"\w+")
+_STEPS_A_WORD = 100
 _WORD = re.compile(r"\w+|\s+|.")
 
 
@@ -130,9 +131,8 @@ def _changed_words(old: str, new: str) -> tuple[Marks, Marks]:
         return [], []
     words = _WORD.findall(old), _WORD.findall(new)
     old_at, new_at = ([0, *accumulate(map(len, side))] for side in words)
-    edits = [
-        edit for edit in SequenceMatcher(None, *words, autojunk=False).get_opcodes() if edit[0] != "equal"
-    ]
+    matcher = BoundedMatcher(*words, _STEPS_A_WORD, autojunk=False)
+    edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
     old_marks = [(old_at[start], old_at[end]) for _, start, end, _, _ in edits if start < end]
     new_marks = [(new_at[start], new_at[end]) for _, _, _, start, end in edits if start < end]
     changed = sum(end - start for start, end in (*old_marks, *new_marks))

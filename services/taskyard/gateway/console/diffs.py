@@ -14,6 +14,7 @@ from taskyard.v1.work_pb2 import FileChange, GetChangedFilesRequest, GetDiffRequ
 
 _LARGE_LINES = 1000
 _LARGE_BYTES = 200 * limits.KIB
+_TREE_LEVELS = 40  # A page draws each level by recursion, so folders below these share one entry.
 _MODES = {"100644": "a plain file", "100755": "executable", "120000": "a link", "160000": "a submodule"}
 
 
@@ -111,7 +112,7 @@ def tree(files: Sequence[tuple[int, File]]) -> Folder:
     top = Folder()
     for entry in files:
         folder = top
-        for name in entry[1].change.path.split("/")[:-1]:
+        for name in filter(None, entry[1].change.path.rpartition("/")[0].split("/", _TREE_LEVELS)):
             folder = folder.folders.setdefault(name, Folder())
         folder.files.append(entry)
     return _joined(top)
