@@ -16,7 +16,6 @@ from taskyard.client import syntax
 from taskyard.client.fields import COMMAND_LINES, choose, fill, is_map, within, write_duration
 from taskyard.client.skills import read_skill
 from taskyard.core import enums, limits
-from taskyard.core.errors import InvalidArgument
 from taskyard.v1.agent_pb2 import Agent
 from taskyard.v1.autopilot_pb2 import Autopilot
 from taskyard.v1.config_pb2 import Document
@@ -59,7 +58,7 @@ def read_documents(data: bytes, source: str, folder: Path | None = None) -> list
             raise ValueError(f"it has more than {limits.APPLY_DOCUMENTS:,} documents; split it")
         return [_read(tree, position, folder) for position, tree in enumerate(trees, 1)]
     except ValueError as error:
-        raise InvalidArgument(f"{source}: {error}{'' if str(error).endswith('?') else '.'}") from error
+        raise syntax.refusal(source, error) from error
 
 
 def _read(tree: syntax.Tree, position: int, folder: Path | None) -> Document:
@@ -74,6 +73,7 @@ def _read(tree: syntax.Tree, position: int, folder: Path | None) -> Document:
         place += f" ({kind} {name!r})" if isinstance(name := tree.get("name"), str) else f" ({kind})"
         document = Document()
         record = getattr(document, kind.lower())
+        record.SetInParent()  # A workspace may have no field at all.
         fields = {key: value for key, value in tree.items() if key.lower() != "kind"}
         if isinstance(record, Skill):
             _fill_skill(record, fields, folder)
@@ -96,7 +96,10 @@ def _fill_skill(skill: Skill, fields: dict[str, syntax.Tree], folder: Path | Non
         raise ValueError("give either `files`, or the `path` of one folder")
     if folder is None:
         raise ValueError("path: no folder can be read from here; give `files`")
-    found = read_skill(folder / os.path.expanduser(paths[0]))  # noqa: PTH111 (pathlib raises for ~unknown)
+    try:
+        found = read_skill(folder / os.path.expanduser(paths[0]))  # noqa: PTH111 (pathlib raises for ~unknown)
+    except OSError as error:
+        raise ValueError(f"path: cannot read {error.filename!r}: {error.strerror}") from error
     skill.name = skill.name or found.name
     skill.files.extend(found.files)
 

@@ -11,8 +11,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from taskyard.core import enums
-from taskyard.core.text import headline, parse_duration
+from taskyard.core import enums, limits
+from taskyard.core.text import format_size, headline, parse_duration
 from taskyard.v1.repository_pb2 import RepositoryRef
 
 if TYPE_CHECKING:
@@ -151,8 +151,10 @@ def _items(field: Any, value: "Tree") -> "list[Tree]":
         return value
     if field.name not in COMMAND_LINES:
         return [value]
+    if len(text := _text(value)) > limits.AGENT_BYTES:  # Splitting takes quadratic time in a word's length.
+        raise ValueError(f"it is longer than {format_size(limits.AGENT_BYTES)}")
     try:
-        return list(shlex.split(_text(value)))
+        return list(shlex.split(text))
     except ValueError as error:
         raise ValueError(f"it cannot be split into words as a shell would ({str(error).lower()})") from error
 

@@ -3,7 +3,6 @@
 from taskyard.client import syntax
 from taskyard.client.fields import assign, choose, within
 from taskyard.core import limits
-from taskyard.core.errors import InvalidArgument
 from taskyard.v1.issue_pb2 import ImportEntry
 
 _OF_ENTRY = ("name", "after", "parent")
@@ -30,7 +29,7 @@ def read_issues(data: bytes, source: str) -> list[ImportEntry]:
             raise ValueError(f"it has more than {limits.IMPORTED_ISSUES:,} issues; split it")
         return [_read(tree, position) for position, tree in enumerate(trees, 1)]
     except ValueError as error:
-        raise InvalidArgument(f"{source}: {error}{'' if str(error).endswith('?') else '.'}") from error
+        raise syntax.refusal(source, error) from error
 
 
 def _listed(document: syntax.Tree) -> list[syntax.Tree]:

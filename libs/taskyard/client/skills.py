@@ -7,7 +7,7 @@ from pathlib import Path
 
 from taskyard.core import limits, skills
 from taskyard.core.errors import InvalidArgument
-from taskyard.core.text import format_size
+from taskyard.core.text import format_size, headline
 from taskyard.v1.skill_pb2 import Skill
 
 # Git, Python and file managers leave these behind. They are no part of a skill.
@@ -60,6 +60,8 @@ def _files(folder: Path, top: Path) -> Iterator[Path]:
         if path.is_file():
             yield path
         elif path.is_dir() and not path.is_symlink():
+            if len(name := str(path.resolve().relative_to(top))) > skills.PATH_BYTES:
+                raise skills.refusal(f"the path {headline(name)!r} is longer than {skills.PATH_BYTES} bytes.")
             yield from _files(path, top)
         else:
             raise skills.refusal(f"{path.name!r} is not a file, a folder or a link to a file.")

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import yaml
 
+from taskyard.core.errors import InvalidArgument
 from taskyard.core.limits import MIB
 from taskyard.core.text import format_size
 
@@ -21,6 +22,9 @@ NESTING = 20
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq")}
+# An escape in JSON. The group is one that gives half of a surrogate pair, which is no text.
+_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
+_KEPT_OF_LONG_PROBLEM = 400  # This many characters stay at its start, and at its end.
 _SPACE = re.compile(r"\s*")
 
 
@@ -39,6 +43,14 @@ def parse(data: bytes) -> list[Tree]:
         return _YamlReader(text).documents()
 
 
+def refusal(source: str, error: ValueError) -> InvalidArgument:
+    """The error for a file. A problem begins with the place and ends with the cause, whatever it quotes."""
+    problem = str(error)
+    if len(problem) > 2 * _KEPT_OF_LONG_PROBLEM:
+        problem = f"{problem[:_KEPT_OF_LONG_PROBLEM]}…{problem[-_KEPT_OF_LONG_PROBLEM:]}"
+    return InvalidArgument(f"{source}: {problem}{'' if problem.endswith('?') else '.'}")
+
+
 def _mapping(pairs: Iterable[tuple[str, Tree]]) -> dict[str, Tree]:
     found: dict[str, Tree] = {}
     for key, value in pairs:
@@ -55,6 +67,9 @@ def _json_documents(text: str) -> Iterator[Tree]:
     while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
         document, end = decoder.raw_decode(text, gap.end())
         yield document
+    if half := next((escape for escape in _ESCAPE.finditer(text) if escape[1]), None):
+        line = text.count("\n", 0, half.start()) + 1
+        raise ValueError(f"line {line}: {half[1]} is half of a character; write the whole one, or remove it")
 
 
 class _YamlReader:
@@ -127,7 +142,7 @@ class _YamlReader:
         for default in defaults if isinstance(defaults, list) else [defaults]:
             if not isinstance(default, dict):
                 raise ValueError("<< takes a mapping, or a list of them")
-            mapping = default | mapping
+            mapping |= {key: value for key, value in default.items() if key not in mapping}
         return mapping
 
     def _count(self, values: int, characters: int) -> None:

@@ -13,12 +13,12 @@ from taskyard.core.text import format_size, headline
 from taskyard.v1.skill_pb2 import Skill, SkillFile
 
 MAIN_FILE = "SKILL.md"
+PATH_BYTES = 255
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _FRONT_MATTER_BYTES = 16 * limits.KIB
 _MOST_CHARACTERS = {"name": 64, "description": 1024, "compatibility": 500}
-_PATH_BYTES = 255
 
 
 def refusal(problem: str) -> InvalidArgument:
@@ -102,6 +102,10 @@ def _read_fields(text: str) -> dict[str, str]:
         ) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise refusal(f"{MAIN_FILE}: its front matter has control characters, or nests too deep.") from error
+    except (ValueError, OverflowError) as error:  # PyYAML passes these on from `chr` and `int`.
+        raise refusal(
+            f"{MAIN_FILE}: its front matter has an escape or a number that is out of range."
+        ) from error
     pairs = top.value if isinstance(top, yaml.MappingNode) else []
     fields: dict[str, str] = {}
     for key, value in (pair for pair in pairs if isinstance(pair[0], yaml.ScalarNode)):
@@ -138,8 +142,8 @@ def _check_paths(paths: Iterable[str]) -> None:
             raise refusal(f"files: the path {shown} leaves the skill's folder.")
         if not path.isprintable() or "\\" in path or {"", ".", ".git"} & {part.lower() for part in parts}:
             raise refusal(f"files: the path {shown} will not do; write it like scripts/check.sh.")
-        if len(path.encode()) > _PATH_BYTES:
-            raise refusal(f"files: the path {shown} is longer than {_PATH_BYTES} bytes.")
+        if len(path.encode()) > PATH_BYTES:
+            raise refusal(f"files: the path {shown} is longer than {PATH_BYTES} bytes.")
         # A runtime's file system may not tell letter cases or Unicode forms apart.
         plain = unicodedata.normalize("NFC", path).casefold().split("/")
         key, above = "/".join(plain), {"/".join(plain[:depth]) for depth in range(1, len(plain))}

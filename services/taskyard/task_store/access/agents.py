@@ -16,8 +16,6 @@ from taskyard.task_store.calls.handlers import rpc
 from taskyard.task_store.db.transaction import Tx
 from taskyard.v1 import agent_pb2 as pb
 
-_AGENT_BYTES = 256 * limits.KIB  # An agent's settings travel with every assignment.
-
 
 class ExtraProviders:
     """An extension that knows of providers which do not ship with Taskyard."""
@@ -28,7 +26,7 @@ class ExtraProviders:
 
 
 def _prepare(tx: Tx, agent: pb.Agent) -> None:
-    checks.size("agent", agent.ByteSize(), _AGENT_BYTES)
+    checks.size("agent", agent.ByteSize(), limits.AGENT_BYTES)
     agent.provider = agent.provider.strip().lower()
     agent.fallback = agent.fallback.strip()
     _check_provider(tx, agent)
