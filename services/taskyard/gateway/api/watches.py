@@ -30,7 +30,10 @@ async def task_log(request: Request) -> Response:
 
 
 def _cursor(request: Request) -> str:
-    return request.headers.get("last-event-id") or request.query_params.get("cursor", "")
+    cursor = request.headers.get("last-event-id") or request.query_params.get("cursor", "")
+    if not cursor.isprintable():  # It is sent back as a line of the stream.
+        raise InvalidArgument("cursor: it has characters that no cursor has; copy it again.")
+    return cursor
 
 
 def _filter(request: Request) -> EventFilter:

@@ -117,6 +117,8 @@ def _unpack(body: bytes, encoding: str, most: int) -> bytes:
         unpacked = stream.decompress(body, most)
         if len(unpacked) < most and not stream.eof:
             raise zlib.error("it ends early")
+        if stream.unused_data:
+            raise zlib.error("more follows its end; send one stream")
     except zlib.error as error:
         raise errors.InvalidArgument(f"The body is not valid gzip ({error}).", "BAD_BODY") from error
     return unpacked

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from taskyard.core.hosts import Host
+from taskyard.runtime_agent.sandbox.heads import read_head
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -87,11 +88,19 @@ async def _through(proxy: str, target: Host) -> Streams:
     reader, writer = await _first_that_answers([Host(url.hostname or "", url.port or 80)])
     try:
         writer.write(f"{request}\r\n".encode())
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            status = (await reader.readuntil(b"\r\n\r\n")).partition(b"\r\n")[0].decode(errors="replace")
+        status = await _status_from(reader)
         if status.split()[1:2] != ["200"]:
             raise OSError(f"the runtime's own proxy answered {status}")
     except BaseException:
         writer.close()
         raise
     return reader, writer
+
+
+async def _status_from(reader: asyncio.StreamReader) -> str:
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            status, *_ = await read_head(reader)
+    except (EOFError, ValueError) as error:
+        raise OSError("the runtime's own proxy gave no answer in HTTP") from error
+    return status.decode(errors="replace")

@@ -21,6 +21,7 @@ from taskyard.rpc.channels import Endpoint, split_address
 from taskyard.rpc.concurrency import background
 from taskyard.runtime_agent.sandbox import dialling
 from taskyard.runtime_agent.sandbox.dialling import Refused, Streams
+from taskyard.runtime_agent.sandbox.heads import read_head
 
 Connect = Callable[[Host], Awaitable[Streams]]
 
@@ -110,10 +111,10 @@ async def _read_request(client: Streams) -> h11.Request:
     parser = h11.Connection(h11.SERVER)
     try:
         async with asyncio.timeout(_HEAD_SECONDS):
-            parser.receive_data(await client[0].readuntil(b"\r\n\r\n"))
+            parser.receive_data(_head(await read_head(client[0])))
         request = parser.next_event()
-    except (h11.RemoteProtocolError, asyncio.LimitOverrunError) as error:
-        raise ValueError("its headers are malformed or too long") from error
+    except h11.RemoteProtocolError as error:
+        raise ValueError("its headers are malformed") from error
     if not isinstance(request, h11.Request):
         raise ValueError("it is not HTTP")
     return request
@@ -149,15 +150,24 @@ def _head(lines: Iterable[bytes]) -> bytes:
 
 async def _join(client: Streams, server: Streams, is_http: bool = False) -> None:
     """Pass bytes both ways until the server has said all."""
-    with closing(server[1]), suppress(OSError, EOFError, asyncio.LimitOverrunError):
+    with closing(server[1]), suppress(OSError):
         async with background(_send_request(client, server)):
-            if is_http:
-                status, *headers = (await server[0].readuntil(b"\r\n\r\n")).split(b"\r\n")[:-2]
-                if not status.partition(b" ")[2].startswith(b"1"):  # such as a switch to WebSocket
-                    headers = [line for line in headers if not line.lower().startswith(b"connection:")]
-                    headers.append(b"Connection: close")
-                client[1].write(_head([status, *headers]))
-            await _copy(server[0], client[1])
+            if not is_http or await _pass_head_on(client, server):
+                await _copy(server[0], client[1])
+
+
+async def _pass_head_on(client: Streams, server: Streams) -> bool:
+    """Give the client the head of the server's answer, or else tell it that there is none."""
+    try:
+        status, *headers = await read_head(server[0])
+    except (OSError, EOFError, ValueError):
+        _answer(client, HTTPStatus.BAD_GATEWAY, "The sandbox's proxy got no answer in HTTP from the server.")
+        return False
+    if not status.partition(b" ")[2].startswith(b"1"):  # such as a switch to WebSocket
+        headers = [line for line in headers if not line.lower().startswith(b"connection:")]
+        headers.append(b"Connection: close")
+    client[1].write(_head([status, *headers]))
+    return True
 
 
 async def _send_request(client: Streams, server: Streams) -> None:
