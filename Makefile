@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-newest-python test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-clients test-install test-upgrade chaos bench lint format proto manifests pins
+.PHONY: help run demo test test-newest-python test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-clients test-install test-upgrade chaos fuzz bench lint format proto manifests pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -24,7 +24,7 @@ demo: $(READY) ## Watch a task survive the loss of its machine; needs no AI acco
 
 # Files are handed out in this order, the slowest first, so that no worker is left with a long one at the end.
 test: $(READY) ## Run the tests that need only Python and git
-	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder -m "not postgres" tests/system tests/store tests/unit
+	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder -m "not postgres" tests/system tests/store tests/unit tests/fuzz
 
 test-newest-python: ## Run `make test` on the newest Python, from conda-forge
 	python=$$(tests/support/conda-env python python=$(NEWEST_PYTHON))/bin/python && \
@@ -80,6 +80,9 @@ test-upgrade: $(READY) ## Install each release from git's history, upgrade from 
 
 chaos: $(READY) ## Check the promises under seeded faults; options go in ARGS
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: $(READY) ## Search for input that breaks a parser, for a CPU-minute each; options go in ARGS
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 bench: $(READY) ## Measure throughput and latency; ARGS names other benchmarks
 	$(BIN)/python -m tests.benchmarks $(ARGS)

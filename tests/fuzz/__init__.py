@@ -1,0 +1,1 @@
+"""Feeds damaged input to Taskyard's own parsers. `docs/testing.md` gives the method."""
