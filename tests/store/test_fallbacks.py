@@ -4,7 +4,7 @@ import pytest
 
 from taskyard.core.errors import InvalidArgument
 from taskyard.v1.runtime_stream_pb2 import Report
-from tests.store.harness import word
+from tests.store.harness import word, work
 from tests.store.test_rewinding import ONE, TWO, stored
 
 BOTH_TOOLS = [{"name": name, "state": "PROVIDER_STATE_READY"} for name in ("claude", "codex")]
@@ -140,3 +140,16 @@ def test_it_is_set_applied_and_exported_and_goes_with_the_agent_that_it_names(st
 
     cli(f"apply -f {path}")
     assert store.GetAgent(agent="coder").agent.fallback == "later"
+
+
+def test_a_rewind_keeps_the_fallbacks_session_for_the_fallback(store, runtime):
+    issue = store.file_issue(assignee="coder")
+    runtime.run.start().fail(cause="quota")
+    run, made = runtime.run.start("s1"), work(ONE) | {"runtime_id": runtime.id}
+    made["checkpoint_id"] = run.upload({"session": b"turns"}, work=made, session_id="s1", provider="codex").id
+    run.complete(work=made)
+
+    store.RewindIssue(issue="1", task_id=run.task.id)
+    store.comment(issue, "Another way.")
+
+    assert (runtime.run.agent.name, runtime.run.session_id) == ("spare", "s1")

@@ -36,7 +36,7 @@ def rewind_issue(tx: Tx, caller: Caller, request: pb.RewindIssueRequest) -> pb.R
     assignee.supersede(tx, issue, task, "The issue was rewound.")
     task.output, task.input_task_ids[:], task.comment_ids[:] = notice, [target.id], []
     set_points.record(tx, task, set_points.copy_of(tx, upload))
-    _forget_later_comments(tx, task)
+    _describe_session(tx, task)
     waking.post_notice(tx, work.IssueThread(issue), notice)
 
     issue.work.CopyFrom(task.work)
@@ -87,9 +87,11 @@ def _have_restored(tx: Tx, line_id: str) -> None:
         tx[LINES].save(line)
 
 
-def _forget_later_comments(tx: Tx, task: Task) -> None:
-    """Keep from the rewound session the comments that led to the work which is set aside."""
+def _describe_session(tx: Tx, task: Task) -> None:
+    """Note whose the rewound session is, and keep from it the comments that led to the work set aside."""
     line = tx[LINES][task.line_id]
+    attempts = branches.answerer(tx, task).attempts
+    line.fallback = attempts[-1].fallback if attempts else ""
     line.seen_time.CopyFrom(times.timestamp(tx.stamp()))
     if not line.session_id:
         line.session_notice = "The issue was rewound and no session was stored, so this is a fresh one."
