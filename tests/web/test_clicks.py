@@ -105,6 +105,12 @@ def test_retry_acts_once_and_asks_before_it_drops_later_work(workspace, page):
     assert len(workspace.tasks()) == 2
 
 
+def test_no_button_can_be_hit_before_the_scripts_have_run(page):
+    page.route("**/console.js", lambda route: route.abort())
+    page.goto("/new/issue")
+    expect(page.get_by_role("button", name="Create issue")).to_have_css("pointer-events", "none")
+
+
 def test_a_key_that_is_held_on_a_button_acts_once(workspace, page):
     workspace.agent()
     sent = changes_sent(page)

@@ -32,8 +32,8 @@ def test_the_four_facts_follow_the_forge_and_say_which_commit_they_are_about(wor
         [link] = operator.forge_links.ListForgeLinks(ListForgeLinksRequest()).links
         evidence = {fact: {"commit": head, "names": [name]} for fact, name in facts.items()}
         now = pull | {"head_commit": head, "work_commit": commit, "evidence": evidence}
-        request = ReportForgeLinkRequest(link_id=link.id, revision=link.revision, pull_request=now)
-        operator.forge_links.ReportForgeLink(request)
+        unchanged = {"link_id": link.id, "revision": link.revision, "ticket": link.ticket}
+        operator.forge_links.ReportForgeLink(ReportForgeLinkRequest(**unchanged, pull_request=now))
 
     page.goto("/issues/1/changes")
     report(commit, run_ended="coder", checks_passed="tests")

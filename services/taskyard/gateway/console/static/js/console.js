@@ -14,3 +14,5 @@ import "./record-form.js";
 import "./step-graph.js";
 import "./theme.js";
 import "./transcript.js";
+
+document.documentElement.dataset.ready = "";
