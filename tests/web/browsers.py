@@ -1,5 +1,6 @@
 """The system's browsers, for the tests, the benchmarks and the pictures."""
 
+import json
 import os
 import re
 import shutil
@@ -23,6 +24,13 @@ _BROWSERS = {
         {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}},
     ),
 }
+_NOTE_BODY = """(method) => {
+    const send = window.fetch;
+    window.fetch = (address, options) => {
+        if (String(address).endsWith(`/${method}`)) window.sentBody = options.body;
+        return send(address, options);
+    };
+}"""
 
 
 @contextmanager
@@ -100,3 +108,13 @@ def changes_sent(page, event="request"):
     sent, changing = [], re.compile(r"Service/(?!Get|List|Validate|Count|Preview|Compare)(\w+)$")
     page.on(event, lambda each: sent.extend(changing.findall(each.url)))
     return sent
+
+
+@contextmanager
+def request_sent(page, method):
+    """A dictionary that gets the fields of a call. It asks the page, since Firefox does not tell them."""
+    fields = {}
+    page.evaluate(_NOTE_BODY, method)
+    with page.expect_request(f"**/{method}"):
+        yield fields
+    fields.update(json.loads(page.evaluate("window.sentBody")))

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from taskyard.v1 import agent_pb2, workflow_pb2
-from tests.web.browsers import wait_until_live
+from tests.web.browsers import request_sent, wait_until_live
 
 CHECK = "echo lint\ntest -e built.txt"
 
@@ -107,9 +107,9 @@ def test_abandoned_text_does_not_return_and_only_the_change_is_sent(workspace, p
     page.get_by_role("button", name="Edit").click()
     expect(page.get_by_label("Description")).to_have_value("Keep\nthis.")
     page.get_by_label("Title").fill("Second")
-    with page.expect_request("**/UpdateIssue") as sent:
+    with request_sent(page, "UpdateIssue") as sent:
         save(page)
-    assert (sent.value.post_data_json["updateMask"], sent.value.post_data_json["etag"]) == ("title", etag)
+    assert (sent["updateMask"], sent["etag"]) == ("title", etag)
     assert workspace.issue("1").description == "Keep\r\nthis."
 
     for _ in range(2):

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.web.browsers import wait_until_live
+from tests.web.browsers import CHOSEN, wait_until_live
 
 
 def test_pages_catch_up_after_the_scheduler_and_the_gateway_restart(make_cluster, open_console):
@@ -62,10 +62,12 @@ def test_the_theme_follows_the_system_until_it_is_chosen(workspace, open_console
 
     page = open_console(workspace, color_scheme="dark")
     wait_until_live(page)
-    assert is_dark()
+    system_is_dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+    assert system_is_dark or CHOSEN == "firefox"  # Playwright cannot set the scheme of an ordinary Firefox.
+    assert is_dark() == system_is_dark
     page.get_by_role("button", name="Light or dark").click()
     page.reload()
-    assert not is_dark()
+    assert is_dark() != system_is_dark
 
 
 def test_a_lost_attempts_late_lines_go_under_that_attempt(page):

@@ -117,6 +117,7 @@ def test_an_invited_person_signs_in_once_and_approves_their_terminal(workspace, 
     assert login.wait() == 0
     assert "ada (member)" in lab.cli("whoami").stdout
 
+    page.goto("about:blank")  # An open page would leave by itself, and cut the next visit short.
     workspace.cli("person", "disable", "ada", env=admin)
     page.goto("/inbox")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

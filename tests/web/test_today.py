@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from taskyard.v1 import issue_pb2, workflow_pb2
 from taskyard.v1.workspace_pb2 import UpdateWorkspaceRequest
-from tests.web.browsers import wait_until_live
+from tests.web.browsers import request_sent, wait_until_live
 
 
 def row(page, section, title):
@@ -62,10 +62,10 @@ def test_a_gate_is_passed_for_its_steps_commit_and_only_by_who_may(workspace, pa
     expect(row(page, "needs_you", "Open").get_by_role("link", name="Review")).to_have_attribute(
         "href", "/issues/1?step=build"
     )
-    with page.expect_request("**/ReviewStep") as sent:
+    with request_sent(page, "ReviewStep") as sent:
         row(page, "needs_you", "Open").get_by_role("button", name="Accept").click()
     expect(row(page, "needs_you", "Open")).to_have_count(0)
-    assert sent.value.post_data_json["commit"] == workspace.issue("1").work.commit != ""
+    assert sent["commit"] == workspace.issue("1").work.commit != ""
 
 
 def test_a_cap_is_named_on_runtimes_and_raised_there(workspace, page):
