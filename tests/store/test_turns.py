@@ -1,6 +1,7 @@
 """What takes a workspace's turn and what does not, and that a turn's work does not grow with the backlog."""
 
 import asyncio
+import math
 from contextlib import closing, contextmanager
 
 import pytest
@@ -9,7 +10,7 @@ from sqlalchemy import event, func, select
 
 from taskyard.core import times
 from taskyard.core.errors import AlreadyExists, Unauthenticated
-from taskyard.task_store.db import schema, trash
+from taskyard.task_store.db import database, schema, trash
 from taskyard.task_store.db.records import Records
 from tests.store.harness import MEMBER, OPERATOR, Store, word
 
@@ -36,6 +37,9 @@ def counting(store):
     event.listen(store.database.dialect.engine, "commit", count_commit)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Records, "_parse", count_record)
+        # On a slow machine, these limits of time would change the counts.
+        patch.setattr(database, "_TURN_SECONDS", math.inf)
+        patch.setattr(database, "_CACHED_SECONDS", math.inf)
         yield counts
     event.remove(store.database.dialect.engine, "commit", count_commit)
 

@@ -53,7 +53,7 @@ def test_a_follow_up_counts_only_its_own_usage(tool, make_rig):
     assert (second.output, second.attempts[0].resumed) == ("Green.", True)
     assert (replies(first.usage), replies(second.usage)) == (2, 1)
     assert first.usage.cost_usd == pytest.approx(2 * second.usage.cost_usd)
-    assert bool(first.usage.cost_usd) == (tool == "claude")
+    assert (first.usage.cost_usd > first.usage.estimated_cost_usd) == (tool == "claude")
 
 
 @pytest.mark.parametrize(

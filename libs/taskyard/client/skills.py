@@ -16,7 +16,10 @@ _LITTER = (".git", "__pycache__", ".DS_Store")
 
 def is_skill(folder: Path) -> bool:
     """Whether this is a folder that has a skill's main file."""
-    return folder.is_dir() and any(is_main_file(path) for path in folder.iterdir())
+    try:  # From Python 3.14 on, `is_dir` would hide why a folder cannot be read.
+        return any(is_main_file(path) for path in folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
 
 
 def is_main_file(path: Path) -> bool:

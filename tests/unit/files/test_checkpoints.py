@@ -165,7 +165,7 @@ def test_a_corrupt_one_is_refused_and_the_next_used(yard, a, b, project):
     first = a.start(project)
     first.sh("echo old > file")
     older = first.save()
-    older.create_time.seconds -= 300
+    older.create_time.seconds -= 5 * 3600
     first.sh("echo new > file")
     newer = first.save()
     yard.store.parts[newer.id, "project.bundle"] += b"!"
@@ -173,7 +173,7 @@ def test_a_corrupt_one_is_refused_and_the_next_used(yard, a, b, project):
     second = b.start(project, attempt=2, checkpoints=[newer, older])
     assert second.sh("cat file") == "old"
     assert f"Checkpoint {newer.id[:8]} was refused: its part project.bundle is corrupt." in second.notices
-    assert f"Restored checkpoint {older.id[:8]}, taken 5m ago" in second.told
+    assert f"Restored checkpoint {older.id[:8]}, taken 5h ago" in second.told
     third = yard.machine("c").start(project, checkpoints=[newer])
     assert "No checkpoint could be restored" in third.told
     assert third.sh("git status --porcelain; cat greeting.txt") == "hello"
