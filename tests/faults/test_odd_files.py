@@ -45,9 +45,9 @@ def test_a_damaged_journal_costs_its_attempt_and_no_more(workspace):
     script.wait_at(count=2)
     for task in tasks:
         workspace.wait_for_status(task.id, task_pb2.TASK_STATUS_RUNNING)
-    runtime.kill()
     first, second = runtime.data_dir.glob("attempts/*")
-    (first / "outcome").write_bytes(b"\xff" * 20)
+    (first / "outcome").write_bytes(b"\xff" * 20)  # The guard finds this, and so reports no death.
+    runtime.kill()
     (second / "reports").unlink()
     (second / "reports").mkdir()
 

@@ -38,9 +38,13 @@ class Journal:
         """Write the last report down, so that a restart can still send it."""
         await asyncio.to_thread(write_durably, self._outcome, finished.SerializeToString())
 
+    def has_outcome(self) -> bool:
+        """Whether `keep_outcome` has written something, be it readable or not."""
+        return self._outcome.exists()
+
     def outcome(self) -> Finished | None:
         """What `keep_outcome` wrote, if it has."""
-        return Finished.FromString(self._outcome.read_bytes()) if self._outcome.exists() else None
+        return Finished.FromString(self._outcome.read_bytes()) if self.has_outcome() else None
 
     def remove(self) -> None:
         """Delete the journal, once the store has committed its last report."""

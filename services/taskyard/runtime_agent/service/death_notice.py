@@ -47,7 +47,7 @@ class Notice:
 
     def send(self) -> None:
         """Report the death, unless a result waits on disk: a restart within the window would deliver that."""
-        if any(journal.outcome() for journal in Journal.all_in(self.journals)):
+        if any(journal.has_outcome() for journal in Journal.all_in(self.journals)):
             return
         request = ReportRuntimeDeathRequest(runtime_id=self.runtime_id, instance_id=self.instance_id)
         with self.scheduler.channel() as channel:
