@@ -36,6 +36,19 @@ def kill(rig, name):
 
 
 @contextmanager
+def kill_and_hide(rig, scheduler):
+    """Once it is back, runtimes cannot reach it for a moment, so that its first tick comes before them."""
+    cables = [rig.cables[runtime][SCHEDULERS.index(scheduler)] for runtime in RUNTIMES]
+    with kill(rig, scheduler):
+        for cable in cables:
+            cable.cut()
+        yield
+    time.sleep(OFFLINE_AFTER / 4)
+    for cable in cables:
+        cable.mend()
+
+
+@contextmanager
 def cut_power(rig, name):
     """Unlike after a kill, the runtime's guard cannot report its death."""
     rig.processes[name].lose_power()

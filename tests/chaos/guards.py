@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.chaos import checkers, forge
-from tests.chaos.faults import Fault, crash, cut_power, kill, silence_cables, wipe
+from tests.chaos.faults import Fault, crash, cut_power, kill, kill_and_hide, silence_cables, wipe
 from tests.chaos.rig import OFFLINE_AFTER, RUNTIMES, SCHEDULERS
 
 _CHECKOUT = Path(__file__).parents[2]
@@ -71,7 +71,7 @@ GUARDS = [
         "services/taskyard/scheduler/verdicts.py",
         "max(due, self._witness_since + window)",
         "due",
-        Fault(0, kill, SCHEDULERS, OFFLINE_AFTER + 1),
+        Fault(0, kill_and_hide, SCHEDULERS, OFFLINE_AFTER + 1),
     ),
     Safeguard(
         checkers.every_wait_and_failure_names_its_cause,

@@ -31,10 +31,13 @@ def test_a_run_is_seen_steered_paused_and_shown_to_move(workspace, page):
     expect(message).to_contain_text("The agent has read it.")
 
     # The files that the store has must not pass for the newest.
+    workspace.client.live.checkpoint(task)  # The one that the message began must not arrive later.
+    [shed] = first.data_dir.glob("files/lines/*/work/*/shed.txt")
+    shed.write_text("last coat\n")
     page.goto(f"/tasks/{task}/changes?asked=")  # As when its runtime could not be asked.
     expect(page.locator("#verdict")).to_contain_text("these are the last that it stored")
     page.get_by_role("button", name="Fetch its newest files").click()
-    expect(page.locator(".diff .code")).to_have_text("coat 2")
+    expect(page.locator(".diff .code")).to_have_text("last coat")
 
     page.goto("/issues/1")
     page.get_by_role("button", name="Pause").dblclick()
