@@ -10,8 +10,9 @@ from tests.web.test_changes import reviewed_issue
 
 
 @pytest.mark.both_browsers
-def test_a_run_is_seen_steered_paused_and_shown_to_move(workspace, page):
-    first = workspace.runtime("laptop", checkpoint_interval="1h")
+def test_a_run_is_seen_steered_paused_and_shown_to_move(make_cluster, open_console):
+    workspace = make_cluster(offline_after="1h", checkpoint_interval="1h").workspace()
+    first, page = workspace.runtime("laptop"), open_console(workspace)
     script = workspace.agent(
         source="session(); write('shed.txt', f'coat {run}\\n'); gate(); result('Painted.')"
     )
@@ -31,13 +32,10 @@ def test_a_run_is_seen_steered_paused_and_shown_to_move(workspace, page):
     expect(message).to_contain_text("The agent has read it.")
 
     # The files that the store has must not pass for the newest.
-    workspace.client.live.checkpoint(task)  # The one that the message began must not arrive later.
-    [shed] = first.data_dir.glob("files/lines/*/work/*/shed.txt")
-    shed.write_text("last coat\n")
     page.goto(f"/tasks/{task}/changes?asked=")  # As when its runtime could not be asked.
     expect(page.locator("#verdict")).to_contain_text("these are the last that it stored")
     page.get_by_role("button", name="Fetch its newest files").click()
-    expect(page.locator(".diff .code")).to_have_text("last coat")
+    expect(page.locator(".diff .code")).to_have_text("coat 2")
 
     page.goto("/issues/1")
     page.get_by_role("button", name="Pause").dblclick()
