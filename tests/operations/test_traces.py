@@ -27,17 +27,10 @@ def collector():
 
 
 @pytest.fixture(scope="module")
-def traced_cluster(collector, tmp_path_factory):
+def cluster(collector, tmp_path_factory):
     env = collector.env | {"OTEL_EXPORTER_OTLP_HEADERS": f"x-key={KEY}"}
     with Cluster(tmp_path_factory.mktemp("traced"), env=env, **PATIENT_TIMINGS) as cluster:
         yield cluster
-
-
-@pytest.fixture
-def workspace(traced_cluster):
-    workspace = traced_cluster.workspace()
-    yield workspace
-    workspace.close()
 
 
 def submit_over_http(workspace, traceparent, prompt="Do the work."):
