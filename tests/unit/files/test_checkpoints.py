@@ -1,5 +1,6 @@
 """Packing, uploading and restoring."""
 
+import asyncio
 import hashlib
 import os
 import random
@@ -289,6 +290,22 @@ def test_a_packed_one_is_uploaded_after_a_restart_and_through_an_outage(yard, a)
     restarted.upload(packed.id)
     assert len(yard.store.parts[packed.id, "scratch.bundle"]) == packed.parts[0].size
     assert not list((a.root / "outbox").iterdir())
+
+
+def test_files_whose_packing_was_cut_short_are_packed_the_next_time(yard, a):
+    attempt = a.start()
+    attempt.sh("echo 1 > new.txt")
+
+    async def cut_short():
+        packing = asyncio.create_task(attempt.target.pack(None, final=False, max_bytes=limits.MIB))
+        while not list((a.root / "outbox").iterdir()):
+            await asyncio.sleep(0)
+        packing.cancel()
+        await asyncio.wait([packing])
+        return packing.cancelled()
+
+    assert yard.run(cut_short())
+    assert changed(attempt.save().work.repositories[0].task_changes) == ["new.txt"]
 
 
 def test_a_refused_upload_is_never_taken_for_saved(yard, a):

@@ -210,8 +210,6 @@ class Folder:
             content = [snapshot.content for snapshot in snapshots], session_digest
             if content == self._packed_content and not final:
                 return None
-            # This is noted before packing, so that content that is too large is not packed again.
-            self._packed_content = content
             checkpoint = Checkpoint(
                 id=secrets.token_hex(16),
                 attempt=self.assignment.attempt,
@@ -220,10 +218,15 @@ class Folder:
                 final=final,
             )
             checkpoint.work.checkpoint_id = checkpoint.id
-            await self._pack(checkpoint, session, max_bytes)
+            try:
+                await self._pack(checkpoint, session, max_bytes)
+            except NotSaved:
+                self._packed_content = content  # Content that is too large is not packed again.
+                raise
         except (ProgramFailed, OSError) as error:
             self._packed_content = None
             raise NotSaved(f"no checkpoint could be taken ({error})") from error
+        self._packed_content = content
         return checkpoint
 
     def close(self) -> None:
