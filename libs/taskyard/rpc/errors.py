@@ -1,6 +1,8 @@
 """Errors on the wire: a status code, a sentence, and an `ErrorInfo` with the reason."""
 
 import asyncio
+import contextlib
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import grpc
@@ -32,6 +34,20 @@ async def abort(context: "grpc.aio.ServicerContext[Any, Any]", error: TaskyardEr
     except grpc.aio.InternalError:
         # The caller has left, or a write is unfinished. No status can be sent, so the call is cancelled.
         raise asyncio.CancelledError from None
+
+
+@contextlib.contextmanager
+def until_call_is_cancelled() -> Iterator[None]:
+    """End the block quietly if its gRPC call is cancelled, and the task that runs it is not.
+
+    When a read or a write times out, gRPC cancels the whole call. Another task that uses the call then gets
+    a `CancelledError`, which would pass every handler of errors and end the service.
+    """
+    try:
+        yield
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
 
 
 def cut_off(peer: str) -> Unavailable:

@@ -19,6 +19,7 @@ from taskyard.core.leases import Window
 from taskyard.internal.v1 import store_pb2 as pb
 from taskyard.rpc.auth import read_metadata
 from taskyard.rpc.concurrency import background, first_to_end
+from taskyard.rpc.errors import until_call_is_cancelled
 from taskyard.rpc.serving import Context
 from taskyard.scheduler.store import Store, store_error
 from taskyard.scheduler.streams import RuntimeStream, parse
@@ -115,13 +116,14 @@ class Exchange:
         raise error
 
     async def _listen(self, call: SyncCall, answered: asyncio.Event) -> None:
-        async for response in call:
-            for downlink in response.downlinks:
-                self._deliver(downlink)
-            if response.HasField("due_in"):
-                self._on_due(times.micros(response.due_in) / times.SECOND)
-            if response.answered:
-                answered.set()
+        with until_call_is_cancelled():
+            async for response in call:
+                for downlink in response.downlinks:
+                    self._deliver(downlink)
+                if response.HasField("due_in"):
+                    self._on_due(times.micros(response.due_in) / times.SECOND)
+                if response.answered:
+                    answered.set()
 
     async def _speak(self, call: SyncCall, answered: asyncio.Event) -> None:
         """Send one request after another. Returns when the store is too slow to answer."""

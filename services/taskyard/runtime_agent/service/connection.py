@@ -1,6 +1,7 @@
 """The stream to the scheduler: dialling, sending heartbeats and reports, and acting on the answers."""
 
 import asyncio
+import contextlib
 import itertools
 from typing import NoReturn
 
@@ -13,7 +14,7 @@ from taskyard.core.leases import Window
 from taskyard.core.limits import KIB, MIB
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.concurrency import first_to_end
-from taskyard.rpc.errors import from_rpc_error
+from taskyard.rpc.errors import from_rpc_error, until_call_is_cancelled
 from taskyard.runtime_agent.attempts.held import HeldAttempts
 from taskyard.runtime_agent.machine.machine import Machine
 from taskyard.runtime_agent.system.lease import now
@@ -175,14 +176,8 @@ class Connection:
 
 async def _send(call: Call, message: stream.AttachRequest) -> None:
     """Write the message. If the call has ended, do nothing: the next read gives the cause."""
-    try:
+    with until_call_is_cancelled(), contextlib.suppress(asyncio.InvalidStateError, grpc.RpcError):
         await call.write(message)
-    except (asyncio.InvalidStateError, grpc.RpcError):
-        pass
-    except asyncio.CancelledError:
-        # When a read times out, gRPC cancels the call, and a pending write looks cancelled too.
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise
 
 
 async def _receive(call: Call) -> stream.AttachResponse:
