@@ -269,6 +269,9 @@ def inflict(rig, faults, diary):
     with ThreadPoolExecutor(max_workers=4) as pool:
         for fault in faults:
             time.sleep(max(0, start + fault.due - time.monotonic()))
+            if any(future.done() and future.exception() for future in under_way):
+                pool.shutdown(cancel_futures=True)  # A long run must not go on without one of its services.
+                break
             under_way.append(pool.submit(inflict_one, fault, [turns[name] for name in fault.targets]))
     for future in under_way:
         future.result()

@@ -66,4 +66,4 @@ def _wait_until_idle(workspace):
             return
         if left != last:
             last, since = left, time.monotonic()
-        time.sleep(0.2 + len(left) / 100)
+        time.sleep(min(0.2 + len(left) / 100, _STUCK_AFTER_SECONDS / 2))
