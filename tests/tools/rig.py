@@ -17,7 +17,7 @@ from tests.tools.dialects import TOKENS_IN, TOKENS_OUT
 from tests.tools.model import Model
 from tests.tools.setups import KEY, SETUPS
 
-PATIENCE = 200  # OpenClaw takes a minute to start on a busy machine
+PATIENCE = 400  # OpenClaw can take minutes to start on a busy machine.
 
 
 class Rig:

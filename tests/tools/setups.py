@@ -101,11 +101,13 @@ def openclaw(url):
     config = {
         "update": {"checkOnStart": False},
         "telemetry": {"enabled": False},
+        "plugins": {"enabled": False},  # Loading them takes a third of its time.
         "logging": {"file": "~/openclaw.log"},
         "models": {"catalogRefresh": {"enabled": False}, "providers": {"stub": stub}},
         "agents": {"defaults": {"model": {"primary": "stub/stub-model"}}},
     }
-    env = {"OPENCLAW_NO_AUTO_UPDATE": "1"}
+    # A sandbox has a fresh /tmp, and filling a cache there costs more than the cache would save.
+    env = {"OPENCLAW_NO_AUTO_UPDATE": "1", "NODE_DISABLE_COMPILE_CACHE": "1"}
     return Setup(f"stub/{MODEL}", env=env, files={".openclaw/openclaw.json": config})
 
 
