@@ -60,6 +60,7 @@ def _show(record: Issue) -> None:
             "started_tasks",
             "attachments",
             "branches",
+            "reviews",
             *_SHOWN_AS_RELATIONS,
         ],
     )
