@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from taskyard.v1.repository_pb2 import CreateRepositoryRequest
 from taskyard.v1.takeover_pb2 import TakeIssueRequest
 from tests.web.test_changes import reviewed_issue
 
@@ -53,6 +54,21 @@ def test_a_run_is_seen_steered_paused_and_shown_to_move(make_cluster, open_conso
     expect(entries.first).to_contain_text("It was paused by")
     assert len(workspace.finished(task).messages) == 1
     expect(page.get_by_label("Steer the agent")).to_have_count(0)
+
+
+def test_files_that_cannot_be_stored_do_not_pass_for_the_newest(workspace, page):
+    workspace.runtime()
+    script = workspace.agent(source="write('shed.txt', 'coat\\n'); gate()")
+    repository = {"name": "project", "url": str(workspace.repository()), "no_checkpoints": True}
+    workspace.client.repositories.CreateRepository(CreateRepositoryRequest(repository=repository))
+    workspace.create_issue(assignee="coder", repositories=[{"name": "project"}])
+    script.wait_at()
+    page.goto("/issues/1")
+
+    page.get_by_role("button", name="Diff so far").click()
+
+    expect(page.locator("#verdict")).to_contain_text("allows no checkpoints")
+    expect(page.locator("#verdict")).to_contain_text("Its runtime has not sent its newest files")
 
 
 def test_an_issue_is_rewound_compared_with_what_it_left_and_shown_as_taken_over(workspace, page):

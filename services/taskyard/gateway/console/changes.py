@@ -56,7 +56,8 @@ async def of_task(request: Request) -> Response:
     step = next((step for step in steps if step.task_id == task.id), None)
     asked = _asked_time(request)
     has_arrived = asked is not None and tasks.has_stored_files(task, asked)
-    is_behind = "asked" in request.query_params and task.status == tasks.RUNNING and not has_arrived
+    is_newest = has_arrived and not task.unsaved_message
+    is_behind = "asked" in request.query_params and task.status == tasks.RUNNING and not is_newest
     if asked and not has_arrived and time.time() < asked.seconds + _FETCH_SECONDS:
         changes, is_behind = shown_diffs.absent(task.work, "Its runtime is sending its newest files."), False
     else:
