@@ -38,13 +38,14 @@ def test_paths_need_the_runtimes_consent_and_are_otherwise_refused_by_name(rig):
 
 def test_the_runtimes_own_files_stay_hidden_in_a_folder_that_is_shown(rig):
     profile, notes = rig.put(rig.home / "taskyard/profile.json", "{}"), rig.put(rig.home / "notes")
-    rig.runtime("--allow-write", "~")
-    rig.agent(
-        f"found = [works(Path(path).read_text) for path in ('{notes}', '{profile}')]", sandbox={"read": ["~"]}
-    )
+    deploy_key = rig.put(rig.home / "git-ssh/key")
+    rig.put(deploy_key.with_name("known_hosts"))
+    rig.runtime("--allow-write", "~", "--ssh-dir", deploy_key.parent)
+    paths = [str(notes), str(profile), str(deploy_key)]
+    rig.agent(f"found = [works(Path(path).read_text) for path in {paths}]", sandbox={"read": ["~"]})
     rig.agent(name="writer", sandbox={"write": ["~"]})
 
-    assert rig.found(rig.run()) == [True, False]
+    assert rig.found(rig.run()) == [True, False, False]
     assert "the runtime keeps its own files" in rig.run("writer").failure_message
 
 
