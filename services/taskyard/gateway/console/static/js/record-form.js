@@ -21,7 +21,8 @@ async function fetchDialog(address) {
 /** Offers the zones that the browser knows. A new schedule starts in the browser's own. */
 function offerZones(form, record) {
   for (const input of form.querySelectorAll("[list=zones]")) {
-    input.list.replaceChildren(...Intl.supportedValuesOf("timeZone").map((zone) => new Option(zone)));
+    // Firefox gives an input no `list` until its form is in the page.
+    form.querySelector("#zones").replaceChildren(...Intl.supportedValuesOf("timeZone").map((zone) => new Option(zone)));
     if (!record.id) setAt(record, input.dataset.field, Intl.DateTimeFormat().resolvedOptions().timeZone);
   }
 }
