@@ -24,6 +24,25 @@ _BROWSERS = {
         {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}},
     ),
 }
+# Firefox's driver numbers every click as a first one, so the page numbers those that a test announces.
+_COUNT_CLICKS = """{
+    let count = 1;
+    const next = () => {
+        count = Number(sessionStorage.nextClick ?? 1);
+        if (sessionStorage.nextClick === "1") sessionStorage.nextClick = 2;
+        else sessionStorage.removeItem("nextClick");
+    };
+    addEventListener("pointerdown", next, { capture: true });
+    const number = (event) => event.detail && Object.defineProperty(event, "detail", { value: count });
+    addEventListener("click", number, { capture: true });
+}"""
+# To fill in a number, Firefox's driver appends the new digits to the old ones.
+_REPLACE_NUMBERS = """{
+    const replace = ({ target, isTrusted, data }) => {
+        if (target.type === "number" && !isTrusted && data) target.value = data;
+    };
+    addEventListener("input", replace, { capture: true });
+}"""
 _NOTE_BODY = """(method) => {
     const send = window.fetch;
     window.fetch = (address, options) => {
@@ -34,8 +53,8 @@ _NOTE_BODY = """(method) => {
 
 
 @contextmanager
-def launch(lab, *, lean=False):
-    """Start the browser that TASKYARD_TEST_BROWSER names.
+def launch(lab, *, lean=False, downloads=None):
+    """Start the browser that TASKYARD_TEST_BROWSER names. It saves files in the folder `downloads`.
 
     With `lean`, Chromium's headless shell is preferred. It is the same engine, without the cost of windows.
     """
@@ -46,9 +65,31 @@ def launch(lab, *, lean=False):
     assert program, f"The console's tests need {CHOSEN} on PATH: apt-get install {names[0]}"
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        browser = playwright[CHOSEN].launch(executable_path=program, env=lab.env, **options)
+        browser = playwright[CHOSEN].launch(
+            executable_path=program, env=lab.env, downloads_path=downloads, **options
+        )
         yield browser
         browser.close()
+
+
+def new_context(browser, **options):
+    """A fresh profile, in which double clicks and typed numbers work alike in either browser."""
+    context = browser.new_context(**options)
+    if CHOSEN == "firefox":
+        context.add_init_script(_COUNT_CLICKS + _REPLACE_NUMBERS)
+    return context
+
+
+def announce_double_click(page):
+    """Make the next two clicks count as one double click in Firefox too, even if the first opens a page."""
+    if CHOSEN == "firefox":
+        page.evaluate("sessionStorage.nextClick = 1")
+
+
+def double_click(button):
+    button.wait_for()
+    announce_double_click(button.page)
+    button.dblclick()
 
 
 def sign_in(page, token):

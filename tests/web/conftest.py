@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.lab import Lab
 from tests.support.waiting import PATIENCE
-from tests.web.browsers import launch, sign_in
+from tests.web.browsers import launch, new_context, sign_in
 
 
 def pytest_configure(config):
@@ -10,8 +10,16 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session")
-def browser(tmp_path_factory):
-    with Lab(tmp_path_factory.mktemp("browser")) as lab, launch(lab, lean=True) as browser:
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory, downloads):
+    with (
+        Lab(tmp_path_factory.mktemp("browser")) as lab,
+        launch(lab, lean=True, downloads=downloads) as browser,
+    ):
         yield browser
 
 
@@ -22,7 +30,7 @@ def open_console(browser):
 
     def open_console(workspace, token=None, **options):
         url = workspace.cluster.gateway.url
-        contexts.append(browser.new_context(base_url=url, **options))
+        contexts.append(new_context(browser, base_url=url, **options))
         page = contexts[-1].new_page()
         page.set_default_timeout(PATIENCE * 1000)
         page.on("pageerror", lambda error: faults.append(error))

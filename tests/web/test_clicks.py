@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from taskyard.v1 import issue_pb2, step_pb2, workflow_pb2, workspace_pb2
 from tests.support.waiting import eventually
-from tests.web.browsers import changes_sent, wait_until_live
+from tests.web.browsers import announce_double_click, changes_sent, wait_until_live
 
 
 def open_workspace(page, name):
@@ -17,6 +17,7 @@ def open_workspace(page, name):
 def slow_double_click(page, button, between):
     """Clicks twice in one place, with enough time between for the page to change."""
     button.hover()
+    announce_double_click(page)
     for count in (1, 2):
         page.mouse.down(click_count=count)
         page.mouse.up(click_count=count)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.web.browsers import press, wait_until_live
+from tests.web.browsers import double_click, press, wait_until_live
 
 
 def test_tries_are_compared_side_by_side_and_one_is_kept(workspace, page):
@@ -43,7 +43,7 @@ def test_tries_are_compared_side_by_side_and_one_is_kept(workspace, page):
     quick.get_by_role("button", name="Show the new changes").click()
     expect(quick.locator(".code")).to_have_text("total = 2")
 
-    keep.dblclick()
+    double_click(keep)
     expect(quick.get_by_text("Kept")).to_be_visible()
     quick.get_by_role("link", name="Review").click()
     page.get_by_role("button", name="Approve").click()

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from taskyard.v1 import issue_pb2
 from taskyard.v1.takeover_pb2 import TakeIssueRequest
 from tests.support.waiting import eventually
-from tests.web.browsers import agree_to_everything, changes_sent, press, revealed
+from tests.web.browsers import agree_to_everything, changes_sent, double_click, press, revealed
 from tests.web.records import Records, store_named_records, store_sample
 
 # The buttons that take others away are pressed last, and in this order.
@@ -107,7 +107,7 @@ class DoubleClicker:
 
     def expect_one_change(self, button):
         before = len(self.sent)
-        button.dblclick()
+        double_click(button)
         # Events arrive only during a call. This one does not fail if the page is being left.
         eventually(lambda: self.page.wait_for_timeout(1) or len(self._answered) > before)
         assert len(self.sent) == before + 1, self.sent[before:]
@@ -117,7 +117,7 @@ class DoubleClicker:
             self.expect_one_change(button)
             return
         before, dialog = len(self.sent), self.page.get_by_role("dialog")
-        button.dblclick()
+        double_click(button)
         expect(dialog).to_have_count(1)
         assert len(self.sent) == before
         if dialog.locator("form[data-rpc]").count():  # The forms of records have a test of their own.
@@ -154,9 +154,9 @@ def test_a_form_creates_and_saves_once(workspace, page):
 
     page.goto("/new/workflow")
     page.get_by_label("Name").fill("once")
-    page.get_by_role("button", name="Add node").dblclick()
+    double_click(page.get_by_role("button", name="Add node"))
     expect(page.locator(".node")).to_have_count(2)
-    page.get_by_role("button", name="Save").dblclick()
+    double_click(page.get_by_role("button", name="Save"))
     page.wait_for_url("/workflows/once")
     assert clicker.sent == ["CreateToken", "CreateIssue", "CreateComment", "CreateWorkflow"]
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from taskyard.v1.repository_pb2 import CreateRepositoryRequest
 from taskyard.v1.takeover_pb2 import TakeIssueRequest
+from tests.web.browsers import double_click
 from tests.web.test_changes import reviewed_issue
 
 
@@ -21,12 +22,12 @@ def test_a_run_is_seen_steered_paused_and_shown_to_move(make_cluster, open_conso
     task = script.wait_at().task_id
     page.goto("/issues/1")
     expect(page.locator(".live-run .command")).to_have_text("taskyard issue take 1 --open")
-    page.get_by_role("button", name="Diff so far").dblclick()
+    double_click(page.get_by_role("button", name="Diff so far"))
     expect(page.locator(".diff .code")).to_have_text("coat 1")
 
     page.get_by_role("link", name="Transcript").click()
     page.get_by_label("Steer the agent").fill("Make it <b>green</b>.")
-    page.get_by_role("button", name="Steer").dblclick()
+    double_click(page.get_by_role("button", name="Steer"))
     assert script.wait_at(count=2).prompt.count("Make it <b>green</b>.") == 1
     message = page.get_by_role("list", name="Messages to the agent").get_by_role("listitem")
     expect(message).to_contain_text(["Make it <b>green</b>."])
@@ -39,7 +40,7 @@ def test_a_run_is_seen_steered_paused_and_shown_to_move(make_cluster, open_conso
     expect(page.locator(".diff .code")).to_have_text("coat 2")
 
     page.goto("/issues/1")
-    page.get_by_role("button", name="Pause").dblclick()
+    double_click(page.get_by_role("button", name="Pause"))
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     workspace.client.live.pause(task)  # This waits until the files are stored.
     first.kill()

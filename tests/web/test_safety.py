@@ -82,8 +82,9 @@ def test_a_viewer_is_offered_nothing_that_changes(workspace, open_console):
 
 def test_the_token_leaves_no_trace_that_scripts_or_history_can_read(workspace, page):
     assert page.evaluate("document.cookie") == ""
-    history = page.context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]
-    assert not [entry for entry in history if workspace.token in entry["url"]]
+    history = page.evaluate("navigation.entries().map((entry) => entry.url)")
+    assert history
+    assert not [address for address in history if workspace.token in address]
     assert workspace.token not in workspace.cluster.gateway.log
 
 

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from taskyard.client.documents import read_documents
 from taskyard.v1 import issue_pb2, workflow_pb2
+from tests.support.waiting import eventually
 
 
 def node(page, name):
@@ -12,10 +13,19 @@ def node(page, name):
 
 
 def draw_edge(page, source, target):
-    node(page, source).locator(".port").drag_to(node(page, target))
+    # `drag_to` presses again if the graph is redrawn meanwhile, and Firefox ignores a second press.
+    node(page, source).locator(".port").hover()
+    page.mouse.down()
+    node(page, target).hover()
+    page.mouse.up()
 
 
-def test_draw_a_workflow_run_it_and_resume_it_from_error(workspace, page):
+def finished_downloads(folder):
+    """A browser gives a file its last name, and its content, only when all of it has arrived."""
+    return {each for each in folder.iterdir() if each.suffix in ("", ".yaml") and each.stat().st_size}
+
+
+def test_draw_a_workflow_run_it_and_resume_it_from_error(workspace, page, downloads):
     planner = workspace.agent("planner")
     mended = workspace.folder / "mended"
     workspace.agent("builder", f"result('Built.') if read({str(mended)!r}) else fail('The build broke.')")
@@ -45,9 +55,11 @@ def test_draw_a_workflow_run_it_and_resume_it_from_error(workspace, page):
     form.get_by_role("checkbox", name="build").uncheck()
     expect(page.locator(".problems li")).to_have_count(0)
 
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Export YAML").click()
-    [document] = read_documents(download.value.path().read_bytes(), download.value.suggested_filename)
+    # Firefox's driver announces no download that a script has made, so the test looks in the folder.
+    earlier = set(downloads.iterdir())
+    page.get_by_role("button", name="Export YAML").click()
+    [file] = eventually(lambda: finished_downloads(downloads) - earlier)
+    [document] = read_documents(file.read_bytes(), "feature.yaml")
     assert list(document.workflow.nodes) == [
         workflow_pb2.Node(id="plan", agent="planner"),
         workflow_pb2.Node(id="build", agent="builder", needs=["plan"], max_retries=0),
