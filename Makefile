@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 PYTEST := $(BIN)/pytest
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test test-newest-python test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-clients test-install test-upgrade chaos fuzz bench lint format proto manifests pins
+.PHONY: help run demo test test-newest-python test-postgres test-flows test-histories test-faults test-repositories test-sandbox test-tools test-forge test-web test-web-firefox test-connector test-ops test-deploy test-images test-clients test-install test-upgrade chaos fuzz bench lint format proto manifests pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
@@ -68,6 +68,9 @@ test-ops: $(READY) ## Test TLS, token rotation, monitoring, backup and restore
 
 test-deploy: $(READY) ## Apply the manifests to a real API server, and run what they describe
 	tests/deploy/run
+
+test-images: $(READY) ## Build the two images with buildah, and run their services; needs root
+	tests/images/run
 
 test-clients: $(READY) ## Call the API from grpcurl and Node
 	tests/clients/run
