@@ -123,9 +123,11 @@ def test_each_coding_tool_prints_its_pinned_version(inside):
     installer = (ROOT / "tests/tools/install").read_text()
     pinned = dict(re.findall(r"^npm_tool (\w+) \S+ (\S+)", installer, re.M))
     pinned |= dict(re.findall(r"^once (hermes)-(\S+)", installer, re.M))
-    script = 'for tool; do said=$("$tool" --version); echo "$tool" $said; done'
+    script = 'for tool; do said=$("$tool" --version 2>&1); echo "$tool" $said; done'
 
-    argv = inside("taskyard-runtime", *pinned, command=["sh", "-ec", script, "sh"])
+    # The base's Node was copied from conda's folder, and would look there for OpenSSL's settings.
+    env = {"OPENSSL_CONF": "/opt/node/ssl/openssl.cnf"}
+    argv = inside("taskyard-runtime", *pinned, command=["sh", "-ec", script, "sh"], env=env)
     said = dict(line.split(" ", 1) for line in subprocess.check_output(argv, text=True).splitlines())
 
     assert len(pinned) == 9
@@ -136,7 +138,10 @@ def start_git_host(inside, lab):
     tools = Path(os.environ["TASKYARD_TEST_DEPLOY_TOOLS"])
     host = GitHost(lab.folder / "host", tools, user="taskyard")
     subprocess.run(["chown", "-R", f"{USER}:{USER}", host.folder], check=True)
-    argv = inside("taskyard-runtime", command=host.command, mounts={INSIDE: host.folder, tools: tools})
+    # The image's user may not enter root's home, so sshd is mounted elsewhere and told where its helpers are.
+    command = ["/opt/sshd/bin/sshd", *host.command[1:]]
+    command += [f"-oSshd{part}Path=/opt/sshd/libexec/sshd-{part.lower()}" for part in ("Session", "Auth")]
+    argv = inside("taskyard-runtime", command=command, mounts={INSIDE: host.folder, "/opt/sshd": tools})
     sshd = lab.spawn("sshd", argv)
     eventually(lambda: sshd.log, lambda log: "Server listening" in log)
     return host
@@ -144,10 +149,7 @@ def start_git_host(inside, lab):
 
 def stop(process):
     """Send SIGTERM to the container's first process, and give the exit code."""
-    [first] = [
-        each
-        for each in process.descendants()
-        if each.uids().real == USER and each.parent().uids().real != USER
-    ]
+    inner = {each.pid: each for each in process.descendants() if "buildah" not in each.cmdline()[0]}
+    [first] = [each for each in inner.values() if each.ppid() not in inner]
     first.terminate()
     return process.wait()
