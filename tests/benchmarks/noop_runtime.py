@@ -16,7 +16,7 @@ import time
 import grpc
 
 from taskyard.rpc.auth import call_metadata
-from taskyard.rpc.channels import Endpoint
+from taskyard.rpc.channels import Endpoint, release_calls
 from taskyard.rpc.concurrency import first_to_end
 from taskyard.v1 import log_pb2, runtime_pb2
 from taskyard.v1 import runtime_stream_pb2 as stream_pb2
@@ -40,7 +40,7 @@ class NoopRuntime:
         self.beats = {}
         self.reports = []
         self.heartbeat_due = False
-        self.working, self.failures = None, 0  # the last stream that worked, and the dials since then
+        self.is_working, self.failures = False, 0  # Failures are the dials since a stream last worked.
         self.wake = asyncio.Event()
         self.connected = asyncio.Event()
 
@@ -49,9 +49,11 @@ class NoopRuntime:
             try:
                 async with Endpoint(os.environ["TASKYARD_SERVER"]).aio_channel() as channel:
                     await self.converse(channel)
-            except (grpc.RpcError, ConnectionError, TimeoutError, asyncio.InvalidStateError):
+            except (grpc.RpcError, ConnectionError, TimeoutError, asyncio.InvalidStateError) as error:
                 if not self.options.redial:
                     raise
+                release_calls(error)
+            self.stream, self.is_working = None, False
             self.failures += 1
             await asyncio.sleep(random.uniform(0, min(0.05 * 2 ** (self.failures - 1), LONGEST_BACKOFF)))
 
@@ -91,9 +93,9 @@ class NoopRuntime:
                             del self.held[key]
                 case "heartbeat_ack":
                     tell("beat", time.monotonic() - self.beats.pop(message.heartbeat_ack.sequence))
-                    if self.working is not self.stream:
+                    if not self.is_working:
                         tell("stream", self.name)
-                        self.working, self.failures = self.stream, 0
+                        self.is_working, self.failures = True, 0
                     self.connected.set()
 
     def start(self, attempt):

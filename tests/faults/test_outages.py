@@ -39,6 +39,27 @@ def test_a_run_outlasts_the_scheduler_and_the_store_and_frozen_time_does_not_cou
     assert (lasted - attempt.usage.run_time.ToTimedelta()).total_seconds() > frozen_seconds
 
 
+def test_a_runtime_keeps_no_connection_of_a_stream_that_broke(make_cluster):
+    cluster = make_cluster(offline_after="3s")
+    runtime = cluster.workspace().runtime()
+
+    def connections():
+        sockets = psutil.Process(runtime.pid).net_connections()
+        return [each for each in sockets if each.status == psutil.CONN_ESTABLISHED]
+
+    def wait_for_more(process, words, trouble):
+        count = process.log.count(words)
+        trouble()
+        eventually(lambda: process.log.count(words) > count)
+
+    wait_for_more(cluster.scheduler, "runtime connected", cluster.scheduler.restart)
+    wait_for_more(cluster.scheduler, "runtime connected", cluster.store.restart)
+    wait_for_more(runtime, "does not answer", cluster.scheduler.freeze)
+    wait_for_more(cluster.scheduler, "runtime connected", cluster.scheduler.thaw)
+
+    eventually(connections, lambda found: len(found) == 1)
+
+
 @pytest.mark.parametrize("trouble", ["frozen", "cut off from the store"])
 def test_a_runtime_leaves_a_scheduler_in_trouble_for_another(make_cluster, trouble):
     cluster = make_cluster(schedulers=2, cabled=True, offline_after="6s")

@@ -4,6 +4,7 @@ The servers' options are here too, because both sides must agree on how often a 
 """
 
 import ipaddress
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,6 +83,17 @@ def read_pem(path: Path | None) -> bytes | None:
         return path.read_bytes() if path else None
     except OSError as error:
         raise InvalidArgument(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def release_calls(error: BaseException | None) -> None:
+    """Let go of the calls that this error's tracebacks refer to, so that their closed channel stops dialling.
+
+    gRPC keeps a channel connected while any of its calls exists. The frames of a traceback are often in a
+    cycle, which would keep the call until Python next collects garbage.
+    """
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 @dataclass(frozen=True)

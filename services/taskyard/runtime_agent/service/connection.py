@@ -13,6 +13,7 @@ from taskyard.core import errors, times
 from taskyard.core.leases import Window
 from taskyard.core.limits import KIB, MIB
 from taskyard.rpc.auth import call_metadata
+from taskyard.rpc.channels import release_calls
 from taskyard.rpc.concurrency import first_to_end
 from taskyard.rpc.errors import from_rpc_error, until_call_is_cancelled
 from taskyard.runtime_agent.attempts.held import HeldAttempts
@@ -67,7 +68,12 @@ class Connection:
 
     async def keep_up(self) -> None:
         """Stay connected, until the scheduler refuses this runtime."""
-        await AsyncRetrying(retry=retry_if_exception_type(_Broken), wait=self._backoff)(self._dial)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(_Broken),
+            wait=self._backoff,
+            before_sleep=lambda state: release_calls(state.outcome and state.outcome.exception()),
+        )
+        await retrying(self._dial)
 
     def _backoff(self, state: RetryCallState) -> float:
         self._failures += 1
