@@ -68,12 +68,8 @@ class Connection:
 
     async def keep_up(self) -> None:
         """Stay connected, until the scheduler refuses this runtime."""
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(_Broken),
-            wait=self._backoff,
-            before_sleep=lambda state: release_calls(state.outcome and state.outcome.exception()),
-        )
-        await retrying(self._dial)
+        is_broken = retry_if_exception_type(_Broken)
+        await AsyncRetrying(retry=is_broken, wait=self._backoff, before_sleep=_release_channel)(self._dial)
 
     def _backoff(self, state: RetryCallState) -> float:
         self._failures += 1
@@ -178,6 +174,11 @@ class Connection:
             log.info("connected", server=self._machine.scheduler.address, epoch=self._machine.terms.epoch)
             self._failures = 0
             self.connected.set()
+
+
+def _release_channel(state: RetryCallState) -> None:
+    if state.outcome:
+        release_calls(state.outcome.exception())
 
 
 async def _send(call: Call, message: stream.AttachRequest) -> None:
