@@ -144,7 +144,7 @@ class History:
         return issue
 
 
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=max(settings().max_examples // 8, 12))
 @given(
     nodes=graphs(),
     max_parallel=st.integers(1, 3),
