@@ -10,10 +10,13 @@ import grpc
 import pytest
 
 from taskyard.core import limits, patches
-from taskyard.runtime_agent.files import FilesError, NotSaved, SessionFiles
+from taskyard.core.errors import ResourceExhausted
+from taskyard.runtime_agent.files import FilesError, NotSaved, SessionFiles, store
 from taskyard.v1.work_pb2 import DiffSummary
 from tests.support.repository import Repository
 from tests.unit.files.yard import changed
+
+NO_ROOM = ResourceExhausted("The database's disk is full.", "DISK_FULL")
 
 EVERY_KIND_OF_CHANGE = r"""
     printf '\0\1\377' > binary; ln -s ../outside link; echo true > run.sh; chmod +x run.sh
@@ -308,12 +311,35 @@ def test_files_whose_packing_was_cut_short_are_packed_the_next_time(yard, a):
     assert changed(attempt.save().work.repositories[0].task_changes) == ["new.txt"]
 
 
+def test_a_stored_one_counts_though_its_runtime_died_while_it_tidied_up(yard, a):
+    stored = a.start().save(final=True)
+    (a.root / "outbox" / stored.id).mkdir()
+    yard.machine("a").upload(stored.id)
+    assert not list((a.root / "outbox").iterdir())
+
+
 def test_a_refused_upload_is_never_taken_for_saved(yard, a):
     packed = a.start().pack(None, final=True, max_bytes=limits.MIB)
     yard.store.refusals = [grpc.StatusCode.DATA_LOSS]
     with pytest.raises(NotSaved, match="The store says no"):
         a.upload(packed.id)
     with pytest.raises(NotSaved, match="no such checkpoint"):
+        a.upload(packed.id)
+
+
+@pytest.mark.parametrize("refusal", [NO_ROOM, ResourceExhausted("Too many calls.", "TOO_MANY_CALLS")])
+def test_an_upload_waits_out_a_refusal_that_passes(yard, a, refusal):
+    packed = a.start().pack(None, final=True, max_bytes=limits.MIB)
+    yard.store.refusals = [refusal] * 2
+    a.upload(packed.id)
+    assert packed.id in yard.store.checkpoints
+
+
+def test_one_that_never_finds_room_does_not_hold_its_result_back_for_ever(yard, a, monkeypatch):
+    monkeypatch.setattr(store, "_WAIT_FOR_ROOM_SECONDS", 0)
+    packed = a.start().pack(None, final=True, max_bytes=limits.MIB)
+    yard.store.refusals = [NO_ROOM]
+    with pytest.raises(NotSaved, match="disk is full"):
         a.upload(packed.id)
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import grpc
 
+from taskyard.core.errors import TaskyardError
 from taskyard.core.limits import CHUNK_BYTES, MIB
+from taskyard.rpc.errors import abort
 from taskyard.runtime_agent.files import WorkFolders
 from taskyard.v1 import work_pb2
 from taskyard.v1.runtime_stream_pb2 import Assignment
@@ -24,7 +26,7 @@ class MemoryStore(WorkServiceServicer):
         self.checkpoints = {}
         self.parts = {}
         self.sent = []  # how many bytes each upload took
-        self.refusals = []  # the codes that the next uploads get
+        self.refusals = []  # the codes or errors that the next uploads get
 
     async def UploadCheckpoint(self, requests, context):
         first = await context.read()
@@ -34,6 +36,8 @@ class MemoryStore(WorkServiceServicer):
         data = b""
         while (request := await context.read()) is not grpc.aio.EOF:
             data += request.data
+        if self.refusals and isinstance(self.refusals[0], TaskyardError):
+            await abort(context, self.refusals.pop(0))
         if self.refusals:
             await context.abort(self.refusals.pop(0), "The store says no.")
         self.sent.append(len(data))

@@ -1,6 +1,6 @@
 """Checkpoints to and from the store, a chunk at a time; loans, skills and attachments.
 
-Every call waits out an outage.
+Every call waits out an outage or a rate limit, and an upload also waits for room in the database.
 """
 
 import asyncio
@@ -10,14 +10,10 @@ from pathlib import Path
 from typing import IO
 
 import grpc
-from tenacity import (
-    retry,
-    retry_if_exception_type,
-    wait_random_exponential,
-)
+from tenacity import retry, retry_if_exception, retry_if_exception_type, wait_random_exponential
 
 from taskyard.core.attachments import check_digest
-from taskyard.core.errors import DataLoss
+from taskyard.core.errors import DataLoss, TaskyardError
 from taskyard.rpc.auth import call_metadata
 from taskyard.rpc.errors import from_rpc_error
 from taskyard.runtime_agent.files.reuse import bytes_to_send
@@ -37,16 +33,26 @@ from taskyard.v1.work_pb2 import (
 from taskyard.v1.work_pb2_grpc import WorkServiceStub
 
 _OUTAGES = ("UNAVAILABLE", "DEADLINE_EXCEEDED")
+_TOO_MANY_CALLS = "TOO_MANY_CALLS"  # The runtimes that share a token also share its rate limit.
 _TRANSFER_SECONDS = 3600
+# A large checkpoint may never fit where reports still do, so the result waits for room only this long.
+_WAIT_FOR_ROOM_SECONDS = 300
 
 
 def _give_up(error: grpc.RpcError) -> Exception:
     refusal = from_rpc_error(error, "the scheduler")
-    return error if refusal.code in _OUTAGES else refusal
+    return error if refusal.code in _OUTAGES or refusal.reason == _TOO_MANY_CALLS else refusal
 
 
 _patiently = retry(
     retry=retry_if_exception_type(grpc.RpcError), wait=wait_random_exponential(multiplier=0.2, max=3)
+)
+
+_waiting_for_room = retry(
+    retry=retry_if_exception(lambda error: isinstance(error, TaskyardError) and error.reason == "DISK_FULL"),
+    wait=wait_random_exponential(multiplier=0.2, max=30),
+    stop=lambda state: (state.seconds_since_start or 0) >= _WAIT_FOR_ROOM_SECONDS,
+    reraise=True,
 )
 
 
@@ -102,6 +108,7 @@ class Store:
         except grpc.RpcError as error:
             raise _give_up(error) from error
 
+    @_waiting_for_room
     @_patiently
     async def upload(self, checkpoint: Checkpoint, folder: Path, reuse: Reuse | None = None) -> None:
         """Store a checkpoint whose parts are files in `folder`. What `reuse` covers is not sent."""

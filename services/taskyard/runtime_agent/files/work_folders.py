@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import grpc
 from google.protobuf.message import DecodeError
 
-from taskyard.core.errors import TaskyardError
+from taskyard.core.errors import ResourceExhausted, TaskyardError
 from taskyard.runtime_agent.files import disk, signing
 from taskyard.runtime_agent.files.borrowing import Borrower
 from taskyard.runtime_agent.files.cleanup import Cleanup
@@ -92,8 +92,9 @@ class WorkFolders:
         context = self._context
         folder = disk.child(context.outbox, checkpoint_id)
         try:
-            if not folder.exists():
+            if not (folder / DESCRIPTION).exists():  # An earlier process may have died after storing it.
                 await context.store.get(checkpoint_id)
+                await disk.remove(folder)
                 return
             checkpoint = Checkpoint.FromString((folder / DESCRIPTION).read_bytes())
             await self._send(checkpoint, folder)
@@ -133,9 +134,13 @@ class WorkFolders:
     async def _send(self, checkpoint: Checkpoint, folder: Path) -> None:
         """Send only what is new, or else everything: the earlier checkpoint may have expired by now."""
         if (folder / REUSE).exists():
-            with suppress(TaskyardError, DecodeError):
+            try:
                 reuse = Reuse.FromString((folder / REUSE).read_bytes())
                 return await self._context.store.upload(checkpoint, folder, reuse)
+            except ResourceExhausted:
+                raise  # Sending more would not help.
+            except (TaskyardError, DecodeError):
+                pass
         return await self._context.store.upload(checkpoint, folder)
 
     def _lock_of(self, line_id: str) -> asyncio.Lock:
