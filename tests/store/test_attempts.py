@@ -133,8 +133,12 @@ def test_files_that_cannot_be_stored_tie_a_retry_to_their_runtime_until_it_is_re
     runtime.run.start().report(unsaved={"message": "They are too large."})
     other = store.runtime("b")
     runtime.die()
-    assert "They are too large." in store.task(task).wait_message
-    store.DeleteRuntime(runtime="a")
+    message = store.task(task).wait_message
+    assert "They are too large." in message
+    # The advice gives an ID, since the machine that replaces a lost one often takes its name.
+    lost = store.task(task).attempts[0].runtime_id
+    assert f"`taskyard runtime delete {lost}`" in message
+    store.DeleteRuntime(runtime=lost)
     store.sync()
     assert not other.run.files.continue_local
 

@@ -183,6 +183,7 @@ class Home:
     runtime_name: str
     saved: bool  # Whether the store has those files too.
     tie: str  # Why the files cannot leave that runtime; empty if they can.
+    is_offline: bool = False
 
 
 def quota_until(runtime: runtime_pb2.Runtime, provider: str) -> int:
@@ -332,17 +333,24 @@ def choose(task: pb.Task, machines: Sequence[Machine], home: Home | None) -> lis
     return _with_room(machines, home)
 
 
+def _tied_message(home: Home) -> str:
+    if not home.is_offline:
+        return f"It waits for runtime {home.runtime_name}. {home.tie}"
+    # Giving the runtime up loses files, so the command is only named, and gets no button.
+    give_up = Remedy.FORGET_RUNTIME.command(runtime=home.runtime_id)
+    return (
+        f"It waits for runtime {home.runtime_name}, which is offline. {home.tie} "
+        f"If that machine is gone for good, `{give_up}` goes on without those files."
+    )
+
+
 def _with_room(machines: Sequence[Machine], home: Home | None) -> list[Machine] | Wait:
     if home:
         at_home = next((machine for machine in machines if machine.runtime.id == home.runtime_id), None)
         if at_home and at_home.free_slots > 0:
             return [at_home]
         if home.tie:
-            return Wait(
-                pb.WAIT_REASON_FILES_ELSEWHERE,
-                f"It waits for runtime {home.runtime_name}. {home.tie}",
-                needs_person=not at_home,
-            )
+            return Wait(pb.WAIT_REASON_FILES_ELSEWHERE, _tied_message(home), needs_person=not at_home)
         if at_home and not home.saved:
             message = f"It waits for runtime {home.runtime_name}, which has its newest files."
             return Wait(pb.WAIT_REASON_FILES_ELSEWHERE, message)

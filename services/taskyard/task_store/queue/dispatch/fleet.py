@@ -19,6 +19,7 @@ from taskyard.task_store.queue.tables import CLAIMS, LINES, PRESENCES, RUNTIMES,
 from taskyard.task_store.queue.tasks import spending
 from taskyard.v1 import task_pb2 as pb
 from taskyard.v1.agent_pb2 import Agent
+from taskyard.v1.runtime_pb2 import RUNTIME_STATUS_ONLINE, Runtime
 
 
 def _unreadable(agent: str) -> Wait:
@@ -29,6 +30,11 @@ def _unreadable(agent: str) -> Wait:
 def _needs(agent: Agent, route: Route) -> Needs:
     is_fallback = folded(agent.name) != folded(route.agent)
     return Needs(agent, route.places, route.has_repositories, person=route.person, is_fallback=is_fallback)
+
+
+def _tied_to(runtime: Runtime, why: str) -> Home:
+    is_offline = runtime.status != RUNTIME_STATUS_ONLINE
+    return Home(runtime.id, runtime.name, saved=False, tie=why, is_offline=is_offline)
 
 
 class Fleet:
@@ -208,11 +214,9 @@ class Fleet:
         line = self._tx[LINES].get(task.line_id)
         runtime = self._tx[RUNTIMES].get(line.runtime_id) if line else None
         if line and runtime and line.unsaved_message:
-            return Home(runtime.id, runtime.name, saved=False, tie=line.unsaved_message)
+            return _tied_to(runtime, line.unsaved_message)
         for earlier in inputs.tasks_before(self._tx, task):
             stranded = issues.adds_to_base(earlier.work) and not earlier.work.checkpoint_id
             if stranded and (holder := self._tx[RUNTIMES].get(earlier.work.runtime_id)):
-                return Home(
-                    holder.id, holder.name, saved=False, tie="The work that it builds on is only there."
-                )
+                return _tied_to(holder, "The work that it builds on is only there.")
         return Home(runtime.id, runtime.name, line.saved, tie="") if line and runtime else None
