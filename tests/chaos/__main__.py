@@ -62,6 +62,7 @@ def promises_hold(folder, seed, tasks, faults, sandbox, pace):
     print(f"{len(history.tasks)} tasks and {faults} faults in {time.monotonic() - began:.0f} s")
     early = sum(task.end_time.seconds <= history.faults[-1].ended for task in history.tasks.values())
     print(f"{early} tasks ended before the last fault did")
+    print(f"{len(history.stranded)} waited for a machine that was lost while its disk was full")
     print("Attempts:", ", ".join(f"{count} {ending}" for ending, count in endings.most_common()))
     if sandbox:
         confined = sum("/sandbox/" in run.env["HOME"] for run in history.runs)

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 
 from taskyard.v1 import event_pb2, issue_pb2, task_pb2
-from tests.chaos.faults import CLOCK_STEP, step_clock_ahead, step_clock_back
+from tests.chaos.faults import CLOCK_STEP, fill_disk, step_clock_ahead, step_clock_back
 from tests.chaos.rig import OFFLINE_AFTER
 from tests.chaos.workload import DIAMOND, LOG_LINES, mark_of
 from tests.support.tracebacks import find_traceback
@@ -104,12 +104,38 @@ def work_follows_the_task(history):
                 yield f"{_name(run)} was given {run.resumed or 'no session'} in place of {session}"
             if mark and mark not in run.notes["found"]:
                 yield f"{_name(run)} did not find {mark}, which had been saved"
+    yield from _stranded_without_cause(history)
     answers = {(task.issue_id, task.node): task.output for task in history.tasks.values() if _completed(task)}
     for run in itertools.chain(*lines.values()):
         task = history.tasks[run.task_id]
         for need in DIAMOND.get(task.node, []):
             if "found" in run.notes and answers.get((task.issue_id, need)) not in run.notes["found"]:
                 yield f"{_name(run)}, step {task.node}, did not find the files of step {need}"
+
+
+def _stranded_without_cause(history):
+    """Files may go down with their machine only if its own disk was too full to pack them."""
+    for task_id, runtime_id in history.stranded.items():
+        task = history.tasks[task_id]
+        attempts = (
+            attempt
+            for other in history.tasks.values()
+            if other.line_id == task.line_id or (task.issue_id and other.issue_id == task.issue_id)
+            for attempt in other.attempts
+        )
+        if not any(each.runtime_id == runtime_id and _had_no_room(history, each) for each in attempts):
+            yield f"task {task_id} needed files that only {runtime_id} had, though its disk had room"
+
+
+def _had_no_room(history, attempt):
+    """Whether the disk of the attempt's runtime was full before its processes were known to be gone."""
+    return any(
+        fault.harm is fill_disk
+        and attempt.runtime_name in fault.targets
+        and _earliest(history, attempt.dispatch_time) < fault.ended
+        and not (attempt.HasField("exit_time") and _latest(history, attempt.exit_time) < fault.began)
+        for fault in history.faults
+    )
 
 
 def _known_to_be_saved(history):
@@ -126,6 +152,8 @@ def _known_to_be_saved(history):
         attempt = history.attempt_of(run)
         handed_over = (task_pb2.ATTEMPT_STATUS_COMPLETED, task_pb2.ATTEMPT_STATUS_RELEASED)
         if attempt and attempt.status in handed_over and "marked" in run.notes:
+            if attempt.runtime_id in history.stranded.values() and _had_no_room(history, attempt):
+                continue
             key = history.tasks[run.task_id].line_id, attempt.session_id, mark_of(run.task_id, run.attempt)
             saved.setdefault(key, _latest(history, attempt.end_time))
     return saved

@@ -21,6 +21,7 @@ class History:
     sightings: list = field(default_factory=list)  # of unfinished tasks: (a time just afterwards, the task)
     watched: list = field(default_factory=list)  # the events that one watch gave, through all the faults
     watch_error: str = ""
+    stranded: dict = field(default_factory=dict)  # the ID of the lost runtime that each such task waited for
     tasks: dict = field(default_factory=dict)
     issues: dict = field(default_factory=dict)
     comments: list = field(default_factory=list)

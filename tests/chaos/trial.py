@@ -1,12 +1,13 @@
 """One run, from starting the system to its history."""
 
+import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from taskyard.client import paged
-from taskyard.v1 import issue_pb2, task_pb2
+from taskyard.v1 import issue_pb2, runtime_pb2, task_pb2
 from tests.chaos.checkers import stored_files
 from tests.chaos.faults import USUAL_PACE, diary_in, inflict
 from tests.chaos.history import UNFINISHED, History, look, observing, read_outcome
@@ -41,6 +42,8 @@ def run_trial(folder, chance, task_count, faults, env, sandbox=False, pace=USUAL
             diary("calm")
 
             _wait_until_idle(workspace)
+            while _give_up_lost_machines(workspace, history):
+                _wait_until_idle(workspace)
             read_outcome(rig, history)
             with suppress(AssertionError):  # a checker says what is missing
                 eventually(
@@ -52,6 +55,19 @@ def run_trial(folder, chance, task_count, faults, env, sandbox=False, pace=USUAL
             lab.take_tracebacks()  # A checker reports them, together with whatever else went wrong.
         history.service_logs = {name: process.log for name, process in rig.processes.items()}
     return history
+
+
+def _give_up_lost_machines(workspace, history):
+    """Do what waiting tasks advise, as a person would. A checker judges whether they had cause to wait."""
+    advised = {
+        task.id: found[1]
+        for task in workspace.tasks(statuses=[task_pb2.TASK_STATUS_QUEUED])
+        if (found := re.search(r"`taskyard runtime delete (\w+)`", task.wait_message))
+    }
+    for runtime_id in set(advised.values()):
+        workspace.client.runtimes.DeleteRuntime(runtime_pb2.DeleteRuntimeRequest(runtime=runtime_id))
+    history.stranded |= advised
+    return bool(advised)
 
 
 def _wait_until_idle(workspace):
