@@ -6,7 +6,6 @@ index. It really does make "heros" of "hero" and "echos" of "echo". The model's 
 
 import shutil
 import subprocess
-import tarfile
 
 import pytest
 
@@ -30,8 +29,7 @@ def workspace(make_cluster):
 @pytest.fixture
 def project(installed, workspace, tmp_path):
     """The release as a repository, and a second commit that adds the reported words to its tests."""
-    with tarfile.open(installed.parent / RELEASE / f"{RELEASE}.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(installed.parent / RELEASE / f"{RELEASE}.tar.gz", tmp_path)
     project = workspace.repository(files={})
     shutil.copytree(tmp_path / RELEASE, project, dirs_exist_ok=True)
     project.commit({}, f"Import {RELEASE}")
