@@ -1,7 +1,6 @@
 """A team that uses one release of Taskyard, and leaves work of every kind half done."""
 
 import json
-import re
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -86,7 +85,7 @@ class Team:
         scheduler = self.workspace.cluster.scheduler
         scheduler.kill()
         self.scripts["reporter"].open()
-        eventually(lambda: re.search(f"attempt ended.*{self.unreported}", self.runtime.log))
+        eventually((self.runtime.data_dir / "attempts" / f"{self.unreported}.1" / "outcome").exists)
         self.runtime.kill()
         self.runtime.wait_for_descendants()
         scheduler.start()
