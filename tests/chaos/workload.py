@@ -8,9 +8,10 @@ from contextlib import suppress
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from taskyard.core.errors import FailedPrecondition, NotFound, ResourceExhausted
-from taskyard.v1 import chat_pb2, comment_pb2, issue_pb2, task_pb2, workflow_pb2
+from taskyard.v1 import chat_pb2, comment_pb2, issue_pb2, runtime_pb2, task_pb2, workflow_pb2
 from tests.chaos.rig import LONGEST_OUTAGE, RUNTIMES, SLOTS
 from tests.support.manual import ROOT
+from tests.support.waiting import eventually
 
 AGENT = "worker"
 LOG_LINES = ["line 1", "line 2", "line 3"]
@@ -71,9 +72,21 @@ class Workload:
 
     def start_lasting_tasks(self):
         """Give each runtime tasks that run until the faults are over, so that the first ones find victims."""
-        for number in range(2 * len(RUNTIMES)):
-            self._submit(f"<lasting {number}> <until calm>")
+        # A store fills its own runtimes first, so the others are paused to give each one its share.
+        for name in RUNTIMES:
+            self._pause(set(RUNTIMES) - {name})
+            for number in range(2):
+                task = self._submit(f"<lasting {number} on {name}> <until calm>")
+                eventually(lambda task=task: self.workspace.task(task.id).attempts)
+        self._pause(set())
         return list(self.tasks)
+
+    def _pause(self, paused):
+        """Pause just these runtimes."""
+        for name in RUNTIMES:
+            runtime = {"name": name, "paused": name in paused}
+            request = runtime_pb2.UpdateRuntimeRequest(runtime=runtime, update_mask={"paths": ["paused"]})
+            self.client.runtimes.UpdateRuntime(request)
 
     def plan(self, chance, task_count, share_without_files=0):
         """Jobs that make at least so many tasks. Messages are not counted, since several may share one."""
