@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-_REST_PER_SECOND_OF_PACKING = 20  # So checkpoints take under 5% of a core, however large the files are.
+_REST_PER_SECOND_OF_PACKING = 20  # So packing takes under 5% of a core, however large the files are.
 
 
 class Pace:

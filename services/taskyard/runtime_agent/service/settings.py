@@ -71,7 +71,7 @@ class Settings(ServiceSettings):
         default=4096, ge=0, description="The most processes and threads for a sandboxed task; 0 for no limit."
     )
     checkpoint_delay: Period = Field(
-        default=timedelta(seconds=3), description="How soon a checkpoint follows a tool's call or output."
+        default=timedelta(seconds=4), description="How soon a checkpoint follows a tool's call or output."
     )
     keep_files: Period = Field(
         default=timedelta(days=7), description="How long idle files that are saved elsewhere stay."
