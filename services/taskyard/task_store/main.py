@@ -1,6 +1,7 @@
 """Starts the task-store."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 
 import structlog
@@ -27,6 +28,8 @@ from taskyard.task_store.settings import StoreSettings
 log = structlog.get_logger()
 
 _REDIAL_SECONDS = 0.5
+# After each query, a quiet workspace's thread waits this long for a busy one's. Python's default is 5 ms.
+_THREAD_SWITCH_SECONDS = 0.0005
 
 
 def open_database(settings: StoreSettings, wiring: Wiring = WIRING) -> Database:
@@ -54,6 +57,7 @@ async def _wait_for_database(settings: StoreSettings) -> None:
 
 async def serve(settings: StoreSettings, lifecycle: Lifecycle) -> None:
     """Wait for the database, and serve until told to stop."""
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     await first_to_end(_wait_for_database(settings), lifecycle.stopping.wait())
     if lifecycle.stopping.is_set():
         return

@@ -187,6 +187,8 @@ class Tx:
         if changes or self.news:
             self._dialect.write(self.connection, changes, self.news)
         self.connection.commit()
+        # Records point back at their transaction. Left to the garbage collector, they would pause the store.
+        self._records.clear()
 
     def _take_changes(self) -> list[Changes]:
         return [changes for records in self._records.values() if (changes := records.take_changes())]
