@@ -31,6 +31,15 @@ def test_migrating_yields_exactly_the_schema(store):
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_postgresql_compiles_no_query_and_ends_a_frozen_turn(postgres_url, is_pooled):
+    engine = connect(postgres_url, postgres_url if is_pooled else "").engine
+    with engine.begin() as connection:
+        names = ("jit", "idle_in_transaction_session_timeout")
+        assert [connection.exec_driver_sql(f"SHOW {name}").scalar() for name in names] == ["off", "10s"]
+    engine.dispose()
+
+
 def test_replicas_that_start_together_migrate_once(make_cluster, postgres_url):
     cluster = make_cluster(stores=3, database_url=postgres_url)
     assert cluster.workspace().tasks() == []

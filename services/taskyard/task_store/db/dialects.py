@@ -185,8 +185,12 @@ class Postgres(Dialect):
         f"{_NEXT_TURN} RETURNING {_CLOCK}, number, (SELECT last_value + is_called::int FROM turns)"
     )
     _CHANNEL = "taskyard"
-    # A replica that freezes during its turn loses it.
-    _IDLE_LIMIT = "idle_in_transaction_session_timeout = '10s'"
+    # A replica that freezes during its turn loses it. JIT is off, because with a long queue PostgreSQL
+    # would take up to 200 ms to compile a query that runs in one.
+    _SETTINGS = (
+        "SELECT set_config('idle_in_transaction_session_timeout', '10s', {local}), "
+        "set_config('jit', 'off', {local})"
+    )
 
     def __init__(self, url: URL, direct: URL | None = None) -> None:
         """With `direct`, the `url` leads to a pooler that lends a session for one transaction at a time."""
@@ -203,14 +207,14 @@ class Postgres(Dialect):
             event.listen(self.engine, "begin", self._set_up_transaction)
 
     def _set_up(self, connection: Any, _record: object) -> None:
-        connection.execute(f"SET {self._IDLE_LIMIT}")
+        connection.execute(self._SETTINGS.format(local="false"))
         connection.commit()
 
     def _set_up_pooled(self, connection: Any, _record: object) -> None:
         connection.prepare_threshold = None  # A prepared statement would stay behind in another's session.
 
     def _set_up_transaction(self, connection: Connection) -> None:
-        connection.exec_driver_sql(f"SET LOCAL {self._IDLE_LIMIT}")
+        connection.exec_driver_sql(self._SETTINGS.format(local="true"))
 
     def lock(self, connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._ALL_TURNS})")
