@@ -19,6 +19,11 @@ from tests.tools.steering import start_long_command
 ADVICE = "Use the green paint."
 
 
+def answer_only_the_advice(request):
+    """A tool that is being stopped may still tell the model that its command was killed, as Gemini does."""
+    return Say("Painted green.") if ADVICE in request.body else Hang()
+
+
 @pytest.mark.parametrize("tool", SETUPS)
 def test_a_message_sent_during_a_long_command_arrives_once(tool, make_rig, workspace):
     rig = make_rig(tool)
@@ -26,20 +31,21 @@ def test_a_message_sent_during_a_long_command_arrives_once(tool, make_rig, works
     rig.create_agent()
     settings = {name: (home / name).read_text() for name in rig.setup.files}
     repositories = [{"url": str(workspace.repository())}]
-    issue, task = start_long_command(rig, home, Say("Painted green."), repositories=repositories)
+    issue, task = start_long_command(rig, home, *[answer_only_the_advice] * 2, repositories=repositories)
 
     message = workspace.client.live.steer(task.id, ADVICE, wait=PATIENCE)
     # A tool that takes the message itself has it while its command still runs. The others were stopped.
     assert message.state in (
         [messages.DELIVERED] if tool in TAKE_MESSAGES else [messages.DELIVERED, messages.READ]
     )
-    assert len(rig.model.requests) == (1 if tool in TAKE_MESSAGES else 2)
+    assert (ADVICE in rig.model.requests[-1].body) == (tool not in TAKE_MESSAGES)
     (home / "end").touch()
     task = rig.ended(task)
 
     assert (task.status, task.output) == (tasks.TASK_STATUS_COMPLETED, "Painted green.")
     assert (len(task.attempts), [each.state for each in task.messages]) == (1, [messages.READ])
-    assert [request.body.count(ADVICE) for request in rig.model.requests] == [0, 1]
+    heard = [request.body.count(ADVICE) for request in rig.model.requests]
+    assert heard in ([[0, 1]] if tool in TAKE_MESSAGES else [[0, 1], [0, 0, 1]])
     assert "could not be resumed" not in rig.notices(task)
     assert rig.model.requests[-1].heard("user", "Paint the shed")
     assert ADVICE in rig.notices(task)
