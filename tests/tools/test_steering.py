@@ -20,7 +20,7 @@ ADVICE = "Use the green paint."
 
 
 def answer_only_the_advice(request):
-    """A tool that is being stopped may still tell the model that its command was killed, as Gemini does."""
+    """While it is being stopped, Gemini may still tell the model that its command was killed."""
     return Say("Painted green.") if ADVICE in request.body else Hang()
 
 
@@ -45,7 +45,7 @@ def test_a_message_sent_during_a_long_command_arrives_once(tool, make_rig, works
     assert (task.status, task.output) == (tasks.TASK_STATUS_COMPLETED, "Painted green.")
     assert (len(task.attempts), [each.state for each in task.messages]) == (1, [messages.READ])
     heard = [request.body.count(ADVICE) for request in rig.model.requests]
-    assert heard in ([[0, 1]] if tool in TAKE_MESSAGES else [[0, 1], [0, 0, 1]])
+    assert heard in ([[0, 1], [0, 0, 1]] if tool == "gemini" else [[0, 1]])
     assert "could not be resumed" not in rig.notices(task)
     assert rig.model.requests[-1].heard("user", "Paint the shed")
     assert ADVICE in rig.notices(task)
