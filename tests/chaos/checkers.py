@@ -153,7 +153,7 @@ def _known_to_be_saved(history):
         handed_over = (task_pb2.ATTEMPT_STATUS_COMPLETED, task_pb2.ATTEMPT_STATUS_RELEASED)
         if attempt and attempt.status in handed_over and "marked" in run.notes:
             if attempt.runtime_id in history.stranded.values() and _had_no_room(history, attempt):
-                continue
+                continue  # Its files could not be packed, and were given up with their machine.
             key = history.tasks[run.task_id].line_id, attempt.session_id, mark_of(run.task_id, run.attempt)
             saved.setdefault(key, _latest(history, attempt.end_time))
     return saved

@@ -32,7 +32,7 @@ def test_migrating_yields_exactly_the_schema(store):
 
 
 @pytest.mark.parametrize("is_pooled", [False, True])
-def test_postgresql_compiles_no_query_and_ends_a_frozen_turn(postgres_url, is_pooled):
+def test_postgresql_transactions_have_no_jit_and_an_idle_limit(postgres_url, is_pooled):
     engine = connect(postgres_url, postgres_url if is_pooled else "").engine
     with engine.begin() as connection:
         names = ("jit", "idle_in_transaction_session_timeout")

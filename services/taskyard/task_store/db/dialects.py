@@ -185,8 +185,8 @@ class Postgres(Dialect):
         f"{_NEXT_TURN} RETURNING {_CLOCK}, number, (SELECT last_value + is_called::int FROM turns)"
     )
     _CHANNEL = "taskyard"
-    # A replica that freezes during its turn loses it. JIT is off, because with a long queue PostgreSQL
-    # would take up to 200 ms to compile a query that runs in one.
+    # The time-out makes a replica that freezes during its turn lose it. JIT is off, because with a long
+    # queue PostgreSQL would spend up to 200 ms on compiling each of dispatch's quick queries.
     _SETTINGS = (
         "SELECT set_config('idle_in_transaction_session_timeout', '10s', {local}), "
         "set_config('jit', 'off', {local})"
